@@ -1,0 +1,1 @@
+"""The `memory-api` command and the local stack. Nothing here is deployed."""
