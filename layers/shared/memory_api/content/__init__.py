@@ -1,0 +1,1 @@
+"""What agents store: memories and knowledge."""

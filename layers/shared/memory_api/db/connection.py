@@ -1,0 +1,131 @@
+"""Connections that outlive an invocation, and never hold a request past its deadline."""
+
+import select
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.abc import Params, PQGen, QueryNoTemplate
+from psycopg.pq import TransactionStatus
+from psycopg.rows import TupleRow
+
+from memory_api import secrets
+from memory_api.process import kept
+
+T = TypeVar("T")
+
+REQUEST_SECONDS = 2.7
+BACKGROUND_SECONDS = 30
+# A kept connection may have died unannounced. This leaves time to open another: libpq's shortest
+# connect timeout is 2 s.
+KEPT_CONNECTION_SECONDS = 0.7
+# NAT gateways and Lambda's network interfaces forget a flow after 350 s.
+IDLE_SECONDS = 240
+
+
+class Connection(psycopg.Connection[TupleRow]):
+    """Adds a client-side deadline, since a stalled server cannot enforce its own timeouts."""
+
+    deadline: float | None = None
+    last_used = 0.0
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        if self.deadline is not None:
+            timeout = max(self.deadline - time.monotonic(), 0.001)
+        try:
+            return super().wait(gen, interval, timeout)
+        except psycopg.errors._WaitTimeout:
+            self.close()
+            raise psycopg.OperationalError("the database did not answer in time") from None
+
+
+def connect(url: str, *, timeout: int = 10) -> Connection:
+    return Connection.connect(
+        url,
+        autocommit=True,
+        # psycopg would send DEALLOCATE after a rollback, which pins an RDS Proxy connection.
+        prepare_threshold=None,
+        connect_timeout=timeout,
+        client_encoding="UTF8",
+        fallback_application_name="memory-api",
+    )
+
+
+class Database:
+    """A Lambda environment holds one connection; the local gateway, one for each busy thread."""
+
+    def __init__(self, url: Callable[[], str]) -> None:
+        self._url = url
+        self._idle: list[Connection] = []
+
+    def read(self, query: QueryNoTemplate, params: Params | None = None) -> Sequence[TupleRow]:
+        """Run a quick statement that is safe to repeat, in one round trip."""
+        start = time.monotonic()
+        if connection := self._take_idle():
+            try:
+                return self._fetch(connection, start + KEPT_CONNECTION_SECONDS, query, params)
+            except psycopg.OperationalError:
+                if not connection.closed:
+                    raise
+        return self._fetch(self._open(), start + REQUEST_SECONDS, query, params)
+
+    @contextmanager
+    def connection(self, seconds: float = REQUEST_SECONDS) -> Iterator[Connection]:
+        """Lend a connection in autocommit, for work that is slower or must not be repeated."""
+        deadline = time.monotonic() + seconds
+        connection = self._take_idle() or self._open()
+        connection.deadline = deadline
+        try:
+            yield connection
+        finally:
+            self._give_back(connection)
+
+    def call(self, statement: QueryNoTemplate, *params: object) -> Any:
+        """Run one statement of background work, and return its one value, if it has one."""
+        with self.connection(BACKGROUND_SECONDS) as connection:
+            cursor = connection.execute(statement, params)
+            return cursor.fetchall()[0][0] if cursor.description else None
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _fetch(
+        self, connection: Connection, deadline: float, query: Any, params: Params | None
+    ) -> Sequence[TupleRow]:
+        connection.deadline = deadline
+        try:
+            return connection.execute(query, params, binary=True).fetchall()
+        finally:
+            self._give_back(connection)
+
+    def _open(self) -> Connection:
+        return connect(self._url(), timeout=2)
+
+    def _take_idle(self) -> Connection | None:
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                return None
+            # An idle connection has nothing to read, unless the server has said goodbye.
+            goodbye = select.poll()
+            goodbye.register(connection.pgconn.socket, select.POLLIN)
+            if time.time() - connection.last_used < IDLE_SECONDS and not goodbye.poll(0):
+                return connection
+            connection.close()
+
+    def _give_back(self, connection: Connection) -> None:
+        if connection.pgconn.transaction_status == TransactionStatus.IDLE:
+            # Wall time, because it goes on while a function is frozen.
+            connection.last_used = time.time()
+            self._idle.append(connection)
+        else:
+            connection.close()
+
+
+@kept
+def database() -> Database:
+    return Database(secrets.database_url)

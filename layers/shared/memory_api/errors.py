@@ -1,0 +1,134 @@
+"""Every way in which a request is refused. `web/error_replies.py` turns them into responses."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+
+class ApiError(Exception):
+    """`message` and `code` are for the caller, `reason` for the log. None holds users' text."""
+
+    status = 500
+    code = "internal_error"
+    headers: Mapping[str, str] = {}
+    metric: ClassVar[str | None] = None
+
+    def __init__(self, message: str, *, code: str | None = None, reason: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code or self.code
+        self.reason = reason or self.code
+
+
+class InternalError(ApiError):
+    metric = "InternalErrors"
+
+
+class BadRequest(ApiError):
+    status = 400
+    code = "invalid_request"
+
+
+class Unauthenticated(ApiError):
+    status = 401
+    code = "invalid_token"
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("invalid_token", reason=reason)
+
+
+class SignatureRefused(Unauthenticated):
+    """Answered after a fixed time, so that timing does not tell the causes apart."""
+
+
+class StaleTimestamp(SignatureRefused):
+    headers: Mapping[str, str] = {"x-auth-error": "ERR_TIMESTAMP_OUT_OF_BOUNDS"}
+
+
+class NonceUnchecked(SignatureRefused):
+    headers: Mapping[str, str] = {"retry-after": "30"}
+    metric = "FailClosedRefusals"
+
+
+class UpgradeRequired(ApiError):
+    status = 426
+    code = "missing_nonce"
+
+
+class Forbidden(ApiError):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(ApiError):
+    status = 404
+    code = "not_found"
+
+
+class Conflict(ApiError):
+    status = 409
+    code = "conflict"
+
+
+class TooLarge(ApiError):
+    status = 413
+    code = "payload_too_large"
+
+
+class UnsupportedMediaType(ApiError):
+    status = 415
+    code = "unsupported_media_type"
+
+
+class Unprocessable(ApiError):
+    """`problems` are `{loc, msg, type}` entries, one for each field that is wrong."""
+
+    status = 422
+    code = "validation_error"
+
+    def __init__(self, message: str, problems: Sequence[Mapping[str, object]] = ()) -> None:
+        super().__init__(message)
+        self.problems = problems
+
+
+class OverBudget(ApiError):
+    status = 429
+    code = "rate_limited"
+    metric = "RateLimited"
+
+    def __init__(self, policy: str, limit: int, window_seconds: int, retry_after: int) -> None:
+        super().__init__("Rate limit exceeded", reason=policy)
+        self.policy = policy
+        self.limit = limit
+        self.window_seconds = window_seconds
+        self.retry_after = retry_after
+        self.headers = {"retry-after": str(retry_after)}
+
+
+class Unavailable(ApiError):
+    status = 503
+    code = "unavailable"
+    headers: Mapping[str, str] = {"retry-after": "5"}
+
+
+class RedisDown(Unavailable):
+    headers: Mapping[str, str] = {"retry-after": "30"}
+    metric = "FailClosedRefusals"
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("Rate limiter temporarily unavailable", reason=reason)
+
+
+class ChainUnavailable(Unavailable):
+    """The chain gave no usable answer, which is never evidence of a revocation."""
+
+    headers: Mapping[str, str] = {"retry-after": "5", "x-auth-error": "AUTH_UPSTREAM_UNAVAILABLE"}
+    metric: ClassVar[str | None] = "ChainFailures"
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("Upstream temporarily unavailable", reason=reason)
+
+
+class TooManyLookups(ChainUnavailable):
+    """The chain was not asked, so this says nothing about its health."""
+
+    metric = "UnknownLookupsRefused"

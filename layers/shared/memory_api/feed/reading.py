@@ -1,0 +1,56 @@
+"""Reads of the feed's tables. PostgreSQL renders the rows; Python only joins the pieces."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from memory_api.db.connection import database
+from memory_api.errors import Unavailable
+
+_MEMORIES = b"SELECT * FROM memory_api.memories_page(%s, %s, %s, %s, %s, %s)"
+_NAMESPACES = b"SELECT * FROM memory_api.namespaces_page(%s, %s, %s, %s, %s, %s)"
+_TOTALS = b"SELECT * FROM memory_api.namespace_totals(%s, %s)"
+
+
+class Page(NamedTuple):
+    generation: int
+    read_at: datetime
+    # Tombstones from before this may be purged.
+    horizon: datetime
+    last_stamp: datetime
+    purged_through: datetime
+    has_more: bool
+    last_time: str | None
+    last_name: str | None
+    items: str | None
+    deleted: str | None
+
+
+class Position(NamedTuple):
+    stamp: datetime
+    name: str | None
+    boundary: datetime | None
+
+
+def memories(owner: str, after: Position, limit: int, namespace: str | None) -> Page:
+    return Page(*_read(_MEMORIES, owner, *after, limit, namespace))
+
+
+def namespaces(owner: str, after: Position, limit: int, synced_through: datetime | None) -> Page:
+    return Page(*_read(_NAMESPACES, owner, *after, limit, synced_through))
+
+
+def namespace_totals(owner: str, namespace: str) -> tuple[int, int]:
+    """A namespace's memories and bytes."""
+    count, size = _read(_TOTALS, owner, namespace)
+    return count, int(size)
+
+
+def _read(query: bytes, owner: str, *params: object) -> list[Any]:
+    [(copying, backlogged, *values)] = database().read(query, (owner, *params))
+    if backlogged and not copying:
+        with database().connection() as connection:
+            connection.execute("SELECT memory_api.publish_backlog(%s)", (owner,))
+        [(copying, _, *values)] = database().read(query, (owner, *params))
+    if copying:
+        raise Unavailable("Existing memories are still being copied", reason="attach_unfinished")
+    return values

@@ -1,0 +1,93 @@
+"""The environment variables that the functions read. docs/settings.md explains each."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
+
+from memory_api.addresses import parse_address
+from memory_api.process import kept
+
+Budget = Annotated[int, Meta(ge=1, le=1_000_000_000)]
+HttpUrl = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
+ObjectId = Annotated[str, Meta(pattern=r"^(0[xX])?[0-9a-fA-F]{1,64}$")]
+Origins = Annotated[str, Meta(pattern=r"^([\s,]*(\*|[\w+.-]+://[^\s,/*]+/?)(?=[\s,]|$))*[\s,]*$")]
+
+
+class SettingsError(Exception):
+    pass
+
+
+class Environment(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
+    """A group of settings. Each field is read from the variable of its name in capitals."""
+
+    def __repr__(self) -> str:
+        # Some fields are secrets.
+        return f"<{type(self).__name__}>"
+
+
+class Settings(Environment, frozen=True, kw_only=True):
+    database_url: Annotated[str, Meta(pattern=r"^postgres(ql)?://|=")] | None = None
+    redis_url: Annotated[str, Meta(pattern=r"^(rediss?|unix)://")] | None = None
+    stack_name: str = "local"
+    allowed_origins: Origins = ""
+    trusted_proxy_hops: Annotated[int, Meta(ge=0, le=32)] = 0
+    read_api_rate_limit_per_minute: Budget = 200
+
+    sui_network: Literal["mainnet", "testnet", "localnet"] | None = None
+    sui_graphql_url: HttpUrl | None = None
+    sui_graphql_header: Annotated[str, Meta(pattern=r"^[\w-]+:[ -~]+$")] | None = None
+    memwal_package_id: ObjectId | None = None
+    memwal_registry_id: ObjectId | None = None
+    memwal_account_id: ObjectId | None = None
+    walrus_package_id: ObjectId | None = None
+    walrus_staking_id: ObjectId | None = None
+    chain_grace_secs: Annotated[int, Meta(ge=0, le=86_400)] = 0
+    sweep_chain_requests_per_second: Annotated[float, Meta(gt=0, le=10_000)] | None = None
+    chain_unknown_lookups_per_minute: Annotated[int, Meta(ge=2, le=1_000_000_000)] = 120
+
+    owner_token_secret: Annotated[str, Meta(min_length=32)] | None = None
+    owner_token_service_credential: str | None = None
+    owner_token_ttl_secs: Annotated[int, Meta(ge=1)] = 900
+    owner_token_rate_limit_per_minute: Budget = 120
+    owner_token_rate_limit_per_hour: Budget = 3000
+    owner_token_rate_limit_owner_per_minute: Budget = 5
+    owner_token_rate_limit_owner_per_hour: Budget = 30
+    owner_token_rate_limit_ip_per_minute: Budget = 30
+    owner_token_rate_limit_ip_per_hour: Budget = 300
+
+    def __post_init__(self) -> None:
+        if self.sui_network == "localnet" or (self.sui_graphql_url and not self.sui_network):
+            for name in ("sui_graphql_url", "memwal_package_id", "memwal_registry_id"):
+                if getattr(self, name) is None:
+                    raise SettingsError(
+                        f"{name.upper()} must be set unless SUI_NETWORK is mainnet or testnet"
+                    )
+
+
+E = TypeVar("E", bound=Environment)
+
+
+def load(group: type[E], variables: Mapping[str, str] = os.environ) -> E:
+    """Read a group of settings. An empty variable counts as unset, as CloudFormation leaves it."""
+    values: dict[str, object] = {}
+    for field in msgspec.structs.fields(group):
+        if text := variables.get(field.encode_name, "").strip():
+            values[field.name] = _convert(field, text)
+    return group(**values)
+
+
+def _convert(field: msgspec.structs.FieldInfo, text: str) -> object:
+    is_choice = any(get_origin(kind) is Literal for kind in (field.type, *get_args(field.type)))
+    try:
+        value = msgspec.convert(text.lower() if is_choice else text, field.type, strict=False)
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"{field.encode_name} is not valid: {error}") from None
+    return parse_address(text) if ObjectId in get_args(field.type) else value
+
+
+@kept
+def settings() -> Settings:
+    return load(Settings)
