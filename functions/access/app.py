@@ -1,0 +1,106 @@
+"""Everything around the read routes: owner tokens, what SDKs ask first, and unknown paths."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from memory_api import VERSION
+from memory_api.addresses import parse_address
+from memory_api.auth import minting, owner_tokens
+from memory_api.auth.admission import admit_reader, bearer_token
+from memory_api.auth.caller import READ_METADATA, Surface
+from memory_api.chain.deployment import deployment
+from memory_api.db.health import check_stores
+from memory_api.feed.query import checked_namespace
+from memory_api.feed.reading import namespace_totals
+from memory_api.web import cors
+from memory_api.web.endpoint import by_route, endpoint, not_found
+from memory_api.web.json_body import json_body
+from memory_api.web.messages import Request, Response, json_response
+
+COMPATIBILITY = {
+    "relayerVersion": VERSION,
+    "apiVersion": "1.0.0",
+    # The SDKs compare these with constants of their own, not with their package versions.
+    "minSupportedSdk": {"typescript": "0.0.4", "python": "0.1.0", "mcp": "0.0.1"},
+    "featureFlags": {"auth.accountBoundNonce": True, "runtime.versionEndpoint": True},
+    "deprecations": [],
+    "build": {},
+}
+
+
+class StatsRequest(msgspec.Struct):
+    namespace: str = "default"
+
+
+def version(request: Request) -> Response:
+    return json_response(COMPATIBILITY)
+
+
+def health(request: Request) -> Response:
+    checks = {name: "ok" if works else "down" for name, works in check_stores().items()}
+    status = "unavailable" if "down" in checks.values() else "ok"
+    body = {"status": status, "version": VERSION, "checks": checks, **COMPATIBILITY}
+    return json_response(body, 200 if status == "ok" else 503)
+
+
+def stats(request: Request) -> Response:
+    caller = admit_reader(request, surface=Surface.ACCOUNT)
+    namespace = checked_namespace(json_body(request, StatsRequest).namespace)
+    count, size = namespace_totals(caller.owner, namespace)
+    return json_response(
+        {
+            "memory_count": count,
+            "storage_bytes": size,
+            "namespace": namespace,
+            "owner": caller.owner,
+        }
+    )
+
+
+def whoami(request: Request) -> Response:
+    caller = admit_reader(request, surface=Surface.ACCOUNT)
+    where = deployment()
+    return json_response(
+        {
+            "account_id": caller.account and caller.account.id,
+            "owner": caller.owner,
+            "package_id": where and where.package_id,
+        }
+    )
+
+
+def mint_owner_token(request: Request) -> Response:
+    token, claims = minting.mint_for(request)
+    expires_at = datetime.fromtimestamp(claims.expires_at, UTC)
+    return json_response(
+        {"token": token, "expires_at": expires_at, "permissions": claims.permissions}
+    )
+
+
+def token_probe(request: Request) -> Response:
+    """Checks the token alone: no budget, database or chain."""
+    claims = owner_tokens.verify(bearer_token(request) or "")
+    owner = parse_address(request.path_parameter("owner"))
+    if owner != claims.owner_address or READ_METADATA not in claims.permissions:
+        return Response(status=403)
+    return json_response({"ok": True, "owner": owner, "permissions": claims.permissions})
+
+
+def anything_else(request: Request) -> Response:
+    return cors.preflight(request) if request.method == "OPTIONS" else not_found(request)
+
+
+handler = endpoint(
+    by_route(
+        {
+            "GET /version": version,
+            "GET /health": health,
+            "POST /api/stats": stats,
+            "GET /api/whoami": whoami,
+            "POST /v1/owner-tokens": mint_owner_token,
+            "GET /v1/owners/{owner}/_token_probe": token_probe,
+        },
+        anything_else,
+    )
+)

@@ -1,0 +1,1 @@
+"""Credentials, and the one caller that each of them resolves to."""

@@ -1,0 +1,155 @@
+"""Accounts as the chain showed them at most 30 s ago, kept in the process and in Redis."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from memory_api.chain import accounts
+from memory_api.chain.accounts import Account
+from memory_api.chain.client import OLDEST_CHECKPOINT_SECONDS, Chain, chain
+from memory_api.db import redis_store
+from memory_api.errors import ChainUnavailable, TooManyLookups
+from memory_api.limits import budgets, limiter
+from memory_api.process import Recent, kept
+from memory_api.settings import settings
+
+FRESH_SECONDS = 30
+# A refusal is checked again sooner, so that a key works moments after it is added.
+REFUSAL_SECONDS = 2
+# An old reading authenticates no one, but it marks its keys as known.
+KNOWN_SECONDS = 7 * 86_400
+CHAIN_SECONDS = 2.5
+
+_keep_newer = redis_store.Script(Path(__file__).with_name("keep_newer_reading.lua"))
+
+
+class Reading(msgspec.Struct, frozen=True):
+    account: Account | None
+    version: int
+    # The start of the read, since a slow reply may describe any moment after it.
+    started_at: float
+
+    @property
+    def age(self) -> float:
+        return abs(time.time() - self.started_at)
+
+
+class AccountCache:
+    def __init__(self, source: Chain) -> None:
+        self._chain = source
+        self._prefix = f"chain:{source.deployment.package_id}"
+        self._readings: Recent[Reading] = Recent()
+        self._account_ids: Recent[str] = Recent()
+        self._owners_without_account: Recent[float] = Recent()
+        self._table_id: str | None = None
+
+    def admitting(self, account_id: str, public_key: bytes, client: str) -> Account | None:
+        """The account, if it is active and lists the key. `client` is the caller's address."""
+
+        def admits(reading: Reading) -> bool:
+            return reading.account is not None and reading.account.admits(public_key)
+
+        held = self._held(account_id, admits)
+        if held and self._settles(held, admits):
+            return held.account if admits(held) else None
+        deadline = time.monotonic() + CHAIN_SECONDS
+        if held and admits(held):
+            reading = self._read(account_id, deadline, held)
+            return reading.account if admits(reading) else None
+
+        # Anyone can make up a key, so these reads have their own budget. A real key gets it back.
+        lookups = budgets.unknown_lookups(client)
+        paid = limiter.charge(lookups)
+        if paid.refused:
+            if held and held.age < FRESH_SECONDS:
+                return None
+            raise TooManyLookups(paid.budget.policy)
+        reading = self._read(account_id, deadline, None)
+        if not admits(reading):
+            return None
+        limiter.refund(lookups, paid)
+        return reading.account
+
+    def of_owner(self, owner: str) -> Account | None:
+        """The owner's account, active or not. For callers who have already proved who they are."""
+
+        def active(reading: Reading) -> bool:
+            return reading.account is not None and reading.account.active
+
+        deadline = time.monotonic() + CHAIN_SECONDS
+        account_id = self._account_id(owner, deadline)
+        if account_id is None:
+            return None
+        reading = self._held(account_id, active)
+        if reading is None or not self._settles(reading, active):
+            reading = self._read(account_id, deadline, reading)
+        return reading.account if reading.account and reading.account.owner == owner else None
+
+    @staticmethod
+    def _settles(reading: Reading, accepts: Callable[[Reading], bool]) -> bool:
+        return reading.age < (FRESH_SECONDS if accepts(reading) else REFUSAL_SECONDS)
+
+    def _held(self, account_id: str, accepts: Callable[[Reading], bool]) -> Reading | None:
+        reading = self._readings.get(account_id)
+        if reading and self._settles(reading, accepts):
+            return reading
+        shared = redis_store.command("GET", f"{self._prefix}:account:{account_id}")
+        return self._adopt(account_id, shared) if shared else reading
+
+    def _read(self, account_id: str, deadline: float, held: Reading | None) -> Reading:
+        started_at = time.time()
+        try:
+            account, version = accounts.read_account(self._chain, account_id, deadline)
+            standing = self._share(account_id, Reading(account, version, started_at))
+            if standing.age >= FRESH_SECONDS:
+                raise ChainUnavailable("chain_went_backwards")
+        except ChainUnavailable:
+            if held and held.age < FRESH_SECONDS + settings().chain_grace_secs:
+                return held
+            raise
+        return standing
+
+    def _share(self, account_id: str, reading: Reading) -> Reading:
+        """A slow or lagging read must not undo a revocation that another has already seen."""
+        standing = _keep_newer(
+            [f"{self._prefix}:account:{account_id}"],
+            [
+                msgspec.json.encode(reading),
+                KNOWN_SECONDS if reading.account else FRESH_SECONDS,
+                OLDEST_CHECKPOINT_SECONDS + FRESH_SECONDS,
+            ],
+        )
+        return self._adopt(account_id, standing)
+
+    def _adopt(self, account_id: str, encoded: bytes) -> Reading:
+        reading = msgspec.json.decode(encoded, type=Reading)
+        self._readings.put(account_id, reading)
+        return reading
+
+    def _account_id(self, owner: str, deadline: float) -> str | None:
+        """The registry never changes an entry, so a hit holds for good."""
+        if account_id := self._account_ids.get(owner):
+            return account_id
+        if time.time() - (self._owners_without_account.get(owner) or 0) < REFUSAL_SECONDS:
+            return None
+        key = f"{self._prefix}:owner:{owner}"
+        if shared := redis_store.command("GET", key):
+            account_id = str(shared.decode())
+        else:
+            self._table_id = self._table_id or accounts.read_registry_table(self._chain, deadline)
+            account_id = accounts.read_account_id(self._chain, self._table_id, owner, deadline)
+            if account_id is None:
+                self._owners_without_account.put(owner, time.time())
+                return None
+            redis_store.command("SET", key, account_id, "EX", KNOWN_SECONDS)
+        self._account_ids.put(owner, account_id)
+        return account_id
+
+
+@kept
+def account_cache() -> AccountCache | None:
+    """None when no chain is configured."""
+    source = chain()
+    return AccountCache(source) if source else None

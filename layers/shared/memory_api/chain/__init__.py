@@ -1,0 +1,1 @@
+"""Reads of the Sui chain."""

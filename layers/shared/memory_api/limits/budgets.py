@@ -1,0 +1,73 @@
+"""Every budget: its name, its key in Redis and its size."""
+
+import hashlib
+import ipaddress
+
+from memory_api.limits.limiter import Budget
+from memory_api.settings import settings
+
+HOUR = 3600
+
+
+def read_api(budget_key: str) -> Budget:
+    limit = settings().read_api_rate_limit_per_minute
+    return Budget("read_delegate_key", f"rate:read:dk:{{{budget_key}}}", limit)
+
+
+def minting_by_ip(address: str) -> list[Budget]:
+    limits = settings()
+    return _minting(
+        "ip",
+        network_of(address),
+        limits.owner_token_rate_limit_ip_per_minute,
+        limits.owner_token_rate_limit_ip_per_hour,
+    )
+
+
+def minting_by_credential(credential: bytes) -> list[Budget]:
+    limits = settings()
+    return _minting(
+        "credential",
+        hashlib.sha256(credential).hexdigest(),
+        limits.owner_token_rate_limit_per_minute,
+        limits.owner_token_rate_limit_per_hour,
+    )
+
+
+def minting_by_owner(owner: str) -> list[Budget]:
+    limits = settings()
+    return _minting(
+        "owner",
+        owner,
+        limits.owner_token_rate_limit_owner_per_minute,
+        limits.owner_token_rate_limit_owner_per_hour,
+    )
+
+
+def unknown_lookups(address: str) -> list[Budget]:
+    """Chain reads for keys that no account is known to hold. One address gets half of them."""
+    limit = settings().chain_unknown_lookups_per_minute
+    return [
+        Budget("unknown_lookups_ip", f"rate:{{lookups}}:ip:{network_of(address)}", limit // 2),
+        Budget("unknown_lookups", "rate:{lookups}:all", limit),
+    ]
+
+
+def network_of(address: str) -> str:
+    """What a per-IP budget counts: an IPv4 address, or the /64 that one IPv6 host can roam."""
+    try:
+        parsed = ipaddress.ip_address(address)
+    except ValueError:
+        return "unknown"
+    if isinstance(parsed, ipaddress.IPv4Address):
+        return str(parsed)
+    return str(parsed.ipv4_mapped or ipaddress.IPv6Address(int(parsed) >> 64 << 64))
+
+
+def _minting(kind: str, subject: str, per_minute: int, per_hour: int) -> list[Budget]:
+    # One hash tag, so that a refusal by any of the budgets charges none of the others.
+    prefix = f"rate:{{ownertoken}}:{kind}"
+    return [
+        Budget(f"owner_token_{kind}_burst", f"{prefix}:min:{subject}", per_minute),
+        Budget(f"owner_token_{kind}_sustained", f"{prefix}:hr:{subject}", per_hour, HOUR),
+    ]

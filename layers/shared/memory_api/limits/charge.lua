@@ -1,0 +1,37 @@
+#!lua
+-- Charges all of the budgets or none, on Redis's clock, after using up a nonce if there is one.
+-- KEYS: one sorted set for each budget, then the nonce.
+-- ARGV: ticket, weight, the nonce's seconds, then for each budget its limit, seconds and kind.
+-- Returns {outcome, budget, remaining, reset ms, now ms}: outcome 0 charged, 1 over, 2 replayed.
+-- The ticket names this request, so that a retry after a lost reply changes nothing.
+local ticket, weight = ARGV[1], tonumber(ARGV[2])
+local budgets = (#ARGV - 3) / 3
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+if #KEYS > budgets then
+  local holder = redis.call('SET', KEYS[#KEYS], ticket, 'NX', 'GET', 'EX', ARGV[3])
+  if holder and holder ~= ticket then return {2, 1, 0, now, now} end
+end
+
+local tightest, dates = nil, {}
+for i = 1, budgets do
+  local key, limit, window = KEYS[i], tonumber(ARGV[3 * i + 1]), ARGV[3 * i + 2] * 1000
+  local fixed = ARGV[3 * i + 3] == 'fixed'
+  redis.call('ZREMRANGEBYSCORE', key, '-inf', now - window)
+  local used = redis.call('ZCARD', key)
+  local oldest = tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) or now
+  if redis.call('ZSCORE', key, ticket .. 1) then used = used - weight end
+  if used + weight > limit then return {1, i, math.max(limit - used, 0), oldest + window, now} end
+  -- A fixed window dates every entry from its first request, so that they all lapse together.
+  dates[i] = fixed and oldest or now
+  if not tightest or limit - used - weight < tightest[3] then
+    tightest = {0, i, limit - used - weight, oldest + window, now}
+  end
+end
+
+for i = 1, budgets do
+  for unit = 1, weight do redis.call('ZADD', KEYS[i], 'NX', dates[i], ticket .. unit) end
+  redis.call('EXPIRE', KEYS[i], ARGV[3 * i + 2])
+end
+return tightest

@@ -1,0 +1,64 @@
+"""The two specifications' error shapes."""
+
+from http import HTTPStatus
+
+from memory_api.errors import (
+    ApiError,
+    ChainUnavailable,
+    InternalError,
+    OverBudget,
+    RedisDown,
+    Unauthenticated,
+    Unprocessable,
+    UpgradeRequired,
+)
+from memory_api.web.messages import Request, Response, json_response
+
+PROBLEM_JSON = "application/problem+json"
+
+_INVALID_TOKEN = {
+    "title": "Invalid access token",
+    "detail": "The presented access token is missing, expired, revoked, or otherwise invalid.",
+}
+
+
+def walrus_error(error: ApiError, request: Request) -> Response:
+    body: dict[str, object] = {"error": error.message}
+    match error:
+        case Unauthenticated() | UpgradeRequired():
+            return Response(status=error.status)
+        case OverBudget():
+            period = "min" if error.window_seconds == 60 else "hour"
+            body["layer"] = error.policy
+            body["limit"] = f"{error.limit} weighted-requests/{period}"
+            body["retry_after_seconds"] = error.retry_after
+        case RedisDown():
+            body["retry_after_seconds"] = int(error.headers["retry-after"])
+        case InternalError() | ChainUnavailable():
+            body["error"] = f"{error.message} (traceId: {request.id})"
+    return json_response(body, error.status)
+
+
+def xmemo_error(error: ApiError, request: Request) -> Response:
+    body: dict[str, object] = {"detail": error.message}
+    if isinstance(error, OverBudget):
+        body["category"] = "data_plane"
+        body["policy"] = error.policy
+        body["limit"] = error.limit
+        body["window_seconds"] = error.window_seconds
+        body["retry_after_seconds"] = error.retry_after
+    problems = error.problems if isinstance(error, Unprocessable) else ()
+
+    if PROBLEM_JSON not in request.headers.get("accept", "").lower():
+        return json_response(body | {"detail": problems} if problems else body, error.status)
+    body["type"] = f"urn:xmemo:problem:{error.code}"
+    body["title"] = HTTPStatus(error.status).phrase
+    body["status"] = error.status
+    body["code"] = error.code
+    if isinstance(error, Unauthenticated):
+        body |= _INVALID_TOKEN
+    if problems:
+        body["errors"] = problems
+    response = json_response(body, error.status)
+    response.content_type = PROBLEM_JSON
+    return response
