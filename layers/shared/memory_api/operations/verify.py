@@ -1,0 +1,113 @@
+"""Compares the feed with its sources, and the rollups with the feed, while writers write."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from memory_api.db.connection import Connection, Database
+from memory_api.feed import scans
+from memory_api.operations.step import STATEMENT_SECONDS, STEP_SECONDS, OperatorError, Step
+from memory_api.relayer.inspection import watched_tables
+
+MOST_EXAMPLES = 10
+OWNERS_PER_BATCH = 100
+
+_SCANS: list[scans.ScanName] = ["relayer rows", "agent rows", "feed rows"]
+
+# One statement sees a write and its publication together or not at all. The feed's own pass looks
+# only for rows with no source, since the sources' passes have compared the rest.
+_DIFFERENT = """
+    SELECT wanted.owner, wanted.id
+    FROM unnest(%(owners)b::text[], %(ids)b::text[]) AS wanted (owner, id)
+    WHERE NOT EXISTS (SELECT FROM memory_api.owners WHERE address = wanted.owner)
+      AND NOT %(orphans_only)s
+    UNION
+    SELECT owners.address, found.memory_id
+    FROM memory_api.differences(%(owners)b, %(ids)b, memory_api.clock()) found
+    JOIN memory_api.owners ON owners.id = found.owner_id
+    WHERE found.differs AND (found.namespace IS NULL) = %(orphans_only)s
+    EXCEPT
+    SELECT owner, memory_id FROM memory_api.backlog WHERE owner = ANY (%(owners)b)
+"""
+_WRONG_ROLLUPS = """
+    SELECT id, address, ARRAY(SELECT name FROM memory_api.wrong_rollups(id))
+    FROM memory_api.owners WHERE id > %s ORDER BY id LIMIT %s
+"""
+_SET_UP = "SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL extra_float_digits = 1"
+
+
+class Progress(msgspec.Struct):
+    scan: int = 0
+    after: list[Any] | None = None
+    checked: int = 0
+    memories: int = 0
+    namespaces: int = 0
+    examples: list[dict[str, str]] = []
+
+    def note(self, example: dict[str, str]) -> None:
+        if len(self.examples) < MOST_EXAMPLES:
+            self.examples.append(example)
+
+
+def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | None = None) -> Step:
+    progress = msgspec.convert(so_far or {}, Progress)
+    with database.connection(STATEMENT_SECONDS) as connection:
+        [(attachment, expected)] = connection.execute(
+            "SELECT attachment, (SELECT 2 * sum(memory_count)::bigint FROM memory_api.namespaces)"
+            " FROM memory_api.state"
+        )
+        if attachment == "copying":
+            raise OperatorError("The copy is unfinished. Run `attach` to finish it.")
+
+        deadline = time.monotonic() + STEP_SECONDS
+        while progress.scan <= len(_SCANS):
+            if time.monotonic() > deadline:
+                resume = {"repair": repair, "so_far": msgspec.to_builtins(progress)}
+                return Step({}, resume, "Comparing", progress.checked, expected)
+            check = _check_memories if progress.scan < len(_SCANS) else _check_rollups
+            progress.after = check(connection, progress, repair)
+            if progress.after is None:
+                progress.scan += 1
+        watched = watched_tables(connection)
+
+    return Step(
+        {
+            "memories": progress.memories,
+            "namespaces": progress.namespaces,
+            "examples": progress.examples,
+            "triggers_missing": attachment == "attached" and not any(watched.values()),
+            "detached": attachment == "detached",
+        }
+    )
+
+
+def _check_memories(connection: Connection, progress: Progress, repair: bool) -> list[Any] | None:
+    scan = _SCANS[progress.scan]
+    batch = scans.next_batch(connection, scan, progress.after)
+    if batch is None:
+        return None
+    params = {"owners": batch.owners, "ids": batch.ids, "orphans_only": scan == "feed rows"}
+    with connection.transaction():
+        connection.execute(_SET_UP)
+        different = connection.execute(_DIFFERENT, params).fetchall()
+    progress.checked += len(batch.ids)
+    progress.memories += len(different)
+    for owner, memory_id in different:
+        progress.note({"owner": owner, "memory_id": memory_id})
+    if repair and different:
+        owners, ids = map(list, zip(*different, strict=True))
+        connection.execute("SELECT memory_api.publish(%b, %b)", (owners, ids))
+    return batch.position
+
+
+def _check_rollups(connection: Connection, progress: Progress, repair: bool) -> list[Any] | None:
+    [after] = progress.after or [0]
+    owners = connection.execute(_WRONG_ROLLUPS, (after, OWNERS_PER_BATCH)).fetchall()
+    for owner_id, address, names in owners:
+        progress.namespaces += len(names)
+        for name in names:
+            progress.note({"owner": address, "namespace": name})
+        if repair and names:
+            connection.execute("CALL memory_api.repair_rollups(%s)", (owner_id,))
+    return [owners[-1][0]] if owners else None

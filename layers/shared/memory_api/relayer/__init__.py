@@ -1,0 +1,1 @@
+"""The link between a Walrus Memory relayer's tables and the feed."""

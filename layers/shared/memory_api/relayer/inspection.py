@@ -1,0 +1,120 @@
+"""Whether a database's relayer tables can be attached, and if not, exactly why."""
+
+from typing import NamedTuple
+
+from memory_api.db.connection import Connection
+
+TRIGGERS = tuple(f"memory_api_{event}" for event in ("insert", "update", "delete", "truncate"))
+
+_TIME = "timestamp with time zone"
+# Each column's type, and whether it must be NOT NULL.
+_ENTRIES = {
+    "id": ("text", True),
+    "owner": ("text", True),
+    "namespace": ("text", True),
+    "blob_id": ("text", True),
+    "blob_size_bytes": ("bigint", True),
+    "created_at": (_TIME, True),
+    "updated_at": (_TIME, True),
+    "importance": ("real", False),
+    "agent_id": ("text", False),
+    "package_id": ("text", False),
+    "end_epoch": ("integer", False),
+    "expires_at": (_TIME, False),
+}
+_TOMBSTONES = {
+    "memory_id": ("text", True),
+    "owner": ("text", True),
+    "namespace": ("text", True),
+    "deleted_at": (_TIME, True),
+}
+
+_TABLE = """
+    SELECT c.oid, format('%%I.%%I', n.nspname, c.relname),
+           c.relkind = 'r'
+               AND NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)),
+           pg_has_role(c.relowner, 'USAGE'), c.relowner::regrole::text, current_user::regrole::text,
+           has_table_privilege(c.oid, 'SELECT'), row_security_active(c.oid)
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.oid = to_regclass(concat(quote_ident(%s) || '.', %s::text))
+"""
+_COLUMNS = """
+    SELECT attname, format_type(atttypid, NULL), attnotnull FROM pg_attribute
+    WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped
+"""
+_INDEXES = """
+    SELECT indisunique, ARRAY(
+        SELECT pg_get_indexdef(indexrelid, n, true) FROM generate_series(1, indnkeyatts) n)
+    FROM pg_index WHERE indrelid = %s AND indisvalid AND indpred IS NULL
+"""
+_WATCHED = """
+    SELECT format('%%s.%%I', relnamespace::regnamespace, relname),
+           count(*) FILTER (WHERE tgenabled IN ('O', 'A'))
+    FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid
+    WHERE tgname = ANY (%s) AND relnamespace <> 'memory_api'::regnamespace GROUP BY 1
+"""
+
+
+class Inspection(NamedTuple):
+    """Table names are quoted and qualified."""
+
+    entries: str | None
+    tombstones: str | None
+    problems: list[str]
+    warnings: list[str]
+
+
+def inspect(connection: Connection, schema: str | None) -> Inspection:
+    problems: list[str] = []
+    warnings: list[str] = []
+    entries = connection.execute(_TABLE, (schema, "vector_entries")).fetchone()
+    if entries is None:
+        where = f"in schema {schema}" if schema else "on the search path (see --schema)"
+        return Inspection(None, None, [f"there is no table vector_entries {where}"], [])
+
+    oid, name, plain, owned, owner, role, _, hidden_rows = entries
+    problems += _column_problems(connection, oid, name, _ENTRIES)
+    if not plain:
+        problems.append(f"{name} must be a plain table: not a view, partitioned or inherited")
+    if not owned:
+        problems.append(f"triggers need the rights of {name}'s owner: GRANT {owner} TO {role}")
+    if hidden_rows:
+        problems.append(f"row-level security may hide rows of {name} from {role}")
+    indexes = connection.execute(_INDEXES, (oid,)).fetchall()
+    if (True, ["id"]) not in indexes:
+        problems.append(f"{name} needs a primary key on (id)")
+    if not any(columns == ["owner", "updated_at", "id"] for _, columns in indexes):
+        warnings.append(f"{name} has no index on (owner, updated_at, id), so copying is slow")
+
+    tombstones = connection.execute(_TABLE, (schema, "memory_tombstones")).fetchone()
+    if tombstones is None:
+        warnings.append("there is no table memory_tombstones, so no past deletions are copied")
+        return Inspection(name, None, problems, warnings)
+    oid, tombstones_name, *_, readable, _ = tombstones
+    problems += _column_problems(connection, oid, tombstones_name, _TOMBSTONES)
+    if not readable:
+        problems.append(f"deletions cannot be read: GRANT SELECT ON {tombstones_name} TO {role}")
+    return Inspection(name, tombstones_name, problems, warnings)
+
+
+def watched_tables(connection: Connection) -> dict[str, bool]:
+    """The relayer tables that have our triggers, and whether all of them are there and enabled."""
+    rows = connection.execute(_WATCHED, (list(TRIGGERS),))
+    return {table: enabled == len(TRIGGERS) for table, enabled in rows}
+
+
+def _column_problems(
+    connection: Connection, oid: int, table: str, wanted: dict[str, tuple[str, bool]]
+) -> list[str]:
+    found = {
+        name: (kind, not_null) for name, kind, not_null in connection.execute(_COLUMNS, (oid,))
+    }
+    problems = []
+    for column, (kind, not_null) in wanted.items():
+        if column not in found:
+            problems.append(f"{table} has no column {column} ({kind})")
+        elif found[column][0] != kind:
+            problems.append(f"{table}.{column} is {found[column][0]}, and must be {kind}")
+        elif not_null and not found[column][1]:
+            problems.append(f"{table}.{column} must be NOT NULL")
+    return problems
