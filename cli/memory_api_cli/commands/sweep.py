@@ -1,0 +1,24 @@
+import click
+
+from memory_api_cli.targets import Target, operator_command
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="Check every owner now, due or not.")
+@operator_command
+def sweep(target: Target, everything: bool) -> None:
+    """Run maintenance now: look up expiries on chain, and purge old tombstones.
+
+    With --database-url, the chain's settings come from the environment. Exits with 1 if
+    something failed; what failed is tried again by a later run.
+
+    \b
+    Examples:
+      memory-api sweep
+      memory-api chain advance-epoch --by 3 && memory-api sweep --all
+    """
+    metrics = target.run("sweep", everything=everything)
+    for name, value in metrics.items():
+        click.echo(f"{name:<22}{round(value):>12,}{' s' if name.endswith('Age') else ''}")
+    if metrics["SweepFailures"]:
+        raise click.ClickException("Some work failed, and was put off. The log lines say why.")

@@ -1,0 +1,1 @@
+"""The whole service on one machine: PostgreSQL, Redis, a chain and a gateway, on loopback."""

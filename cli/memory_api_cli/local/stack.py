@@ -1,0 +1,149 @@
+"""Starts the local stack's parts in order, and stops them in reverse."""
+
+import json
+import logging
+import os
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import filelock
+
+from memory_api import process, telemetry
+from memory_api.chain.deployment import PUBLIC_NETWORKS, deployment
+from memory_api.db.connection import connect, database
+from memory_api.db.migrate import migrate
+from memory_api.operations import run_to_end
+from memory_api_cli import state
+from memory_api_cli.local import demo, http, servers
+from memory_api_cli.local.application import LambdaContext, handler_of
+from memory_api_cli.local.chain import LOCAL_IDS, LocalChain
+from memory_api_cli.local.gateway import Gateway
+from memory_api_cli.local.ledger import Ledger, random_address
+from memory_api_cli.state import SETTING_NAMES, Description, adopt_settings
+
+RELAYER_TABLES = Path(__file__).with_name("relayer.sql")
+FUNCTIONS_LOG = "functions.log"
+MAINTENANCE_SECONDS = 300
+
+# Whatever could lead a handler from the caller's shell to a real service.
+_NEVER_INHERITED = ("DATABASE_", "REDIS_", "SUI_GRAPHQL_URL", "PUBLIC_URL")
+
+
+@contextmanager
+def local_stack(
+    folder: Path, port: int, *, empty: bool, chain_url: str | None, database_url: str | None
+) -> Iterator[Description]:
+    servers.redis_program()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as running:
+        try:
+            running.enter_context(filelock.FileLock(folder / "lock", blocking=False))
+        except filelock.Timeout:
+            raise servers.ServerError(f"A local stack is already running in {folder}") from None
+        (folder / state.DESCRIPTION).unlink(missing_ok=True)
+        kept = _kept_secrets(folder)
+        gateway_socket = running.enter_context(http.listen(port))
+        chain_socket = running.enter_context(http.listen())
+        env = _environment(kept, chain_url, http.url_of(chain_socket))
+        adopt_settings(env)
+
+        own_database = database_url is None
+        if database_url is None:
+            postgres = servers.postgres_server(folder / "postgres", kept["password"])
+            database_url = running.enter_context(postgres).url
+        redis = running.enter_context(
+            servers.redis_server(folder / "redis", kept["password"], options=["appendonly yes"])
+        )
+        env |= {"DATABASE_URL": database_url, "REDIS_URL": redis.url}
+        adopt_settings(env)
+        running.callback(process.start_afresh)
+        running.enter_context(_logging_to(folder / FUNCTIONS_LOG))
+
+        ids = deployment()
+        assert ids is not None
+        ledger = Ledger(folder / state.LEDGER)
+        account = {name: kept[name] for name in ("owner", "account_id", "delegate_key")}
+        demo.open_account(ledger, **account)
+        with connect(database_url) as connection:
+            migrate(connection)
+            [(has_table, attachment)] = connection.execute(
+                "SELECT to_regclass('vector_entries') IS NOT NULL, attachment FROM memory_api.state"
+            )
+            if own_database and not has_table:
+                with connection.transaction():
+                    connection.execute(RELAYER_TABLES.read_bytes())
+                    if not empty:
+                        demo.add_memories(connection, ledger, kept["owner"], ids.package_id)
+            if (own_database or has_table) and attachment in ("never", "copying"):
+                run_to_end(database(), "attach")
+
+        if chain_url is None:
+            running.enter_context(http.serving(LocalChain(ledger, ids), chain_socket))
+        url = running.enter_context(http.serving(Gateway(), gateway_socket))
+        running.enter_context(_maintenance_timer())
+        description = Description(url=url, admin_database_url=database_url, env=env, demo=account)
+        state.write_private(folder / state.DESCRIPTION, description)
+        running.callback((folder / state.DESCRIPTION).unlink, missing_ok=True)
+        yield description
+
+
+def _kept_secrets(folder: Path) -> dict[str, str]:
+    path = folder / "secrets.json"
+    if not path.exists():
+        tokens = ("password", "delegate_key", "token_secret", "service_credential")
+        made = {name: secrets.token_hex(32) for name in tokens}
+        state.write_private(
+            path, made | {"owner": random_address(), "account_id": random_address()}
+        )
+    kept: dict[str, str] = json.loads(path.read_bytes())
+    return kept
+
+
+def _environment(kept: dict[str, str], chain_url: str | None, local_url: str) -> dict[str, str]:
+    inherited = {
+        name: value
+        for name in SETTING_NAMES
+        if (value := os.environ.get(name, "").strip())
+        and not name.startswith(_NEVER_INHERITED)
+        and not name.endswith("_ARN")
+    }
+    defaults = {
+        "OWNER_TOKEN_SECRET": kept["token_secret"],
+        "OWNER_TOKEN_SERVICE_CREDENTIAL": kept["service_credential"],
+    }
+    if chain_url and inherited.get("SUI_NETWORK", "").lower() in PUBLIC_NETWORKS:
+        return defaults | inherited | {"SUI_GRAPHQL_URL": chain_url}
+    chain = {"SUI_NETWORK": "localnet", "SUI_GRAPHQL_URL": chain_url or f"{local_url}/graphql"}
+    return defaults | LOCAL_IDS | inherited | chain
+
+
+@contextmanager
+def _maintenance_timer() -> Iterator[None]:
+    stopping = threading.Event()
+
+    def run() -> None:
+        while not stopping.wait(MAINTENANCE_SECONDS):
+            # The function logs its own failures, and the next round tries again.
+            with suppress(RuntimeError):
+                handler_of("maintenance")({}, LambdaContext("maintenance", MAINTENANCE_SECONDS))
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopping.set()
+
+
+@contextmanager
+def _logging_to(path: Path) -> Iterator[None]:
+    handler = telemetry.logger.registered_handler
+    assert isinstance(handler, logging.StreamHandler)
+    with path.open("w") as log:
+        before = handler.setStream(log)
+        try:
+            yield
+        finally:
+            handler.setStream(before)

@@ -1,0 +1,72 @@
+"""Where an operator command acts: the local stack, a database, or a deployed stack."""
+
+import functools
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec
+
+import click
+from click.core import ParameterSource
+
+from memory_api import operations
+from memory_api.db.connection import Database
+from memory_api.operations.step import OperatorError, Step
+from memory_api.settings import SettingsError
+from memory_api_cli.progress import progress_bar
+from memory_api_cli.state import adopt_settings, running_stack, state_dir_option
+
+P = ParamSpec("P")
+RunStep = Callable[[str, Mapping[str, Any]], Step]
+
+
+class Target:
+    def __init__(self, run_step: RunStep, url: str | None = None) -> None:
+        self._run_step = run_step
+        # The API's address, if the target has one.
+        self.url = url
+
+    def run(self, operation: str, **arguments: Any) -> dict[str, Any]:
+        """Run an operation to its end, with a progress bar if it takes more than one step."""
+        try:
+            step = self._run_step(operation, arguments)
+            if step.resume is not None:
+                with progress_bar() as bar:
+                    task = bar.add_task(step.activity)
+                    while step.resume is not None:
+                        bar.update(
+                            task, description=step.activity, completed=step.done, total=step.total
+                        )
+                        step = self._run_step(operation, step.resume)
+        except (OperatorError, SettingsError) as error:
+            raise click.ClickException(str(error)) from None
+        return step.result
+
+
+def operator_command(command: Callable[Concatenate[Target, P], None]) -> Callable[..., None]:
+    """Adds the three options that choose a target, and passes the target to the command."""
+
+    @state_dir_option
+    @click.option("--database-url", metavar="URL", help="Act on this PostgreSQL database.")
+    @functools.wraps(command)
+    def with_target(*args: Any, **options: Any) -> None:
+        context = click.get_current_context()
+        names = ("state_dir", "database_url")
+        if sum(context.get_parameter_source(name) != ParameterSource.DEFAULT for name in names) > 1:
+            raise click.UsageError("Give only one of --state-dir and --database-url.")
+        command(_target(*(options.pop(name) for name in names)), *args, **options)
+
+    return with_target
+
+
+def _target(state_dir: Path, database_url: str | None) -> Target:
+    if database_url is not None:
+        return Target(_on_database(database_url.strip()))
+    local = running_stack(state_dir)
+    adopt_settings(local["env"])
+    return Target(_on_database(local["admin_database_url"]), local["url"])
+
+
+def _on_database(url: str) -> RunStep:
+    database = Database(lambda: url)
+    click.get_current_context().call_on_close(database.close)
+    return functools.partial(operations.run_step, database)
