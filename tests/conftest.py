@@ -1,0 +1,153 @@
+"""Real PostgreSQL and Redis for the whole run, and a clean service for each test."""
+
+import ipaddress
+import logging
+import os
+import sys
+import time
+import uuid
+
+import psycopg
+import pytest
+import redis
+
+from memory_api import process, telemetry
+from memory_api.chain.deployment import deployment
+from memory_api.db.connection import Database, connect
+from memory_api.db.migrate import migrate
+from memory_api.operations import run_to_end
+from memory_api_cli.local import http, servers
+from memory_api_cli.local.chain import LOCAL_IDS, LocalChain
+from memory_api_cli.local.gateway import Gateway
+from memory_api_cli.local.ledger import Ledger
+from memory_api_cli.local.stack import RELAYER_TABLES
+from memory_api_cli.state import SETTING_NAMES
+from tests.support.chain import FaultyChain
+from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET, LogLines, Service
+
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    SAM_CLI_TELEMETRY="0",
+)
+for name in (*SETTING_NAMES, "AWS_PROFILE", "MEMWAL_PRIVATE_KEY", "MEMORY_API_KEY"):
+    os.environ.pop(name, None)
+
+
+def refuse_other_hosts(event, args):
+    if event == "socket.connect" and isinstance(args[1], tuple):
+        host = args[1][0]
+        if host != "localhost" and not ipaddress.ip_address(host).is_loopback:
+            raise RuntimeError(f"a test tried to reach {host}")
+
+
+sys.addaudithook(refuse_other_hosts)
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    options = ["fsync=off", "full_page_writes=off", "max_connections=200"]
+    with servers.postgres_server(tmp_path_factory.mktemp("pg"), "pw", options=options) as server:
+        database = Database(lambda: server.url)
+        with database.connection(60) as connection:
+            connection.execute(RELAYER_TABLES.read_bytes())
+            migrate(connection)
+        run_to_end(database, "attach")
+        database.close()
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    with servers.redis_server(tmp_path_factory.mktemp("redis"), "pw") as server:
+        yield server
+
+
+@pytest.fixture
+def new_database(postgres):
+    """Makes databases: migrated and attached by default, or empty with template="template0"."""
+    base = postgres.url.rpartition("/")[0]
+    names = []
+    with psycopg.connect(f"{base}/template1", autocommit=True) as admin:
+
+        def create(template="postgres", options=""):
+            names.append(f"test_{uuid.uuid4().hex}")
+            admin.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template} {options}")
+            return f"{base}/{names[-1]}"
+
+        yield create
+        for name in names:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def database_url(new_database):
+    return new_database()
+
+
+@pytest.fixture(scope="session")
+def chain_server():
+    chain = FaultyChain()
+    with http.serving(chain) as url:
+        chain.url = url
+        yield chain
+
+
+@pytest.fixture
+def logs():
+    """The functions' log lines, parsed."""
+    lines = LogLines()
+    handler = telemetry.logger.registered_handler
+    assert isinstance(handler, logging.StreamHandler)
+    before, handler.stream = handler.stream, lines
+    yield lines
+    handler.stream = before
+
+
+@pytest.fixture
+def service(database_url, redis_server, chain_server, logs, tmp_path, monkeypatch):
+    """The real handlers, in this process, on an empty database, cache and chain."""
+    with connect(database_url) as db, redis.Redis.from_url(redis_server.url) as cache:
+        cache.flushall()
+        ledger = Ledger(tmp_path / "chain.sqlite")
+        service = Service(db, database_url, cache, ledger, chain_server, logs, monkeypatch)
+        service.configure(
+            DATABASE_URL=database_url,
+            REDIS_URL=redis_server.url,
+            SUI_NETWORK="localnet",
+            SUI_GRAPHQL_URL=chain_server.url,
+            OWNER_TOKEN_SECRET=TOKEN_SECRET,
+            OWNER_TOKEN_SERVICE_CREDENTIAL=SERVICE_CREDENTIAL,
+            READ_API_RATE_LIMIT_PER_MINUTE="1000000",
+            **LOCAL_IDS,
+        )
+        chain_server.reset(LocalChain(ledger, deployment()))
+        yield service
+        service.close()
+        process.start_afresh()
+
+
+@pytest.fixture
+def user(service):
+    """An owner with an account on the chain and one delegate key."""
+    return service.new_user()
+
+
+@pytest.fixture
+def url(service):
+    """The service over HTTP, through the local gateway."""
+    with http.serving(Gateway()) as url:
+        yield url
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    """Moves this process's wall clock on, which is the one that caches and tokens age by."""
+
+    def wait(seconds):
+        earlier = time.time
+        monkeypatch.setattr(time, "time", lambda: earlier() + seconds)
+
+    return wait
