@@ -7,8 +7,9 @@ import msgspec
 from memory_api import VERSION
 from memory_api.addresses import parse_address
 from memory_api.auth import minting, owner_tokens
-from memory_api.auth.admission import admit_reader, bearer_token
-from memory_api.auth.caller import READ_METADATA, Surface
+from memory_api.auth.admission import admit_reader, presented_token
+from memory_api.auth.caller import Surface
+from memory_api.auth.scopes import READ_METADATA
 from memory_api.chain.deployment import deployment
 from memory_api.db.health import check_stores
 from memory_api.feed.query import checked_namespace
@@ -80,7 +81,7 @@ def mint_owner_token(request: Request) -> Response:
 
 def token_probe(request: Request) -> Response:
     """Checks the token alone: no budget, database or chain."""
-    claims = owner_tokens.verify(bearer_token(request) or "")
+    claims = owner_tokens.verify(presented_token(request) or "")
     owner = parse_address(request.path_parameter("owner"))
     if owner != claims.owner_address or READ_METADATA not in claims.permissions:
         return Response(status=403)

@@ -1,6 +1,8 @@
 """GET /v1/owners/{owner}/agents: the delegate keys of the owner's account on chain."""
 
+from memory_api.auth.account_cache import account_of
 from memory_api.auth.admission import admit_reader
+from memory_api.auth.spaces import readable_feed
 from memory_api.errors import ChainUnavailable
 from memory_api.feed import SNAPSHOT_VERSION
 from memory_api.web.endpoint import endpoint
@@ -13,8 +15,8 @@ WEIGHT = 2
 def handler(request: Request) -> Response:
     try:
         caller = admit_reader(request, WEIGHT)
-        caller.require_owner(request.path_parameter("owner"))
-        account = caller.account
+        owner = readable_feed(caller, request.path_parameter("owner"))
+        account = caller.account or account_of(owner)
     except ChainUnavailable as outage:
         # The specification gives this route, alone, a 500 for the chain's failures.
         outage.status = 500

@@ -1,6 +1,7 @@
 """GET /v1/owners/{owner}/namespaces: each namespace's totals, least recently changed first."""
 
 from memory_api.auth.admission import admit_reader
+from memory_api.auth.spaces import readable_feed
 from memory_api.feed.pages import namespaces_page
 from memory_api.feed.query import page_query
 from memory_api.web.endpoint import endpoint
@@ -10,5 +11,5 @@ from memory_api.web.messages import Request, Response
 @endpoint
 def handler(request: Request) -> Response:
     caller = admit_reader(request)
-    owner = caller.require_owner(request.path_parameter("owner"))
+    owner = readable_feed(caller, request.path_parameter("owner"))
     return Response(namespaces_page(owner, page_query(request, "namespaces")))

@@ -15,11 +15,11 @@ import psycopg
 from nacl.signing import SigningKey
 
 from memory_api import process
+from memory_api.addresses import random_address
 from memory_api.db.connection import database
 from memory_api.operations import run_to_end
 from memory_api_cli.local.events import http_event, reply_body
 from memory_api_cli.local.gateway import invoke
-from memory_api_cli.local.ledger import random_address
 
 TOKEN_SECRET = "a token secret of more than 32 bytes"
 SERVICE_CREDENTIAL = "the console's service credential"
@@ -80,6 +80,11 @@ class Service:
         account_id = self.ledger.add_account(owner)
         self.ledger.add_key(account_id, bytes(key.verify_key), "cli")
         return User(self, owner, account_id, key)
+
+    def new_key(self, *scopes, owner=None, **options):
+        """An API key, for a new owner unless one is given."""
+        made = self.operate("create_key", scopes=list(scopes), owner=owner, **options)
+        return Agent(self, made["key"], made["id"], made["owner"])
 
     def writer(self, **options):
         """Another connection, in a transaction until it is told to commit."""
@@ -202,6 +207,34 @@ class User:
             (self.owner, namespace),
         )
         return {memory_id: tuple(rest) for memory_id, *rest in rows}
+
+
+@dataclass
+class Agent:
+    """Calls the REST routes with an API key."""
+
+    service: Service
+    key: str
+    key_id: str
+    owner: str
+
+    def request(self, method, path, value=None, headers=None, **params):
+        target = f"{path}?{urlencode(params)}" if params else path
+        headers = {"x-api-key": self.key, "content-type": "application/json"} | (headers or {})
+        body = (
+            b""
+            if value is None
+            else value
+            if isinstance(value, bytes)
+            else json.dumps(value).encode()
+        )
+        return self.service.request(method, target, headers, body)
+
+    def get(self, path, **params):
+        return self.request("GET", path, **params)
+
+    def post(self, path, value=None, **params):
+        return self.request("POST", path, value, **params)
 
 
 @dataclass

@@ -1,13 +1,14 @@
 """The local chain's state, in SQLite, so that commands can change it while it is being served."""
 
 import hashlib
-import secrets
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+from memory_api.addresses import random_address
 
 EPOCH_MS = 14 * 86_400_000
 FIRST_EPOCH = 47
@@ -36,10 +37,6 @@ class Blob(NamedTuple):
     blob_id: str
     end_epoch: int
     certified: bool = True
-
-
-def random_address() -> str:
-    return "0x" + secrets.token_hex(32)
 
 
 def address_of(public_key: bytes) -> str:

@@ -12,6 +12,8 @@ from pathlib import Path
 import filelock
 
 from memory_api import process, telemetry
+from memory_api.addresses import random_address
+from memory_api.auth import api_keys, scopes
 from memory_api.chain.deployment import PUBLIC_NETWORKS, deployment
 from memory_api.db.connection import connect, database
 from memory_api.db.migrate import migrate
@@ -21,7 +23,7 @@ from memory_api_cli.local import demo, http, servers
 from memory_api_cli.local.application import LambdaContext, handler_of
 from memory_api_cli.local.chain import LOCAL_IDS, LocalChain
 from memory_api_cli.local.gateway import Gateway
-from memory_api_cli.local.ledger import Ledger, random_address
+from memory_api_cli.local.ledger import Ledger
 from memory_api_cli.state import SETTING_NAMES, Description, adopt_settings
 
 RELAYER_TABLES = Path(__file__).with_name("relayer.sql")
@@ -30,6 +32,7 @@ MAINTENANCE_SECONDS = 300
 
 # Whatever could lead a handler from the caller's shell to a real service.
 _NEVER_INHERITED = ("DATABASE_", "REDIS_", "SUI_GRAPHQL_URL", "PUBLIC_URL")
+_FORGET_KEY = "DELETE FROM memory_api.api_keys WHERE id = %s"
 
 
 @contextmanager
@@ -48,6 +51,7 @@ def local_stack(
         gateway_socket = running.enter_context(http.listen(port))
         chain_socket = running.enter_context(http.listen())
         env = _environment(kept, chain_url, http.url_of(chain_socket))
+        env["PUBLIC_URL"] = http.url_of(gateway_socket)
         adopt_settings(env)
 
         own_database = database_url is None
@@ -79,6 +83,11 @@ def local_stack(
                         demo.add_memories(connection, ledger, kept["owner"], ids.package_id)
             if (own_database or has_table) and attachment in ("never", "copying"):
                 run_to_end(database(), "attach")
+            api_keys.store(connection, kept["api_key"], kept["owner"], scopes.ALL, label="demo")
+            if not own_database:
+                # A key that can do everything must not outlive the stack in someone's database.
+                running.callback(database().call, _FORGET_KEY, api_keys.id_of(kept["api_key"]))
+            account["api_key"] = kept["api_key"]
 
         if chain_url is None:
             running.enter_context(http.serving(LocalChain(ledger, ids), chain_socket))
@@ -96,7 +105,13 @@ def _kept_secrets(folder: Path) -> dict[str, str]:
         tokens = ("password", "delegate_key", "token_secret", "service_credential")
         made = {name: secrets.token_hex(32) for name in tokens}
         state.write_private(
-            path, made | {"owner": random_address(), "account_id": random_address()}
+            path,
+            made
+            | {
+                "owner": random_address(),
+                "account_id": random_address(),
+                "api_key": api_keys.new_key(),
+            },
         )
     kept: dict[str, str] = json.loads(path.read_bytes())
     return kept
@@ -113,7 +128,11 @@ def _environment(kept: dict[str, str], chain_url: str | None, local_url: str) ->
     defaults = {
         "OWNER_TOKEN_SECRET": kept["token_secret"],
         "OWNER_TOKEN_SERVICE_CREDENTIAL": kept["service_credential"],
+        "MEMORY_OS_ENV": "local",
+        "TEMPORARY_AGENTS_ENABLED": "true",
     }
+    if any(name.startswith("MEMORY_OS_RATE_LIMIT_") for name in inherited):
+        defaults["MEMORY_OS_RATE_LIMIT_ENABLED"] = "true"
     if chain_url and inherited.get("SUI_NETWORK", "").lower() in PUBLIC_NETWORKS:
         return defaults | inherited | {"SUI_GRAPHQL_URL": chain_url}
     chain = {"SUI_NETWORK": "localnet", "SUI_GRAPHQL_URL": chain_url or f"{local_url}/graphql"}

@@ -79,6 +79,17 @@ class UnsupportedMediaType(ApiError):
     code = "unsupported_media_type"
 
 
+class ConfirmationRequired(ApiError):
+    """A person has claimed a temporary agent, which must now confirm or deny that."""
+
+    status = 428
+    code = "binding_confirmation_required"
+
+    def __init__(self, confirmation_token: str) -> None:
+        super().__init__("confirm or deny the claim on this agent")
+        self.confirmation_token = confirmation_token
+
+
 class Unprocessable(ApiError):
     """`problems` are `{loc, msg, type}` entries, one for each field that is wrong."""
 

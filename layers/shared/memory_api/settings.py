@@ -58,6 +58,15 @@ class Settings(Environment, frozen=True, kw_only=True):
     owner_token_rate_limit_ip_per_minute: Budget = 30
     owner_token_rate_limit_ip_per_hour: Budget = 300
 
+    public_url: Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+/?$")] | None = None
+    memory_os_env: Literal["production", "staging", "development", "local", "test"] = "production"
+    memory_os_rate_limit_enabled: bool | None = None
+    memory_os_rate_limit_data_plane: Budget = 600
+    memory_os_rate_limit_memory_write: Budget = 180
+    memory_os_rate_limit_memory_search: Budget = 300
+    temporary_agents_enabled: bool = False
+    temporary_agents_per_ip_per_day: Budget = 5
+
     def __post_init__(self) -> None:
         if self.sui_network == "localnet" or (self.sui_graphql_url and not self.sui_network):
             for name in ("sui_graphql_url", "memwal_package_id", "memwal_registry_id"):

@@ -153,3 +153,8 @@ def account_cache() -> AccountCache | None:
     """None when no chain is configured."""
     source = chain()
     return AccountCache(source) if source else None
+
+
+def account_of(owner: str) -> Account | None:
+    accounts = account_cache()
+    return accounts.of_owner(owner) if accounts else None

@@ -2,18 +2,19 @@
 
 from memory_api.auth import owner_tokens, signatures
 from memory_api.auth.caller import Caller, Surface
-from memory_api.errors import NonceUnchecked, RedisDown, Unauthenticated
+from memory_api.errors import Forbidden, NonceUnchecked, RedisDown, Unauthenticated
 from memory_api.limits import budgets, limiter
+from memory_api.limits.budgets import Policy
 from memory_api.web.messages import Request
+
+_AGENT_SURFACES = Surface.REST | Surface.SANDBOX | Surface.MCP
 
 
 def admit_reader(request: Request, weight: int = 1, surface: Surface = Surface.READ_API) -> Caller:
     """Authenticate a request and charge it to the read budget."""
-    token = bearer_token(request)
+    token = presented_token(request)
     try:
-        caller = signatures.identify(request) if token is None else owner_tokens.identify(token)
-        if surface not in caller.surfaces:
-            raise Unauthenticated("credential_not_for_this_route")
+        caller = signatures.identify(request) if token is None else _identify(token, surface)
         request.log["owner"] = caller.owner
         limiter.meter(request, [budgets.read_api(caller.budget_key)], weight, caller.nonce)
     except RedisDown as outage:
@@ -23,12 +24,46 @@ def admit_reader(request: Request, weight: int = 1, surface: Surface = Surface.R
     return caller
 
 
-def bearer_token(request: Request) -> str | None:
-    """None only without an Authorization header, since any such header rules out the rest."""
+def admit_agent(
+    request: Request, policy: Policy = "default", surface: Surface = Surface.REST
+) -> Caller:
+    """Authenticate a request and charge it to the data plane's budgets."""
+    token = presented_token(request)
+    if token is None:
+        raise Unauthenticated("credential_missing")
+    caller = _identify(token, surface)
+    request.log.update(owner=caller.owner, key_id=caller.key_id)
+    if owed := budgets.data_plane(caller.budget_key, policy):
+        limiter.meter(request, owed)
+    return caller
+
+
+def presented_token(request: Request) -> str | None:
+    """Any Authorization header rules the other credentials out, and X-API-Key rules out signing."""
     authorization = request.headers.get("authorization")
     if authorization is None:
-        return None
+        return request.headers.get("x-api-key")
     scheme, _, token = authorization.partition(" ")
     if scheme.lower() != "bearer":
         raise Unauthenticated("authorization_scheme_not_bearer")
     return token.strip()
+
+
+def _identify(token: str, surface: Surface) -> Caller:
+    # The kinds that live in PostgreSQL load its driver only when one is presented.
+    match token[:4]:
+        case "mos_" if surface != Surface.ACCOUNT:
+            from memory_api.auth import api_keys
+
+            caller = api_keys.identify(token)
+        case "mot_" if surface in _AGENT_SURFACES:
+            from memory_api.auth import sandboxes
+
+            caller = sandboxes.identify(token)
+        case _ if surface == Surface.READ_API:
+            caller = owner_tokens.identify(token)
+        case _:
+            raise Unauthenticated("credential_not_for_this_route")
+    if surface not in caller.surfaces:
+        raise Forbidden("a temporary agent may only remember, recall and search")
+    return caller

@@ -3,20 +3,18 @@
 from dataclasses import dataclass
 from enum import Flag, auto
 
-from memory_api.addresses import parse_address
 from memory_api.chain.accounts import Account
-from memory_api.errors import Forbidden
 from memory_api.limits.limiter import Nonce
-
-READ_METADATA = "memories.read"
 
 
 class Surface(Flag):
-    """A group of routes. A credential is no credential at all outside its own."""
+    """A group of routes. A credential works only on its own."""
 
     READ_API = auto()
+    # What SDKs ask about a signer's account.
     ACCOUNT = auto()
     REST = auto()
+    # The few REST routes that a temporary agent may also use.
     SANDBOX = auto()
     MCP = auto()
 
@@ -24,15 +22,16 @@ class Surface(Flag):
 @dataclass(frozen=True, slots=True)
 class Caller:
     owner: str
+    # With everything that they imply.
     scopes: frozenset[str]
     surfaces: Surface
     budget_key: str
     account: Account | None = None
     # A signature's nonce, which is used up in the same step as the budget.
     nonce: Nonce | None = None
-
-    def require_owner(self, address: str) -> str:
-        """The owner whose feed a path names, if it is this caller's to read."""
-        if parse_address(address) != self.owner:
-            raise Forbidden("owner mismatch")
-        return self.owner
+    # The API key behind the credential. Only such callers act in teams.
+    key_id: str | None = None
+    # A caller bound to a team reaches that team's data and nothing else.
+    team: str | None = None
+    # How many memories the caller's space may hold.
+    most_memories: int | None = None

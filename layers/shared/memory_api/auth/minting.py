@@ -7,9 +7,9 @@ import msgspec
 
 from memory_api import secrets
 from memory_api.auth import owner_tokens
-from memory_api.auth.account_cache import account_cache
-from memory_api.auth.caller import READ_METADATA
+from memory_api.auth.account_cache import account_of
 from memory_api.auth.owner_tokens import Claims
+from memory_api.auth.scopes import READ_METADATA
 from memory_api.errors import ApiError, BadRequest, Forbidden, Unauthenticated, Unavailable
 from memory_api.limits import budgets, limiter
 from memory_api.settings import settings
@@ -41,8 +41,7 @@ def mint_for(request: Request) -> tuple[str, Claims]:
     limiter.meter(request, owed + budgets.minting_by_owner(owner))
 
     request.log["owner"] = owner
-    accounts = account_cache()
-    account = accounts.of_owner(owner) if accounts else None
+    account = account_of(owner)
     if account is None:
         raise BadRequest("owner has no MemWalAccount")
     if not account.active:

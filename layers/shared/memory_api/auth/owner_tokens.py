@@ -8,8 +8,9 @@ import msgspec
 
 from memory_api import base64url, secrets
 from memory_api.addresses import parse_address
-from memory_api.auth.account_cache import account_cache
-from memory_api.auth.caller import READ_METADATA, Caller, Surface
+from memory_api.auth.account_cache import account_of
+from memory_api.auth.caller import Caller, Surface
+from memory_api.auth.scopes import READ_METADATA
 from memory_api.errors import Forbidden, Unauthenticated
 
 AUDIENCE = "memwal"
@@ -63,8 +64,7 @@ def identify(token: str) -> Caller:
     if READ_METADATA not in claims.permissions:
         raise Forbidden(f"the token lacks {READ_METADATA}", code="insufficient_scope")
     owner = claims.owner_address
-    accounts = account_cache()
-    account = accounts.of_owner(owner) if accounts else None
+    account = account_of(owner)
     if account is None or not account.active:
         raise Unauthenticated("owner_has_no_active_account")
     return Caller(owner, _SCOPES, Surface.READ_API, f"ownertoken:{owner}", account)

@@ -9,7 +9,8 @@ from nacl.exceptions import BadSignatureError
 
 from memory_api.addresses import parse_address
 from memory_api.auth import delegate_keys
-from memory_api.auth.caller import READ_METADATA, Caller, Surface
+from memory_api.auth.caller import Caller, Surface
+from memory_api.auth.scopes import READ_METADATA
 from memory_api.errors import SignatureRefused, StaleTimestamp, UpgradeRequired
 from memory_api.limits.limiter import Nonce
 from memory_api.signing import canonical_string

@@ -2,16 +2,45 @@
 
 import hashlib
 import ipaddress
+from typing import Literal
 
 from memory_api.limits.limiter import Budget
 from memory_api.settings import settings
 
+Policy = Literal["default", "memory_write", "memory_search"]
+
 HOUR = 3600
+DAY = 86_400
 
 
 def read_api(budget_key: str) -> Budget:
     limit = settings().read_api_rate_limit_per_minute
     return Budget("read_delegate_key", f"rate:read:dk:{{{budget_key}}}", limit)
+
+
+def data_plane(budget_key: str, policy: Policy) -> list[Budget]:
+    """Every agent request is charged to the default budget; writes and searches, to theirs too."""
+    chosen = settings()
+    enabled = chosen.memory_os_rate_limit_enabled
+    if enabled is None:
+        enabled = chosen.memory_os_env not in ("development", "local", "test")
+    limits = {
+        "default": chosen.memory_os_rate_limit_data_plane,
+        "memory_write": chosen.memory_os_rate_limit_memory_write,
+        "memory_search": chosen.memory_os_rate_limit_memory_search,
+    }
+    return [
+        Budget(name, f"rate:data:{{{budget_key}}}:{name}", limits[name], window="fixed")
+        for name in dict.fromkeys((policy, "default"))
+        if enabled
+    ]
+
+
+def temporary_registration(address: str) -> Budget:
+    limit = settings().temporary_agents_per_ip_per_day
+    return Budget(
+        "temporary_register", f"rate:temporary:{network_of(address)}", limit, DAY, "fixed"
+    )
 
 
 def minting_by_ip(address: str) -> list[Budget]:

@@ -20,6 +20,13 @@ OPERATIONS = {
     "detach": "memory_api.relayer.attach",
     "verify": "memory_api.operations.verify",
     "sweep": "memory_api.maintenance.run",
+    "create_key": "memory_api.operations.keys",
+    "list_keys": "memory_api.operations.keys",
+    "revoke_key": "memory_api.operations.keys",
+    "create_team": "memory_api.operations.teams",
+    "list_teams": "memory_api.operations.teams",
+    "set_member": "memory_api.operations.teams",
+    "remove_member": "memory_api.operations.teams",
 }
 _NO_SUCH_OBJECT = ("3F000", "42P01", "42883")
 

@@ -5,6 +5,7 @@ from http import HTTPStatus
 from memory_api.errors import (
     ApiError,
     ChainUnavailable,
+    ConfirmationRequired,
     InternalError,
     OverBudget,
     RedisDown,
@@ -47,18 +48,22 @@ def xmemo_error(error: ApiError, request: Request) -> Response:
         body["limit"] = error.limit
         body["window_seconds"] = error.window_seconds
         body["retry_after_seconds"] = error.retry_after
-    problems = error.problems if isinstance(error, Unprocessable) else ()
+    particulars: object = None
+    if isinstance(error, Unprocessable):
+        particulars = error.problems
+    elif isinstance(error, ConfirmationRequired):
+        particulars = {"errorType": error.code, "confirmation_token": error.confirmation_token}
 
     if PROBLEM_JSON not in request.headers.get("accept", "").lower():
-        return json_response(body | {"detail": problems} if problems else body, error.status)
+        return json_response(body | {"detail": particulars or error.message}, error.status)
     body["type"] = f"urn:xmemo:problem:{error.code}"
     body["title"] = HTTPStatus(error.status).phrase
     body["status"] = error.status
     body["code"] = error.code
     if isinstance(error, Unauthenticated):
         body |= _INVALID_TOKEN
-    if problems:
-        body["errors"] = problems
+    if particulars:
+        body["errors"] = particulars
     response = json_response(body, error.status)
     response.content_type = PROBLEM_JSON
     return response

@@ -60,6 +60,12 @@ class Request:
             chain.pop()
         return chain[-hops] if len(chain) >= hops and chain[-hops] else peer
 
+    @property
+    def origin(self) -> str:
+        """This API's own origin, for links. The gateway vouches for its domain name."""
+        domain = self.event["requestContext"].get("domainName")
+        return (settings().public_url or f"https://{domain}").rstrip("/")
+
     def path_parameter(self, name: str) -> str:
         return str(self.event["pathParameters"][name])
 

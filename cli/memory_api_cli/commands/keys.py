@@ -1,0 +1,87 @@
+import json
+import re
+from datetime import UTC, datetime, timedelta
+
+import click
+
+from memory_api_cli.parameters import address
+from memory_api_cli.targets import Target, operator_command
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def expiry(text: str) -> str:
+    if span := re.fullmatch(r"(\d{1,6})\s*([smhd])", text.strip().lower()):
+        return (datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})).isoformat()
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise ValueError("give a span such as 90d or 12h, or a date such as 2027-12-31") from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
+
+
+@click.group()
+def keys() -> None:
+    """Issue, list and revoke API keys.
+
+    \b
+    Examples:
+      export MEMORY_API_KEY=$(memory-api keys create --scope memory:read --scope memory:write)
+      memory-api keys create --owner 0x5f... --team research --scope memory:read --expires 90d
+      memory-api keys revoke mos_3fa9c1d27b6e8a40
+    """
+
+
+@keys.command()
+@click.option("--owner", type=address, help="Whose memories the key reaches. Default: a new owner.")
+@click.option("--scope", "scopes", multiple=True, required=True, help="Repeat for each scope.")
+@click.option("--team", help="Bind the key to this team, by id or name.")
+@click.option("--expires", type=expiry, help="A span (90d, 12h) or a date or time, in UTC.")
+@click.option("--label", default="", help="A note for `keys list`.")
+@operator_command
+def create(
+    target: Target,
+    owner: str | None,
+    scopes: tuple[str, ...],
+    team: str | None,
+    expires: str | None,
+    label: str,
+) -> None:
+    """Print a new key, alone on standard output. It cannot be shown again."""
+    named = [name for scope in scopes for name in scope.replace(",", " ").split() or [scope]]
+    made = target.run(
+        "create_key", scopes=named, owner=owner, team=team, label=label, expires_at=expires
+    )
+    click.echo(f"Key {made['id']} for owner {made['owner']}", err=True)
+    click.echo(f"It allows: {', '.join(made['allows'])}", err=True)
+    click.echo(made["key"])
+
+
+@keys.command("list")
+@click.option("--owner", type=address, help="Only this owner's keys.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@operator_command
+def list_keys(target: Target, owner: str | None, as_json: bool) -> None:
+    """List keys, without their secrets."""
+    found = target.run("list_keys", owner=owner)["keys"]
+    if as_json:
+        click.echo(json.dumps(found, indent=2))
+        return
+    for key in found:
+        click.echo(f"{key['id']}  {key['status']}  {json.dumps(key['label'], ensure_ascii=False)}")
+        details = {name: key[name] for name in ("owner", "team", "expires_at")}
+        for name, value in (details | {"scopes": " ".join(key["scopes"])}).items():
+            if value:
+                click.echo(f"  {name:<12}{value}")
+
+
+@keys.command()
+@click.argument("key_id")
+@operator_command
+def revoke(target: Target, key_id: str) -> None:
+    """Revoke a key, and every grant and key issued with it. They stop within 10 s.
+
+    KEY_ID is the part of the key before the colon.
+    """
+    revoked = target.run("revoke_key", key_id=key_id.strip().lower().partition(":")[0])["revoked"]
+    click.echo(f"Revoked {', '.join(revoked)}")

@@ -1,0 +1,74 @@
+"""API keys: `mos_<id>:<secret>`. The id names a key in lists and logs."""
+
+import re
+import secrets
+import time
+from collections.abc import Iterable
+from datetime import datetime
+
+from memory_api.auth import opaque_tokens, scopes
+from memory_api.auth.caller import Caller, Surface
+from memory_api.db.connection import Connection, database
+from memory_api.errors import Unauthenticated
+from memory_api.process import Recent, kept
+
+# How long a revoked key can go on working.
+CACHE_SECONDS = 10
+
+SURFACES = Surface.READ_API | Surface.REST | Surface.SANDBOX | Surface.MCP
+
+_KEY = re.compile(r"mos_[0-9a-f]{16}:[A-Za-z0-9_-]{43}")
+_STORE = """
+    INSERT INTO memory_api.api_keys (id, key_hash, owner, scopes, team, label, expires_at, parent)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (key_hash) DO NOTHING
+"""
+
+
+def new_key() -> str:
+    return opaque_tokens.new(f"mos_{secrets.token_hex(8)}:")
+
+
+def id_of(key: str) -> str:
+    return key.partition(":")[0]
+
+
+def store(
+    connection: Connection,
+    key: str,
+    owner: str,
+    granted: Iterable[str],
+    *,
+    label: str,
+    team: str | None = None,
+    expires_at: datetime | None = None,
+    parent: str | None = None,
+) -> None:
+    digest = opaque_tokens.digest(key)
+    connection.execute(
+        _STORE, (id_of(key), digest, owner, list(granted), team, label, expires_at, parent)
+    )
+
+
+@kept
+def _recent() -> Recent[tuple[Caller, float]]:
+    return Recent()
+
+
+def identify(key: str) -> Caller:
+    if not _KEY.fullmatch(key):
+        raise Unauthenticated("api_key_malformed")
+    digest = opaque_tokens.digest(key)
+    started = time.time()
+    if (entry := _recent().get(digest.hex())) and started < entry[1]:
+        return entry[0]
+
+    rows = database().read("SELECT * FROM memory_api.api_key_access(%s)", (digest,))
+    if not rows:
+        raise Unauthenticated("api_key_unknown_revoked_or_expired")
+    [(key_id, owner, granted, team, expires_at)] = rows
+    caller = Caller(owner, scopes.allowed_by(granted), SURFACES, key_id, key_id=key_id, team=team)
+    until = started + CACHE_SECONDS
+    _recent().put(
+        digest.hex(), (caller, min(until, expires_at.timestamp()) if expires_at else until)
+    )
+    return caller

@@ -1,0 +1,20 @@
+CREATE OR REPLACE FUNCTION memory_api.valid_api_keys() RETURNS SETOF memory_api.api_keys
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM memory_api.api_keys
+    WHERE revoked_at IS NULL AND (expires_at IS NULL OR expires_at > (SELECT memory_api.clock()))
+$$;
+
+-- These two run with our rights, so that the read functions need none on the tables.
+
+CREATE OR REPLACE FUNCTION memory_api.api_key_access(presented_hash bytea)
+RETURNS TABLE (id text, owner text, scopes text[], team text, expires_at timestamptz)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT id, owner, scopes, team, expires_at FROM memory_api.valid_api_keys()
+    WHERE key_hash = presented_hash
+$$;
+
+CREATE OR REPLACE FUNCTION memory_api.active_role(team_address text, member_address text) RETURNS text
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT role FROM memory_api.team_members
+    WHERE team = team_address AND member = member_address AND active
+$$;

@@ -1,0 +1,33 @@
+"""Scopes, what each implies, and which of them a team role lets a member use."""
+
+from collections.abc import Iterable
+
+READ_METADATA = "memories.read"
+READ = "memory:read"
+WRITE = "memory:write"
+UPDATE = "memory:update"
+DELETE = "memory:delete"
+RESTORE = "memory:restore"
+REDACT = "memory:redact"
+HARD_DELETE = "memory:hard_delete"
+KNOWLEDGE_READ = "knowledge:read"
+KNOWLEDGE_WRITE = "knowledge:write"
+
+ALL = (READ, WRITE, UPDATE, DELETE, RESTORE, REDACT, HARD_DELETE, KNOWLEDGE_READ, KNOWLEDGE_WRITE)
+
+# Nothing implies what cannot be undone, or knowledge. XMemo's wildcards are as narrow as this.
+ALLOWS: dict[str, tuple[str, ...]] = {
+    **{scope: (scope,) for scope in (*ALL, READ_METADATA)},
+    **dict.fromkeys((READ, "read:memories"), (READ, READ_METADATA)),
+    **dict.fromkeys((WRITE, "write:memories"), (WRITE, UPDATE, DELETE)),
+    "delete:memories": (DELETE,),
+    **dict.fromkeys(("memory:*", "memory:admin", "admin", "*"), (UPDATE, DELETE, RESTORE)),
+}
+
+_VIEWER = frozenset({READ_METADATA, READ, KNOWLEDGE_READ})
+_EDITOR = _VIEWER | {WRITE, UPDATE, DELETE, RESTORE, KNOWLEDGE_WRITE}
+ROLES = {"viewer": _VIEWER, "editor": _EDITOR, "admin": _EDITOR | {REDACT, HARD_DELETE}}
+
+
+def allowed_by(granted: Iterable[str]) -> frozenset[str]:
+    return frozenset(scope for name in granted for scope in ALLOWS.get(name, ()))

@@ -1,0 +1,54 @@
+"""Whose data a request reaches. A scope says what may be done, never to whom."""
+
+from memory_api.addresses import parse_address
+from memory_api.auth import scopes
+from memory_api.auth.caller import Caller
+from memory_api.errors import Forbidden
+
+
+def authorize(caller: Caller, scope: str, team_id: str | None = None) -> str:
+    """The owner address whose data the caller may use with this scope. `team_id` only selects."""
+    require_scope(caller, scope)
+    team = caller.team
+    if team_id and team_id.strip():
+        team = parse_address(team_id)
+        if team is None or caller.team not in (None, team):
+            raise _no_team_access()
+    if team is None:
+        return caller.owner
+    if not _role_allows(caller, team, scope):
+        raise _no_team_access()
+    return team
+
+
+def readable_feed(caller: Caller, path_owner: str) -> str:
+    """The owner that a read route's path names, if its feed is the caller's or its team's."""
+    require_scope(caller, scopes.READ_METADATA)
+    owner = parse_address(path_owner)
+    if owner == caller.owner and caller.team is None:
+        return caller.owner
+    if owner and caller.team in (None, owner) and _role_allows(caller, owner, scopes.READ_METADATA):
+        return owner
+    raise Forbidden("owner mismatch")
+
+
+def require_scope(caller: Caller, scope: str) -> None:
+    if scope in caller.scopes:
+        return
+    if scope.startswith("knowledge:"):
+        raise Forbidden(f"{scope} scope required", code="knowledge_scope_required")
+    raise Forbidden(f"{scope.removeprefix('memory:')} scope required", code="insufficient_scope")
+
+
+def _role_allows(caller: Caller, team: str, scope: str) -> bool:
+    if caller.key_id is None:
+        return False
+    # Loaded here, so that /agents starts without the PostgreSQL driver.
+    from memory_api.db.connection import database
+
+    [(role,)] = database().read("SELECT memory_api.active_role(%s, %s)", (team, caller.owner))
+    return role is not None and scope in scopes.ROLES[role]
+
+
+def _no_team_access() -> Forbidden:
+    return Forbidden("no active role in that team allows this", code="tenant_forbidden")
