@@ -10,6 +10,10 @@ from msgspec import Meta
 from memory_api.addresses import parse_address
 from memory_api.process import kept
 
+SHORTEST_TOKEN_SECRET = 32
+
+Arn = Annotated[str, Meta(pattern=r"^arn:[\w-]+:secretsmanager:\S+$")]
+Header = Annotated[str, Meta(pattern=r"^[\w-]+:[ -~]+$")]
 Budget = Annotated[int, Meta(ge=1, le=1_000_000_000)]
 HttpUrl = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
 ObjectId = Annotated[str, Meta(pattern=r"^(0[xX])?[0-9a-fA-F]{1,64}$")]
@@ -30,7 +34,10 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
 
 class Settings(Environment, frozen=True, kw_only=True):
     database_url: Annotated[str, Meta(pattern=r"^postgres(ql)?://|=")] | None = None
+    database_secret_arn: Arn | None = None
     redis_url: Annotated[str, Meta(pattern=r"^(rediss?|unix)://")] | None = None
+    redis_secret_arn: Arn | None = None
+    redis_cluster_mode: bool = False
     stack_name: str = "local"
     allowed_origins: Origins = ""
     trusted_proxy_hops: Annotated[int, Meta(ge=0, le=32)] = 0
@@ -38,7 +45,8 @@ class Settings(Environment, frozen=True, kw_only=True):
 
     sui_network: Literal["mainnet", "testnet", "localnet"] | None = None
     sui_graphql_url: HttpUrl | None = None
-    sui_graphql_header: Annotated[str, Meta(pattern=r"^[\w-]+:[ -~]+$")] | None = None
+    sui_graphql_header: Header | None = None
+    sui_graphql_secret_arn: Arn | None = None
     memwal_package_id: ObjectId | None = None
     memwal_registry_id: ObjectId | None = None
     memwal_account_id: ObjectId | None = None
@@ -48,8 +56,10 @@ class Settings(Environment, frozen=True, kw_only=True):
     sweep_chain_requests_per_second: Annotated[float, Meta(gt=0, le=10_000)] | None = None
     chain_unknown_lookups_per_minute: Annotated[int, Meta(ge=2, le=1_000_000_000)] = 120
 
-    owner_token_secret: Annotated[str, Meta(min_length=32)] | None = None
+    owner_token_secret: Annotated[str, Meta(min_length=SHORTEST_TOKEN_SECRET)] | None = None
+    owner_token_secret_arn: Arn | None = None
     owner_token_service_credential: str | None = None
+    owner_token_service_credential_arn: Arn | None = None
     owner_token_ttl_secs: Annotated[int, Meta(ge=1)] = 900
     owner_token_rate_limit_per_minute: Budget = 120
     owner_token_rate_limit_per_hour: Budget = 3000
@@ -68,6 +78,14 @@ class Settings(Environment, frozen=True, kw_only=True):
     temporary_agents_per_ip_per_day: Budget = 5
 
     def __post_init__(self) -> None:
+        for store, url, arn in (
+            ("DATABASE", self.database_url, self.database_secret_arn),
+            ("REDIS", self.redis_url, self.redis_secret_arn),
+        ):
+            if arn and (url is None or "://" not in url or "@" in url):
+                raise SettingsError(f"{store}_SECRET_ARN needs a {store}_URL with no login in it")
+        if self.sui_graphql_secret_arn and not self.sui_network:
+            raise SettingsError("SUI_GRAPHQL_SECRET_ARN needs SUI_NETWORK")
         if self.sui_network == "localnet" or (self.sui_graphql_url and not self.sui_network):
             for name in ("sui_graphql_url", "memwal_package_id", "memwal_registry_id"):
                 if getattr(self, name) is None:

@@ -56,8 +56,9 @@ def connect(url: str, *, timeout: int = 10) -> Connection:
 class Database:
     """A Lambda environment holds one connection; the local gateway, one for each busy thread."""
 
-    def __init__(self, url: Callable[[], str]) -> None:
-        self._url = url
+    def __init__(self, urls: Callable[[], str | Iterator[str]]) -> None:
+        """`urls` gives one URL, or several that differ in their password, to be tried in turn."""
+        self._urls = urls
         self._idle: list[Connection] = []
 
     def read(self, query: QueryNoTemplate, params: Params | None = None) -> Sequence[TupleRow]:
@@ -102,7 +103,16 @@ class Database:
             self._give_back(connection)
 
     def _open(self) -> Connection:
-        return connect(self._url(), timeout=2)
+        urls = self._urls()
+        for url in [urls] if isinstance(urls, str) else urls:
+            try:
+                return connect(url, timeout=2)
+            except psycopg.OperationalError as error:
+                # libpq gives no SQLSTATE for a failure to connect.
+                if "password" not in str(error):
+                    raise
+                refusal = error
+        raise refusal
 
     def _take_idle(self) -> Connection | None:
         while True:
@@ -128,4 +138,4 @@ class Database:
 
 @kept
 def database() -> Database:
-    return Database(secrets.database_url)
+    return Database(secrets.database_urls)

@@ -1,0 +1,74 @@
+"""Builds a Lambda layer: pinned wheels for one architecture, our package, and bytecode."""
+
+import argparse
+import compileall
+import py_compile
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+REQUIREMENTS = {"shared": "layer.txt", "mcp": "mcp.txt"}
+# Lambda has glibc 2.34. Asking for manylinux2014 would find no current psycopg.
+PLATFORMS = {"arm64": "aarch64-manylinux_2_34", "x86_64": "x86_64-manylinux_2_34"}
+AWS_SERVICES = {"secretsmanager"}
+
+
+def install_wheels(layer: str, architecture: str, packages: Path) -> None:
+    options = {
+        "--python": sys.executable,
+        "--python-platform": PLATFORMS[architecture],
+        "--only-binary": ":all:",
+        "--link-mode": "copy",
+        "--target": packages,
+        "--requirements": ROOT / "requirements" / REQUIREMENTS[layer],
+    }
+    arguments = [f"{name}={value}" for name, value in options.items()]
+    uv = ROOT / ".venv/bin/uv"
+    subprocess.run([uv, "pip", "install", "--quiet", "--no-deps", *arguments], check=True)
+    # Their first lines name this machine's Python.
+    shutil.rmtree(packages / "bin", ignore_errors=True)
+
+
+def drop_unused_aws_services(packages: Path) -> None:
+    for service in (*packages.glob("botocore/data/*/"), *packages.glob("boto3/data/*/")):
+        if service.name not in AWS_SERVICES:
+            shutil.rmtree(service)
+
+
+def compile_bytecode(packages: Path) -> None:
+    # A layer is read-only, so Python cannot cache bytecode there. SAM's zip resets every date, so
+    # bytecode that is checked by date would be stale.
+    if not compileall.compile_dir(
+        packages,
+        ddir="/opt/python",
+        quiet=1,
+        workers=0,
+        invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH,
+    ):
+        sys.exit("Some of the layer's files do not compile.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("layer", choices=REQUIREMENTS)
+    parser.add_argument("architecture", choices=PLATFORMS)
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+
+    packages = arguments.folder / "python"
+    shutil.rmtree(packages, ignore_errors=True)
+    install_wheels(arguments.layer, arguments.architecture, packages)
+    if arguments.layer == "shared":
+        drop_unused_aws_services(packages)
+        shutil.copytree(
+            ROOT / "layers/shared/memory_api",
+            packages / "memory_api",
+            ignore=shutil.ignore_patterns("__pycache__"),
+        )
+    compile_bytecode(packages)
+
+
+if __name__ == "__main__":
+    main()
