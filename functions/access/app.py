@@ -81,7 +81,8 @@ def mint_owner_token(request: Request) -> Response:
 
 def token_probe(request: Request) -> Response:
     """Checks the token alone: no budget, database or chain."""
-    claims = owner_tokens.verify(presented_token(request) or "")
+    token = presented_token(request) if "authorization" in request.headers else None
+    claims = owner_tokens.verify(token or "")
     owner = parse_address(request.path_parameter("owner"))
     if owner != claims.owner_address or READ_METADATA not in claims.permissions:
         return Response(status=403)

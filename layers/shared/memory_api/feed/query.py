@@ -39,7 +39,7 @@ def page_query(request: Request, listing: Listing) -> PageQuery:
     if start is not None and start.strip().lower() != "now":
         raise BadRequest("start must be now")
     if start is not None and cursor is not None:
-        raise BadRequest("start=now begins a walk, so it cannot be used with updated_after")
+        raise BadRequest("start=now cannot be used with updated_after")
     return PageQuery(
         limit=_limit(given["limit"]) if "limit" in given else DEFAULT_LIMIT,
         updated_after=None if cursor is None else cursor.strip(),
