@@ -39,5 +39,6 @@ bench: install
 lock: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml requirements/dev.in -o requirements/dev.txt
+	$(MAKE) lock-deploy
 
 -include make/*.mk

@@ -174,8 +174,9 @@ def test_a_cursor_from_ahead_of_a_restored_database_is_told_to_resync(service, u
 
 def test_pages_do_not_depend_on_the_databases_or_the_writers_locale(service, user):
     name = service.db.info.dbname
-    for setting in ("DateStyle = 'German, DMY'", "TimeZone = 'Asia/Kathmandu'", "extra_float_digits = -5",
-                    "IntervalStyle = sql_standard", "client_encoding = LATIN1"):  # fmt: skip
+    for setting in ("DateStyle = 'German, DMY'", "TimeZone = 'Asia/Kathmandu'",
+                    "extra_float_digits = -5", "IntervalStyle = sql_standard",
+                    "client_encoding = LATIN1"):  # fmt: skip
         service.db.execute(f"ALTER DATABASE {name} SET {setting}")
     writer = service.writer(client_encoding="UTF8")
     ids = ["B", "_", "a", "é", "日本"]

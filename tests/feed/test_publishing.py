@@ -1,6 +1,7 @@
 """Any SQL writer, in any order of commits, reaches the feed, and is never made to fail."""
 
 import random
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -291,3 +292,25 @@ def test_a_writers_own_failure_at_commit_publishes_nothing(service, user):
     with pytest.raises(psycopg.errors.UniqueViolation):
         db.commit()
     assert user.page()["next_cursor"] is None
+
+
+def test_plans_made_on_empty_tables_do_a_few_look_ups_for_each_row(service, user):
+    rows = 400
+    db = service.writer(autocommit=True)
+    db.execute("VACUUM ANALYZE")
+    user.store_many(rows, db=db)
+    db.execute("UPDATE vector_entries SET namespace = id, owner = md5(id)")
+    plans = []
+    db.add_notice_handler(lambda notice: plans.append(notice.message_primary))
+    db.execute(
+        "LOAD 'auto_explain'; SET auto_explain.log_min_duration = 0;"
+        "SET auto_explain.log_analyze = on;"
+        "SET auto_explain.log_nested_statements = on; SET auto_explain.log_level = notice"
+    )
+    db.execute("DELETE FROM vector_entries")
+
+    work = [
+        int(n) * int(loops)
+        for n, loops in re.findall(r"rows=(\d+)[.\d]* loops=(\d+)", "".join(plans))
+    ]
+    assert rows <= max(work) <= 2 * rows

@@ -19,6 +19,4 @@ def attach(target: Target, schema: str | None) -> None:
     result = target.run("attach", schema=schema and schema.strip())
     for warning in result["warnings"]:
         click.echo(f"Warning: {warning}", err=True)
-    click.echo(
-        f"Attached. The feed holds {result['memories']:,} memories of {result['owners']:,} owners."
-    )
+    click.echo(f"Attached. Memories: {result['memories']:,}. Owners: {result['owners']:,}.")

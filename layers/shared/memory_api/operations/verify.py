@@ -23,9 +23,8 @@ _DIFFERENT = """
     WHERE NOT EXISTS (SELECT FROM memory_api.owners WHERE address = wanted.owner)
       AND NOT %(orphans_only)s
     UNION
-    SELECT owners.address, found.memory_id
+    SELECT found.address, found.memory_id
     FROM memory_api.differences(%(owners)b, %(ids)b, memory_api.clock()) found
-    JOIN memory_api.owners ON owners.id = found.owner_id
     WHERE found.differs AND (found.namespace IS NULL) = %(orphans_only)s
     EXCEPT
     SELECT owner, memory_id FROM memory_api.backlog WHERE owner = ANY (%(owners)b)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 
-from memory_api import telemetry
+from memory_api import secrets, telemetry
 from memory_api.errors import ApiError, InternalError, NotFound, SignatureRefused
 from memory_api.settings import SettingsError, settings
 from memory_api.web import compression, cors
@@ -20,6 +20,7 @@ REFUSAL_SECONDS = 0.1
 def endpoint(route: Route, error_reply: ErrorReply = walrus_error) -> Handler:
     # A bad setting must stop the function from starting, not fail its requests one by one.
     settings()
+    secrets.prefetch()
 
     def handler(event: Event, context: object) -> Event:
         started = time.perf_counter()

@@ -1,5 +1,6 @@
--- The only way into the feed. The settings on these functions fix their plans as index look-ups,
--- one for each id, so that the cost follows the batch whatever the tables' statistics say.
+-- The only way into the feed. A plan made while a table was empty must still be right when it is
+-- huge, so no table is ever joined: rows are found by a LATERAL look-up for each id, and changed by
+-- their ctid or by an upsert.
 
 -- Takes the owners' clock locks, always in one order, so that publishers cannot deadlock.
 CREATE OR REPLACE FUNCTION memory_api.lock_owners(addresses text[]) RETURNS void
@@ -21,17 +22,17 @@ $$;
 -- How the feed differs from its sources, for distinct (owner, id) pairs. Inlined by its callers.
 CREATE OR REPLACE FUNCTION memory_api.differences(addresses text[], ids text[], moment timestamptz)
 RETURNS TABLE (
-    owner_id bigint, last_stamp timestamptz, memory_id text, memory_key bigint,
+    address text, owner_id bigint, last_stamp timestamptz, memory_id text, memory_key bigint,
     namespace text, size bigint, version integer, blob_id text, written_at timestamptz,
     expires_at timestamptz, fields text,
-    old_namespace text, old_size bigint, was_live boolean,
-    differs boolean, turned boolean, wants_check boolean, lease_void boolean
+    old_row tid, old_namespace text, old_size bigint, was_live boolean,
+    differs boolean, turned boolean, wants_check boolean, void_lease tid
 ) LANGUAGE sql STABLE AS $$
-    SELECT owner.id, owner.last_stamp, wanted.id, memory_api.name_key(owner.id, wanted.id),
+    SELECT wanted.address, owner.id, owner.last_stamp, wanted.id, memory_api.name_key(owner.id, wanted.id),
            source.namespace, source.size, source.version,
            CASE WHEN source.on_walrus THEN source.blob_id END, source.updated_at,
            shown.expires_at, shown.fields,
-           old.namespace, old.size, NOT old.deleted,
+           old.ctid, old.namespace, old.size, NOT old.deleted,
            CASE WHEN source.id IS NULL
                 -- With the relayer's table out of sight, a row's absence proves nothing.
                 THEN old.deleted IS FALSE AND (old.blob_id IS NULL OR (
@@ -50,7 +51,7 @@ RETURNS TABLE (
                WHEN lease.holds THEN source.end_epoch <> lease.end_epoch
                                      AND source.end_epoch IS DISTINCT FROM lease.relayer_end_epoch
                ELSE old.blob_id IS DISTINCT FROM source.blob_id END, false),
-           lease.holds IS FALSE
+           CASE WHEN NOT lease.holds THEN lease.ctid END
     FROM unnest(addresses, ids) AS wanted (address, id)
     CROSS JOIN LATERAL (
         SELECT id, last_stamp FROM memory_api.owners WHERE address = wanted.address LIMIT 1
@@ -65,14 +66,15 @@ RETURNS TABLE (
         WHERE candidate.owner IS NOT DISTINCT FROM wanted.address LIMIT 1
     ) source ON true
     LEFT JOIN LATERAL (
-        SELECT * FROM memory_api.feed
+        SELECT ctid, * FROM memory_api.feed
         WHERE feed.memory_key = memory_api.name_key(owner.id, wanted.id)
           AND (feed.owner_id, feed.memory_id, feed.superseded)
               IS NOT DISTINCT FROM (owner.id, wanted.id, false)
         LIMIT 1
     ) old ON true
     LEFT JOIN LATERAL (
-        SELECT *, leases.blob_id IS NOT DISTINCT FROM source.blob_id AS holds FROM memory_api.leases
+        SELECT ctid, *, leases.blob_id IS NOT DISTINCT FROM source.blob_id AS holds
+        FROM memory_api.leases
         WHERE old.blob_id IS NOT NULL AND leases.owner_id = owner.id AND leases.memory_id = wanted.id
         LIMIT 1
     ) lease ON true
@@ -104,8 +106,7 @@ CREATE OR REPLACE FUNCTION memory_api.publish(
     owner_addresses text[], memory_ids text[], unserved_from bigint DEFAULT NULL
 ) RETURNS bigint LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
-SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off
-SET work_mem = '16MB' SET extra_float_digits = 1
+SET enable_bitmapscan = off SET work_mem = '16MB' SET extra_float_digits = 1
 AS $$
 DECLARE
     -- Parameters take the caller's collation, and only the default one fits the sources' indexes.
@@ -127,16 +128,18 @@ BEGIN
         ) found
         WHERE visible OR wants_check
     ), replaced AS (
-        DELETE FROM memory_api.feed USING compared c
-        WHERE c.visible AND c.was_live IS NOT NULL AND feed.memory_key = c.memory_key
-          AND (feed.owner_id, feed.memory_id) IS NOT DISTINCT FROM (c.owner_id, c.memory_id)
-          AND (NOT feed.deleted OR feed.namespace = c.namespace)
+        DELETE FROM memory_api.feed WHERE ctid = ANY (ARRAY(
+            SELECT gone.ctid FROM compared c CROSS JOIN LATERAL (
+                SELECT ctid FROM memory_api.feed
+                WHERE memory_key = c.memory_key
+                  AND (owner_id, memory_id) IS NOT DISTINCT FROM (c.owner_id, c.memory_id)
+                  AND (NOT deleted OR namespace = c.namespace)
+                OFFSET 0
+            ) gone
+            WHERE c.visible AND c.was_live IS NOT NULL))
     ), revived_elsewhere AS (
-        UPDATE memory_api.feed SET superseded = true FROM compared c
-        WHERE c.visible AND NOT c.was_live AND c.old_namespace <> c.namespace
-          AND feed.memory_key = c.memory_key
-          AND (feed.owner_id, feed.memory_id, feed.namespace)
-              IS NOT DISTINCT FROM (c.owner_id, c.memory_id, c.old_namespace)
+        UPDATE memory_api.feed SET superseded = true WHERE ctid = ANY (ARRAY(
+            SELECT old_row FROM compared WHERE visible AND NOT was_live AND old_namespace <> namespace))
     ), written AS (
         INSERT INTO memory_api.feed (
             owner_id, namespace_key, memory_key, stamp, deleted, superseded, expired, expires_at,
@@ -170,21 +173,18 @@ BEGIN
             memory_count = rollup.memory_count + excluded.memory_count,
             storage_used = rollup.storage_used + excluded.storage_used
     ), voided AS (
-        DELETE FROM memory_api.leases USING compared c
-        WHERE c.lease_void AND leases.owner_id = c.owner_id AND leases.memory_id = c.memory_id
+        DELETE FROM memory_api.leases
+        WHERE ctid = ANY (ARRAY(SELECT void_lease FROM compared WHERE void_lease IS NOT NULL))
     ), ticked AS (
-        UPDATE memory_api.owners SET
-            last_stamp = greatest(last_stamp, touched.stamp),
-            check_requested_at = least(check_requested_at, CASE WHEN wants_check THEN moment END)
-        FROM (
-            SELECT owner_id, max(stamp) FILTER (WHERE visible) AS stamp,
-                   bool_or(wants_check) AS wants_check, count(*) FILTER (WHERE visible) AS memories
-            FROM compared GROUP BY owner_id
-        ) touched
-        WHERE owners.id = touched.owner_id
-        RETURNING touched.memories
+        INSERT INTO memory_api.owners AS owner (address, last_stamp, check_requested_at)
+        SELECT address, coalesce(max(stamp) FILTER (WHERE visible), 'epoch'),
+               CASE WHEN bool_or(wants_check) THEN moment END
+        FROM compared GROUP BY address
+        ON CONFLICT (address) DO UPDATE SET
+            last_stamp = greatest(owner.last_stamp, excluded.last_stamp),
+            check_requested_at = least(owner.check_requested_at, excluded.check_requested_at)
     )
-    SELECT coalesce(sum(memories), 0) INTO published FROM ticked;
+    SELECT count(*) INTO published FROM compared WHERE visible;
     RETURN published;
 END $$;
 

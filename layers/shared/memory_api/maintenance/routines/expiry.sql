@@ -112,7 +112,6 @@ CREATE OR REPLACE FUNCTION memory_api.apply_listing(
     owner bigint, my_turn bigint, epoch bigint, started_ms bigint, duration_ms bigint
 ) RETURNS integer LANGUAGE plpgsql
 SET lock_timeout = '5s' SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
-SET enable_hashjoin = off SET enable_mergejoin = off
 AS $$
 DECLARE
     owner_address text := (SELECT address FROM memory_api.owners WHERE id = owner);

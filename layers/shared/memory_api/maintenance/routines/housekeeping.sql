@@ -1,27 +1,36 @@
--- Each of these does one batch, and returns how many rows it dealt with.
+-- The jobs here each do one batch, and return how many rows they dealt with.
 
--- Purges tombstones oldest first, so a memory's superseded rows never outlive its last one.
+-- Oldest first, so that a memory's superseded rows never outlive its last one.
+CREATE OR REPLACE FUNCTION memory_api.oldest_tombstones(horizon timestamptz)
+RETURNS TABLE (place tid, owner_id bigint) LANGUAGE sql STABLE AS $$
+    SELECT ctid, owner_id FROM memory_api.feed WHERE deleted AND stamp < horizon ORDER BY stamp LIMIT 2000
+$$;
+
 CREATE OR REPLACE FUNCTION memory_api.purge_tombstones() RETURNS bigint LANGUAGE plpgsql
 SET lock_timeout = '2s' SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
-SET enable_hashjoin = off SET enable_mergejoin = off
 AS $$
 DECLARE
     horizon timestamptz := memory_api.clock() - memory_api.retention();
-    due memory_api.feed[] := ARRAY(
-        SELECT feed FROM memory_api.feed WHERE deleted AND stamp < horizon ORDER BY stamp LIMIT 2000);
+    owner_ids bigint[] := ARRAY(SELECT DISTINCT owner_id FROM memory_api.oldest_tombstones(horizon));
+    purged bigint;
 BEGIN
     PERFORM memory_api.lock_owners(ARRAY(
-        SELECT address FROM memory_api.owners WHERE id IN (SELECT owner_id FROM unnest(due))));
-    WITH purged AS (
-        DELETE FROM memory_api.feed USING unnest(due) old
-        WHERE (feed.namespace_key, feed.stamp, feed.memory_id)
-              = (old.namespace_key, old.stamp, old.memory_id)
-        RETURNING feed.owner_id, feed.stamp
+        SELECT address FROM memory_api.owners WHERE id = ANY (owner_ids)));
+
+    -- Found again under the locks: a row may have been revived or superseded meanwhile.
+    WITH gone AS (
+        DELETE FROM memory_api.feed WHERE ctid = ANY (ARRAY(
+            SELECT place FROM memory_api.oldest_tombstones(horizon) WHERE owner_id = ANY (owner_ids)))
+        RETURNING owner_id, stamp
+    ), marked AS (
+        INSERT INTO memory_api.owners AS owner (address, purged_through)
+        SELECT (SELECT address FROM memory_api.owners WHERE id = owner_id), max(stamp)
+        FROM gone GROUP BY owner_id
+        ON CONFLICT (address)
+        DO UPDATE SET purged_through = greatest(owner.purged_through, excluded.purged_through)
     )
-    UPDATE memory_api.owners SET purged_through = greatest(purged_through, newest.stamp)
-    FROM (SELECT owner_id, max(stamp) AS stamp FROM purged GROUP BY owner_id) newest
-    WHERE owners.id = newest.owner_id;
-    RETURN cardinality(due);
+    SELECT count(*) INTO purged FROM gone;
+    RETURN purged;
 END $$;
 
 -- A page shows a memory as expired the moment it is. This tells clients who already hold it.

@@ -22,7 +22,7 @@ END $$;
 -- rows are copied, so a memory that was stored again is in the feed, and is left alone.
 CREATE OR REPLACE FUNCTION memory_api.copy_tombstones(addresses text[], ids text[], unserved_from bigint)
 RETURNS bigint LANGUAGE plpgsql
-SET jit = off SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
+SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
 AS $$
 DECLARE
     moment timestamptz;
@@ -31,7 +31,7 @@ BEGIN
     PERFORM memory_api.lock_owners(addresses);
     moment := memory_api.clock();
     WITH missing AS MATERIALIZED (
-        SELECT found.owner_id, found.memory_id, found.memory_key, tombstone.namespace,
+        SELECT found.address, found.owner_id, found.memory_id, found.memory_key, tombstone.namespace,
                memory_api.next_stamp(found.last_stamp, moment,
                    CASE WHEN found.owner_id >= unserved_from THEN tombstone.deleted_at END) AS stamp
         FROM memory_api.differences(addresses, ids, moment) found
@@ -40,7 +40,7 @@ BEGIN
         ) tombstone
         WHERE found.was_live IS NULL AND found.namespace IS NULL
           AND tombstone.deleted_at > moment - memory_api.retention()
-          AND tombstone.owner = (SELECT address FROM memory_api.owners WHERE id = found.owner_id)
+          AND tombstone.owner = found.address
     ), written AS (
         INSERT INTO memory_api.feed (
             owner_id, namespace_key, memory_key, stamp, deleted, superseded, memory_id, rendered, namespace)
@@ -52,9 +52,9 @@ BEGIN
         SELECT owner_id, namespace, max(stamp), 0, 0 FROM missing GROUP BY owner_id, namespace
         ON CONFLICT (owner_id, name) DO UPDATE SET stamp = greatest(rollup.stamp, excluded.stamp)
     ), ticked AS (
-        UPDATE memory_api.owners SET last_stamp = greatest(last_stamp, touched.stamp)
-        FROM (SELECT owner_id, max(stamp) AS stamp FROM missing GROUP BY owner_id) touched
-        WHERE owners.id = touched.owner_id
+        INSERT INTO memory_api.owners AS owner (address, last_stamp)
+        SELECT address, max(stamp) FROM missing GROUP BY address
+        ON CONFLICT (address) DO UPDATE SET last_stamp = greatest(owner.last_stamp, excluded.last_stamp)
     )
     SELECT count(*) INTO copied FROM missing;
     RETURN copied;
