@@ -1,0 +1,35 @@
+-- Single expressions about a memory, which PostgreSQL inlines into the statements that call them.
+
+CREATE OR REPLACE FUNCTION memory_api.admits(f memory_api.memory_filter, m memory_api.memories)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT (f.path IS NULL OR m.path = f.path)
+       AND (f.path_prefix IS NULL OR starts_with(m.path, f.path_prefix))
+       AND (f.bucket IS NULL OR m.bucket = f.bucket)
+       AND (f.scope IS NULL OR m.scope = f.scope)
+       AND (f.memory_type IS NULL OR m.memory_type = f.memory_type)
+       AND (f.deleted IS NULL OR (f.deleted AND m.deleted_at IS NOT NULL)
+                              OR (NOT f.deleted AND m.deleted_at IS NULL))
+       AND (f.created_since IS NULL OR m.created_at >= f.created_since)
+       AND (f.created_until IS NULL OR m.created_at < f.created_until)
+       AND (f.updated_since IS NULL OR m.updated_at >= f.updated_since)
+       AND (f.updated_until IS NULL OR m.updated_at < f.updated_until)
+$$;
+
+CREATE OR REPLACE FUNCTION memory_api.unexpired(m memory_api.memories, moment timestamptz)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT m.expires_at IS NULL OR m.expires_at > moment';
+
+CREATE OR REPLACE FUNCTION memory_api.memory_json(m memory_api.memories, moment timestamptz)
+RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT json_build_object(
+        'id', m.id, 'memory_id', m.id, 'content', m.content, 'path', m.path, 'bucket', m.bucket,
+        'scope', m.scope, 'memory_type', m.memory_type,
+        'status', CASE WHEN m.deleted_at IS NOT NULL THEN 'deleted'
+                       WHEN m.expires_at <= moment THEN 'expired' ELSE 'active' END,
+        'status_reason', m.status_reason, 'metadata', m.metadata, 'provenance', m.provenance,
+        'importance', m.importance, 'confidence', m.confidence, 'semantic_key', m.semantic_key,
+        'source', m.source, 'agent_id', m.agent_id, 'agent_instance_id', m.agent_instance_id,
+        'version', m.version, 'created_at', memory_api.rfc3339(m.created_at),
+        'updated_at', memory_api.rfc3339(m.updated_at),
+        'expires_at', memory_api.rfc3339(m.expires_at),
+        'redacted_at', memory_api.rfc3339(m.redacted_at))
+$$;
