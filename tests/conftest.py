@@ -32,8 +32,9 @@ os.environ.update(
     AWS_DEFAULT_REGION="us-east-1",
     SAM_CLI_TELEMETRY="0",
 )
-for name in (*SETTING_NAMES, "AWS_PROFILE", "MEMWAL_PRIVATE_KEY", "MEMORY_API_KEY"):
-    os.environ.pop(name, None)
+for name in list(os.environ):
+    if name in (*SETTING_NAMES, "AWS_PROFILE") or name.startswith(("MEMWAL_", "MEMORY_API_")):
+        del os.environ[name]
 
 
 def refuse_other_hosts(event, args):

@@ -8,9 +8,9 @@ import pytest
 from starlette.responses import Response
 
 from memory_api import process
+from memory_api.addresses import address_of
 from memory_api.chain import client
 from memory_api_cli.local.chain import SCHEMA
-from memory_api_cli.local.ledger import address_of
 
 QUERIES = sorted(Path(client.__file__).with_name("queries").glob("*.graphql"))
 

@@ -14,9 +14,9 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from memory_api import base64url
-from memory_api.addresses import parse_address
+from memory_api.addresses import address_of, parse_address
 from memory_api.chain.deployment import Deployment
-from memory_api_cli.local.ledger import EPOCH_MS, Ledger, address_of
+from memory_api_cli.local.ledger import EPOCH_MS, Ledger
 
 Node = dict[str, Any]
 

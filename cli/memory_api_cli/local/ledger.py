@@ -1,6 +1,5 @@
 """The local chain's state, in SQLite, so that commands can change it while it is being served."""
 
-import hashlib
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
@@ -37,11 +36,6 @@ class Blob(NamedTuple):
     blob_id: str
     end_epoch: int
     certified: bool = True
-
-
-def address_of(public_key: bytes) -> str:
-    """The Sui address of an Ed25519 key."""
-    return "0x" + hashlib.blake2b(b"\0" + public_key, digest_size=32).hexdigest()
 
 
 class Ledger:

@@ -37,7 +37,13 @@ _FORGET_KEY = "DELETE FROM memory_api.api_keys WHERE id = %s"
 
 @contextmanager
 def local_stack(
-    folder: Path, port: int, *, empty: bool, chain_url: str | None, database_url: str | None
+    folder: Path,
+    port: int,
+    *,
+    empty: bool,
+    chain_url: str | None,
+    database_url: str | None,
+    maintain: bool = True,
 ) -> Iterator[Description]:
     servers.redis_program()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -92,7 +98,8 @@ def local_stack(
         if chain_url is None:
             running.enter_context(http.serving(LocalChain(ledger, ids), chain_socket))
         url = running.enter_context(http.serving(Gateway(), gateway_socket))
-        running.enter_context(_maintenance_timer())
+        if maintain:
+            running.enter_context(_maintenance_timer())
         description = Description(url=url, admin_database_url=database_url, env=env, demo=account)
         state.write_private(folder / state.DESCRIPTION, description)
         running.callback((folder / state.DESCRIPTION).unlink, missing_ok=True)

@@ -1,5 +1,6 @@
 """Sui addresses and object ids."""
 
+import hashlib
 import os
 import re
 
@@ -15,3 +16,8 @@ def parse_address(text: str) -> str | None:
 def random_address() -> str:
     """For an owner who has no account on chain. No one holds a key to it."""
     return "0x" + os.urandom(32).hex()
+
+
+def address_of(public_key: bytes) -> str:
+    """The Sui address of an Ed25519 key."""
+    return "0x" + hashlib.blake2b(b"\0" + public_key, digest_size=32).hexdigest()

@@ -1,0 +1,92 @@
+"""What attaching costs the relayer's writes: the same table with and without our triggers."""
+
+import random
+import uuid
+from functools import partial
+
+from benchmarks import harness
+from memory_api.addresses import random_address
+from memory_api.db.connection import connect
+from memory_api_cli.local.stack import RELAYER_TABLES
+
+SIZES = (50_000, 500_000)
+
+STORE = """
+    INSERT INTO vector_entries (id, owner, namespace, blob_id, blob_size_bytes, agent_id, package_id)
+    VALUES (%s, %s, 'namespace-1', %s, 900, repeat('ab', 32), '0x' || repeat('cd', 32))
+    ON CONFLICT (id) DO UPDATE SET blob_id = excluded.blob_id, updated_at = now()
+"""
+CLEAR_TOMBSTONE = "DELETE FROM memory_tombstones WHERE memory_id = %s"
+FORGET = """
+    WITH gone AS (DELETE FROM vector_entries RETURNING id, owner, namespace, blob_id)
+    INSERT INTO memory_tombstones SELECT * FROM gone
+"""
+
+
+def store(db, owner):
+    """The relayer's write: an upsert, and a delete of any tombstone."""
+    memory_id = str(uuid.uuid4())
+    with db.transaction():
+        db.execute(STORE, (memory_id, owner, memory_id))
+        db.execute(CLEAR_TOMBSTONE, (memory_id,))
+
+
+def many_statements(db, owners, count):
+    with db.transaction():
+        for _ in range(count):
+            memory_id = str(uuid.uuid4())
+            db.execute(STORE, (memory_id, random.choice(owners), memory_id))
+
+
+def main():
+    owners = [random_address() for _ in range(400)]
+    with harness.stack() as stack, connect(stack.env["DATABASE_URL"]) as plain:
+        plain.execute("CREATE SCHEMA plain; SET search_path = plain")
+        plain.execute(RELAYER_TABLES.read_bytes())
+        sides = (plain, stack.db)
+        for db in sides:
+            db.prepare_threshold = 0
+
+        def bulk(name, count, work):
+            times = []
+            for db in sides:
+                stack.settle()
+                times.append(harness.seconds(partial(work, db)))
+            rows.append((name, f"{count:,}", *times, times[1] / times[0], times[1] / count * 1e6))
+
+        def empty():
+            tables = (
+                "vector_entries, plain.vector_entries, memory_tombstones, plain.memory_tombstones"
+            )
+            stack.db.execute("TRUNCATE memory_api.feed, memory_api.namespaces", prepare=False)
+            stack.db.execute(f"TRUNCATE {tables}", prepare=False)
+
+        rows = []
+        for count in SIZES:
+            empty()
+            bulk(
+                "Insert, one statement", count, lambda db, n=count: harness.add_rows(db, owners, n)
+            )
+            update = "UPDATE vector_entries SET importance = 0.7, updated_at = now()"
+            bulk("Update, one statement", count, lambda db, update=update: db.execute(update))
+            bulk("Delete and tombstone, one statement", count, lambda db: db.execute(FORGET))
+            empty()
+            bulk(
+                "Insert, a statement a row",
+                count,
+                lambda db, n=count: many_statements(db, owners, n),
+            )
+
+        stack.settle()
+        before, after = harness.medians(
+            [lambda db=db: partial(store, db, random.choice(owners)) for db in sides], rounds=1000
+        )
+        assert stack.db.execute("SELECT count(*) FROM memory_api.backlog").fetchone() == (0,)
+    header = ("Write", "Rows", "Detached, s", "Attached, s", "Ratio", "µs a row")
+    harness.print_table("Bulk writes", header, rows)
+    header = ("Detached, ms", "Attached, ms", "Added, ms")
+    harness.print_table("A one-row write transaction", header, [(before, after, after - before)])
+
+
+if __name__ == "__main__":
+    main()
