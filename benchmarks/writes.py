@@ -12,7 +12,8 @@ from memory_api_cli.local.stack import RELAYER_TABLES
 SIZES = (50_000, 500_000)
 
 STORE = """
-    INSERT INTO vector_entries (id, owner, namespace, blob_id, blob_size_bytes, agent_id, package_id)
+    INSERT INTO vector_entries (
+        id, owner, namespace, blob_id, blob_size_bytes, agent_id, package_id)
     VALUES (%s, %s, 'namespace-1', %s, 900, repeat('ab', 32), '0x' || repeat('cd', 32))
     ON CONFLICT (id) DO UPDATE SET blob_id = excluded.blob_id, updated_at = now()
 """
