@@ -49,7 +49,13 @@ def _tried_twice(client: redis.Redis | redis.RedisCluster, words: Sequence[Word]
         return client.execute_command(*words)  # type: ignore[no-untyped-call]
     except (redis.ConnectionError, redis.TimeoutError):
         # A kept connection can die.
-        return client.execute_command(*words)  # type: ignore[no-untyped-call]
+        pass
+    except redis.ReadOnlyError:
+        # After a fail-over it leads to a replica. Only a new one finds the primary.
+        if isinstance(client, redis.RedisCluster):
+            raise
+        client.connection_pool.disconnect(inuse_connections=False)
+    return client.execute_command(*words)  # type: ignore[no-untyped-call]
 
 
 def _open(url: str) -> redis.Redis | redis.RedisCluster:

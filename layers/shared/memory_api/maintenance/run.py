@@ -17,6 +17,7 @@ from memory_api.operations.step import Step
 HOUSEKEEPING = {
     "TombstonesPurged": "SELECT memory_api.purge_tombstones()",
     "LapsesPublished": "SELECT memory_api.publish_lapses()",
+    "IdempotencyKeysPurged": "SELECT memory_api.purge_idempotency_keys()",
 }
 COUNTS = (
     *HOUSEKEEPING,

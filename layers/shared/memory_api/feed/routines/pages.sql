@@ -1,6 +1,7 @@
 -- A page is one call. STABLE gives all of its statements one snapshot, so the boundary, the rows
 -- and the purge mark agree. As functions their plans are cached without a prepared statement,
 -- which would pin an RDS Proxy connection, and the settings hold those plans to the keyset indexes.
+-- A backend that waits for a lock does not notice that its client has left, hence the lock timeout.
 
 -- A page size of zero reads only the feed's state, for a client that starts from now.
 
@@ -12,7 +13,7 @@ CREATE OR REPLACE FUNCTION memory_api.feed_head(owner_address text) RETURNS TABL
     SELECT owners.id, state.generation,
            -- An abandoned copy leaves the feeds that it began half filled, too.
            state.attachment = 'copying' OR coalesce(owners.id >= state.unserved_from, false),
-           EXISTS (SELECT FROM memory_api.backlog WHERE backlog.owner = owner_address),
+           EXISTS (SELECT FROM memory_api.backlog WHERE backlog.owner IN (owner_address, '*')),
            coalesce(owners.last_stamp, 'epoch'), coalesce(owners.purged_through, 'epoch')
     FROM memory_api.state LEFT JOIN memory_api.owners ON owners.address = owner_address
     WHERE state.singleton
@@ -23,7 +24,7 @@ CREATE OR REPLACE FUNCTION memory_api.memories_page(
     page_size integer, only_namespace text
 ) RETURNS memory_api.page LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
-SET enable_bitmapscan = off SET enable_sort = off
+SET enable_bitmapscan = off SET enable_sort = off SET lock_timeout = '2s'
 AS $$
 DECLARE
     page memory_api.page;
@@ -79,7 +80,7 @@ CREATE OR REPLACE FUNCTION memory_api.namespaces_page(
     page_size integer, synced_through timestamptz
 ) RETURNS memory_api.page LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
-SET enable_bitmapscan = off SET enable_sort = off
+SET enable_bitmapscan = off SET enable_sort = off SET lock_timeout = '2s'
 AS $$
 DECLARE
     page memory_api.page;

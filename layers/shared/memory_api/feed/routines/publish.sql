@@ -199,6 +199,11 @@ DECLARE
     ids text[];
     cleared integer;
 BEGIN
+    -- This entry stands for every live memory of every owner.
+    DELETE FROM memory_api.backlog WHERE owner = '*';
+    IF FOUND THEN
+        INSERT INTO memory_api.backlog (owner, memory_id) SELECT * FROM memory_api.live_ids();
+    END IF;
     IF NOT EXISTS (SELECT FROM memory_api.backlog WHERE owner = address) THEN
         RETURN 0;
     END IF;

@@ -12,7 +12,8 @@ BEGIN
         IF TG_OP IN ('UPDATE', 'DELETE') THEN
             INSERT INTO memory_api.backlog (owner, memory_id) SELECT owner, id FROM old_rows;
         ELSIF TG_OP = 'TRUNCATE' THEN
-            INSERT INTO memory_api.backlog (owner, memory_id) SELECT * FROM memory_api.live_ids();
+            -- It also removes rows that its snapshot cannot see, so they are listed later.
+            INSERT INTO memory_api.backlog (owner, memory_id) VALUES ('*', '');
         END IF;
         RETURN NULL;
     END IF;
