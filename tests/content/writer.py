@@ -1,5 +1,7 @@
 """An agent whose calls are expected to succeed."""
 
+from urllib.parse import urlencode
+
 from memory_api.auth import scopes
 from tests.support.service import Agent
 
@@ -30,7 +32,7 @@ class Writer(Agent):
         return ok(self.try_remember(content, path, **fields), 201)["id"]
 
     def results(self, query, **params):
-        return ok(self.get("/v1/recall", query=query, **params))["results"]
+        return ok(self.get(f"/v1/recall?{urlencode(dict(params, query=query))}"))["results"]
 
     def recall(self, query, **params):
         return [memory["content"] for memory in self.results(query, **params)]

@@ -15,7 +15,7 @@ R = TypeVar("R", bound="OperationRequest")
 
 _FILTERS = frozenset({
     "path", "path_prefix", "bucket", "scope", "memory_type", "status", "threshold", "since",
-    "until", "time_order", "query_mode",
+    "until", "time_order", "query_mode", "query",
 })  # fmt: skip
 # A blank one of these is a mistake, not a way of leaving it out.
 _NEVER_BLANK = frozenset({"content", "query", "title", "name"})

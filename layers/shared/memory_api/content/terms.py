@@ -23,7 +23,8 @@ _UNSPACED = (
     "\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"
 )
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_HAN_CHARACTER = re.compile(f"[{_HAN}]")
+# Each of these means something by itself: Chinese characters, and emoji.
+_PICTURE = re.compile(f"[{_HAN}\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff]")
 # Accents, Hebrew and Arabic vowel points, and characters that do not show.
 _IGNORED = re.compile(
     "[\u00ad\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u200c\u200d\u2060\ufe00-\ufe0f]"
@@ -77,11 +78,11 @@ def _prepared(text: str) -> tuple[str, list[str]]:
     if text.isascii():
         return text, []
     text = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFKD", text)))
-    pieces = _HAN_CHARACTER.findall(text)
+    pieces = _PICTURE.findall(text)
     for run in _UNSPACED_RUN.findall(text):
         if len(run) > 1:
             pieces += map("".join, pairwise(run))
-        elif not _HAN_CHARACTER.match(run):
+        elif not _PICTURE.match(run):
             pieces.append(run)
     return _UNSPACED_RUN.sub(" ", text), pieces
 
