@@ -2,60 +2,408 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: Memory API
 
+Metadata:
+  # The lint splits ExistingSubnetIds' empty default, which Rules keep from ever being used.
+  cfn-lint: {config: {ignore_checks: [W1033]}}
+
+# Every default works. docs/deploy.md explains the choices.
+Parameters:
+  Environment:
+    Type: String
+    Description: prod spans two zones, with database and cache failover and RDS Proxy
+    Default: dev
+    AllowedValues: [dev, prod]
+  AlarmEmail:
+    Type: String
+    Description: Who is told of alarms
+    Default: ""
+    AllowedPattern: '|[^@\s]+@[^@\s]+'
+  AllowedOrigins:
+    Type: String
+    Description: Origins that browsers may call from, separated by commas
+    Default: ""
+  PublicUrl:
+    Type: String
+    Description: The API's address, if it has a custom domain
+    Default: ""
+    AllowedPattern: '|https://[^\s/?#]+/?'
+  TemporaryAgents:
+    Type: String
+    Description: Whether anyone may register a temporary agent, with no credential
+    Default: "false"
+    AllowedValues: ["true", "false"]
+  RequestsPerSecond:
+    Type: Number
+    Description: The gateway's throttle, for each route
+    Default: 100
+    MinValue: 1
+
+  SuiNetwork:
+    Type: String
+    Description: With none, only API keys work
+    Default: none
+    AllowedValues: [none, mainnet, testnet]
+  SuiProviderSecretArn:
+    Type: String
+    Description: A Sui provider's url and header, in place of the public service
+    Default: ""
+    AllowedPattern: "|arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:.+-[A-Za-z0-9]{6}"
+    ConstraintDescription: must be a secret's whole ARN
+  OwnerTokenSecretArn:
+    Type: String
+    Description: The relayer's OWNER_TOKEN_SECRET, in place of a generated one
+    Default: ""
+    AllowedPattern: "|arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:.+-[A-Za-z0-9]{6}"
+    ConstraintDescription: must be a secret's whole ARN
+  ServiceCredentialArn:
+    Type: String
+    Description: The relayer's OWNER_TOKEN_SERVICE_CREDENTIAL, in place of a generated one
+    Default: ""
+    AllowedPattern: "|arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:.+-[A-Za-z0-9]{6}"
+    ConstraintDescription: must be a secret's whole ARN
+
+  DatabaseClass: {Type: String, Default: db.t4g.micro}
+  DatabaseVersion: {Type: String, Default: "17.11"}
+  BackupDays:
+    Type: Number
+    Description: An account on the free plan allows only 1
+    Default: 1
+    MinValue: 1
+    MaxValue: 35
+  CacheNodeType: {Type: String, Default: cache.t4g.micro}
+
+  ExistingVpcId:
+    Type: String
+    Description: Use this VPC, and make none
+    Default: ""
+    AllowedPattern: "|vpc-[0-9a-f]+"
+  ExistingSubnetIds:
+    Type: String
+    Description: Its private subnets, in two zones or more, with a route to a NAT gateway
+    Default: ""
+    AllowedPattern: "|subnet-[0-9a-f]+(,subnet-[0-9a-f]+)+"
+    ConstraintDescription: must be two or more subnet ids, with commas and no spaces between them
+  ExistingClientGroupId:
+    Type: String
+    Description: A security group that the existing database and cache let in, for the functions to join
+    Default: ""
+    AllowedPattern: "|sg-[0-9a-f]+"
+  ExistingDatabaseUrl:
+    Type: String
+    Description: Use this database, and make none
+    Default: ""
+    AllowedPattern: '|postgres(ql)?://(?!.*password=)[^@/\s]+/[^@\s]+'
+    ConstraintDescription: must be postgresql://host:port/name, with no user or password
+  ExistingDatabaseSecretArn:
+    Type: String
+    Description: The username and password of a role that can make a schema and roles there
+    Default: ""
+    AllowedPattern: "|arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:.+-[A-Za-z0-9]{6}"
+    ConstraintDescription: must be a secret's whole ARN
+  ExistingCacheUrl:
+    Type: String
+    Description: Use this Redis or Valkey, and make none
+    Default: ""
+    AllowedPattern: '|rediss?://(?!.*password=)[^@\s]+'
+    ConstraintDescription: must be rediss://host:port, with no user or password
+  ExistingCacheSecretArn:
+    Type: String
+    Description: Its password, if it has one
+    Default: ""
+    AllowedPattern: "|arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:.+-[A-Za-z0-9]{6}"
+    ConstraintDescription: must be a secret's whole ARN
+  ExistingCacheClusterMode: {Type: String, Default: "false", AllowedValues: ["true", "false"]}
+
+# These refuse a deploy in seconds that would otherwise fail after the database is made.
+Rules:
+  VpcAndSubnets:
+    RuleCondition: !Not [!Equals [!Ref ExistingVpcId, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref ExistingSubnetIds, ""]]
+        AssertDescription: ExistingVpcId needs ExistingSubnetIds
+  NothingOfAnotherVpc:
+    RuleCondition: !Equals [!Ref ExistingVpcId, ""]
+    Assertions:
+      - Assert: !And [!Equals [!Ref ExistingSubnetIds, ""], !Equals [!Ref ExistingClientGroupId, ""]]
+        AssertDescription: ExistingSubnetIds and ExistingClientGroupId need ExistingVpcId
+  DatabaseAndSecret:
+    Assertions:
+      - Assert: !Or
+          - !And [!Equals [!Ref ExistingDatabaseUrl, ""], !Equals [!Ref ExistingDatabaseSecretArn, ""]]
+          - !And [!Not [!Equals [!Ref ExistingDatabaseUrl, ""]], !Not [!Equals [!Ref ExistingDatabaseSecretArn, ""]]]
+        AssertDescription: ExistingDatabaseUrl and ExistingDatabaseSecretArn go together
+  NothingOfAnotherCache:
+    RuleCondition: !Equals [!Ref ExistingCacheUrl, ""]
+    Assertions:
+      - Assert: !And [!Equals [!Ref ExistingCacheSecretArn, ""], !Equals [!Ref ExistingCacheClusterMode, "false"]]
+        AssertDescription: ExistingCacheSecretArn and ExistingCacheClusterMode need ExistingCacheUrl
+  ProviderAndNetwork:
+    RuleCondition: !Equals [!Ref SuiNetwork, none]
+    Assertions:
+      - Assert: !Equals [!Ref SuiProviderSecretArn, ""]
+        AssertDescription: SuiProviderSecretArn needs SuiNetwork
+
+Conditions:
+  IsProd: !Equals [!Ref Environment, prod]
+  HasChain: !Not [!Equals [!Ref SuiNetwork, none]]
+  MakesNetwork: !Equals [!Ref ExistingVpcId, ""]
+  MakesDatabase: !Equals [!Ref ExistingDatabaseUrl, ""]
+  MakesCache: !Equals [!Ref ExistingCacheUrl, ""]
+  MakesProxy: !And [!Condition IsProd, !Condition MakesDatabase]
+  JoinsClientGroup: !Not [!Equals [!Ref ExistingClientGroupId, ""]]
+
 Globals:
   Function:
     Runtime: python3.13
     Architectures: [arm64]
     Handler: app.handler
-    MemorySize: 512
-    Timeout: 10
+    MemorySize: 1024
+    Timeout: 15
     Layers: [!Ref SharedLayer]
+    # Text passes our JSON lines through as they are, which their embedded metrics need.
+    LoggingConfig: {LogFormat: Text, LogGroup: !Ref FunctionLogs}
+    VpcConfig:
+      SubnetIds: !Split [",", !If [MakesNetwork, !GetAtt Network.Outputs.FunctionSubnetIds, !Ref ExistingSubnetIds]]
+      SecurityGroupIds:
+        - !GetAtt FunctionGroup.GroupId
+        - !If [JoinsClientGroup, !Ref ExistingClientGroupId, !Ref AWS::NoValue]
+    Environment:
+      Variables:
+        STACK_NAME: !Ref AWS::StackName
+        DATABASE_URL: !If
+          - MakesProxy
+          - !GetAtt Proxy.Outputs.Url
+          - !If [MakesDatabase, !GetAtt Database.Outputs.Url, !Ref ExistingDatabaseUrl]
+        DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.ReaderSecretArn
+        REDIS_URL: !If [MakesCache, !GetAtt Cache.Outputs.Url, !Ref ExistingCacheUrl]
+        REDIS_SECRET_ARN: !If [MakesCache, !GetAtt Cache.Outputs.SecretArn, !Ref ExistingCacheSecretArn]
+        REDIS_CLUSTER_MODE: !Ref ExistingCacheClusterMode
+        OWNER_TOKEN_SECRET_ARN: !GetAtt Identity.Outputs.TokenSecretArn
+        SUI_NETWORK: !If [HasChain, !Ref SuiNetwork, ""]
+        SUI_GRAPHQL_SECRET_ARN: !Ref SuiProviderSecretArn
+        ALLOWED_ORIGINS: !Ref AllowedOrigins
+        PUBLIC_URL: !Ref PublicUrl
+        TEMPORARY_AGENTS_ENABLED: !Ref TemporaryAgents
+        # Empty means the default. Set these, or any other of docs/settings.md, here.
+        READ_API_RATE_LIMIT_PER_MINUTE: ""
+        MEMORY_OS_ENV: ""
+        SUI_GRAPHQL_URL: ""
+        MEMWAL_PACKAGE_ID: ""
+        MEMWAL_REGISTRY_ID: ""
+        WALRUS_PACKAGE_ID: ""
+        WALRUS_STAKING_ID: ""
+        # Leave these empty. They are declared because `sam local` passes on no others.
+        OWNER_TOKEN_SECRET: ""
+        OWNER_TOKEN_SERVICE_CREDENTIAL: ""
 
 Resources:
+  Network:
+    Type: AWS::Serverless::Application
+    Condition: MakesNetwork
+    Properties:
+      Location: stacks/network.yaml
+      Parameters:
+        MultiAz: !If [IsProd, "true", "false"]
+
+  FunctionGroup:
+    Type: AWS::EC2::SecurityGroup
+    Properties:
+      GroupDescription: Memory API functions
+      VpcId: !If [MakesNetwork, !GetAtt Network.Outputs.VpcId, !Ref ExistingVpcId]
+
+  Database:
+    Type: AWS::Serverless::Application
+    Condition: MakesDatabase
+    Properties:
+      Location: stacks/database.yaml
+      Parameters:
+        VpcId: !If [MakesNetwork, !GetAtt Network.Outputs.VpcId, !Ref ExistingVpcId]
+        SubnetIds: !If [MakesNetwork, !GetAtt Network.Outputs.StoreSubnetIds, !Ref ExistingSubnetIds]
+        ClientGroupId: !GetAtt FunctionGroup.GroupId
+        MultiAz: !If [IsProd, "true", "false"]
+        InstanceClass: !Ref DatabaseClass
+        Version: !Ref DatabaseVersion
+        BackupDays: !Ref BackupDays
+
+  Proxy:
+    Type: AWS::Serverless::Application
+    Condition: MakesProxy
+    # Its target is healthy only once the roles exist.
+    DependsOn: Migration
+    Properties:
+      Location: stacks/proxy.yaml
+      Parameters:
+        VpcId: !If [MakesNetwork, !GetAtt Network.Outputs.VpcId, !Ref ExistingVpcId]
+        SubnetIds: !If [MakesNetwork, !GetAtt Network.Outputs.StoreSubnetIds, !Ref ExistingSubnetIds]
+        ClientGroupId: !GetAtt FunctionGroup.GroupId
+        DatabaseGroupId: !GetAtt Database.Outputs.GroupId
+        InstanceId: !GetAtt Database.Outputs.InstanceId
+        ReaderSecretArn: !GetAtt Identity.Outputs.ReaderSecretArn
+        WriterSecretArn: !GetAtt Identity.Outputs.WriterSecretArn
+
+  Cache:
+    Type: AWS::Serverless::Application
+    Condition: MakesCache
+    Properties:
+      Location: stacks/cache.yaml
+      Parameters:
+        VpcId: !If [MakesNetwork, !GetAtt Network.Outputs.VpcId, !Ref ExistingVpcId]
+        SubnetIds: !If [MakesNetwork, !GetAtt Network.Outputs.StoreSubnetIds, !Ref ExistingSubnetIds]
+        ClientGroupId: !GetAtt FunctionGroup.GroupId
+        MultiAz: !If [IsProd, "true", "false"]
+        NodeType: !Ref CacheNodeType
+
+  Identity:
+    Type: AWS::Serverless::Application
+    Properties:
+      Location: stacks/identity.yaml
+      Parameters:
+        RoleSuffix: !Select [4, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
+        LogGroupArn: !GetAtt FunctionLogs.Arn
+        DatabaseAdminSecretArn: !If [MakesDatabase, !GetAtt Database.Outputs.AdminSecretArn, !Ref ExistingDatabaseSecretArn]
+        CacheSecretArn: !If [MakesCache, !GetAtt Cache.Outputs.SecretArn, !Ref ExistingCacheSecretArn]
+        SuiSecretArn: !Ref SuiProviderSecretArn
+        TokenSecretArn: !Ref OwnerTokenSecretArn
+        CredentialArn: !Ref ServiceCredentialArn
+
+  Monitoring:
+    Type: AWS::Serverless::Application
+    Properties:
+      Location: stacks/monitoring.yaml
+      Parameters:
+        Stack: !Ref AWS::StackName
+        ApiId: !Ref Api
+        LogGroup: !Ref FunctionLogs
+        Email: !Ref AlarmEmail
+
+  FunctionLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: 30}
+  AccessLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      # One resource policy covers this prefix. Other names each add to a policy of limited size.
+      LogGroupName: !Sub /aws/vendedlogs/${AWS::StackName}/access
+      RetentionInDays: 30
+
   # Signatures cover the path as sent, so the stage must be $default, which adds nothing to it.
+  # The handlers do CORS (web/cors.py): a configuration here would replace their headers.
   Api:
     Type: AWS::Serverless::HttpApi
+    Properties:
+      # The handlers authenticate. Without this, `sam deploy --guided` asks about every route.
+      Auth: {EnableIamAuthorizer: false}
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref RequestsPerSecond
+        ThrottlingBurstLimit: !Ref RequestsPerSecond
+      AccessLogSettings:
+        DestinationArn: !GetAtt AccessLogs.Arn
+        Format: >-
+          {"time":"$context.requestTime","gateway_request_id":"$context.requestId",
+          "lambda_request_id":"$context.integration.requestId","ip":"$context.identity.sourceIp",
+          "route":"$context.routeKey","status":"$context.status","ms":"$context.responseLatency",
+          "bytes":"$context.responseLength","error":"$context.integrationErrorMessage"}
 
+  # make/sam.mk builds both layers.
   SharedLayer:
     Type: AWS::Serverless::LayerVersion
+    Metadata: {BuildMethod: makefile, BuildArchitecture: arm64, ContextPath: ., WorkingDirectory: .}
     Properties:
+      LayerName: !Sub ${AWS::StackName}-shared
       ContentUri: layers/shared
       CompatibleRuntimes: [python3.13]
       CompatibleArchitectures: [arm64]
+      RetentionPolicy: Delete
+  McpLayer:
+    Type: AWS::Serverless::LayerVersion
+    Metadata: {BuildMethod: makefile, BuildArchitecture: arm64, ContextPath: ., WorkingDirectory: .}
+    Properties:
+      LayerName: !Sub ${AWS::StackName}-mcp
+      ContentUri: requirements
+      CompatibleRuntimes: [python3.13]
+      CompatibleArchitectures: [arm64]
+      RetentionPolicy: Delete
+
+  AdminFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/admin
+      Role: !GetAtt Identity.Outputs.AdminRoleArn
+      Timeout: 900
+      Environment:
+        Variables:
+          DATABASE_URL: !If [MakesDatabase, !GetAtt Database.Outputs.Url, !Ref ExistingDatabaseUrl]
+          DATABASE_SECRET_ARN: !If [MakesDatabase, !GetAtt Database.Outputs.AdminSecretArn, !Ref ExistingDatabaseSecretArn]
+          DATABASE_READER_SECRET_ARN: !GetAtt Identity.Outputs.ReaderSecretArn
+          DATABASE_WRITER_SECRET_ARN: !GetAtt Identity.Outputs.WriterSecretArn
+          DATABASE_MAINTENANCE_SECRET_ARN: !GetAtt Identity.Outputs.MaintenanceSecretArn
+          OWNER_TOKEN_SERVICE_CREDENTIAL_ARN: !GetAtt Identity.Outputs.CredentialArn
+
+  # Every other function waits for this, so new code never meets an old schema.
+  Migration:
+    Type: Custom::Migration
+    Properties:
+      ServiceToken: !GetAtt AdminFunction.Arn
+      ServiceTimeout: 900
+      # It runs again when one of these changes.
+      Code: !Ref SharedLayer
+      Database: !If [MakesDatabase, !GetAtt Database.Outputs.Url, !Ref ExistingDatabaseUrl]
 
   NamespacesFunction:
     Type: AWS::Serverless::Function
+    DependsOn: Migration
     Properties:
       CodeUri: functions/namespaces
+      Role: !GetAtt Identity.Outputs.ReaderRoleArn
       Events:
         List: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/owners/{owner}/namespaces"}}
 
   MemoriesFunction:
     Type: AWS::Serverless::Function
+    DependsOn: Migration
     Properties:
       CodeUri: functions/memories
+      Role: !GetAtt Identity.Outputs.ReaderRoleArn
       Events:
         List: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/owners/{owner}/memories"}}
 
   AgentsFunction:
     Type: AWS::Serverless::Function
+    DependsOn: Migration
     Properties:
       CodeUri: functions/agents
+      Role: !GetAtt Identity.Outputs.ReaderRoleArn
       Events:
         List: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/owners/{owner}/agents"}}
 
   MaintenanceFunction:
     Type: AWS::Serverless::Function
+    DependsOn: Migration
     Properties:
       CodeUri: functions/maintenance
+      Role: !GetAtt Identity.Outputs.MaintenanceRoleArn
+      MemorySize: 512
+      # The next round is the retry.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 300}
+      Environment:
+        Variables:
+          DATABASE_URL: !If [MakesDatabase, !GetAtt Database.Outputs.Url, !Ref ExistingDatabaseUrl]
+          DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.MaintenanceSecretArn
+          REDIS_SECRET_ARN: ""
+          OWNER_TOKEN_SECRET_ARN: ""
       Timeout: 290
       Events:
         EveryFiveMinutes: {Type: Schedule, Properties: {Schedule: rate(5 minutes)}}
 
   AccessFunction:
     Type: AWS::Serverless::Function
+    DependsOn: Migration
     Properties:
       CodeUri: functions/access
+      Role: !GetAtt Identity.Outputs.AccessRoleArn
+      Environment:
+        Variables:
+          OWNER_TOKEN_SERVICE_CREDENTIAL_ARN: !GetAtt Identity.Outputs.CredentialArn
       Events:
         Version: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /version}}
         Health: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /health}}
@@ -69,8 +417,15 @@ Resources:
 
   DataPlaneFunction:
     Type: AWS::Serverless::Function
+    DependsOn: Migration
     Properties:
       CodeUri: functions/data_plane
+      Role: !GetAtt Identity.Outputs.WriterRoleArn
+      Environment:
+        Variables:
+          DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.WriterSecretArn
+          OWNER_TOKEN_SECRET_ARN: ""
+          SUI_GRAPHQL_SECRET_ARN: ""
       Events:
         PostRemember: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/remember"}}
         GetRecall: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/recall"}}
@@ -95,6 +450,22 @@ Resources:
         GetAgentsStatus: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/agents/status"}}
         PostAgentsBindConfirmCurrentUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/agents/bind/confirm-current-user"}}
         PostAgentsBindDenyCurrentUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/agents/bind/deny-current-user"}}
+        GetWellKnownXmemoAgentJson: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/.well-known/xmemo-agent.json"}}
+
+  # The same code under its second prefix. SAM adds a statement to a function's resource policy for
+  # each route, and one policy for both prefixes would pass Lambda's limit of 20 KB.
+  DataPlaneApiFunction:
+    Type: AWS::Serverless::Function
+    DependsOn: Migration
+    Properties:
+      CodeUri: functions/data_plane
+      Role: !GetAtt Identity.Outputs.WriterRoleArn
+      Environment:
+        Variables:
+          DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.WriterSecretArn
+          OWNER_TOKEN_SECRET_ARN: ""
+          SUI_GRAPHQL_SECRET_ARN: ""
+      Events:
         PostApiRemember: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/remember"}}
         GetApiRecall: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/recall"}}
         PostApiRecallContext: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/recall/context"}}
@@ -118,12 +489,19 @@ Resources:
         GetApiAgentsStatus: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/agents/status"}}
         PostApiAgentsBindConfirmCurrentUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/agents/bind/confirm-current-user"}}
         PostApiAgentsBindDenyCurrentUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/agents/bind/deny-current-user"}}
-        GetWellKnownXmemoAgentJson: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/.well-known/xmemo-agent.json"}}
 
   McpServerFunction:
     Type: AWS::Serverless::Function
+    DependsOn: Migration
     Properties:
       CodeUri: functions/mcp_server
+      Role: !GetAtt Identity.Outputs.WriterRoleArn
+      Layers: [!Ref McpLayer]
+      Environment:
+        Variables:
+          DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.WriterSecretArn
+          OWNER_TOKEN_SECRET_ARN: ""
+          SUI_GRAPHQL_SECRET_ARN: ""
       Events:
         PostMcp: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/mcp"}}
         GetMcp: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/mcp"}}
@@ -139,3 +517,19 @@ Resources:
         PostOauthConsent: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/oauth/consent"}}
         GetAgentsBind: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/agents/bind"}}
         PostAgentsBind: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/agents/bind"}}
+
+Outputs:
+  ApiUrl:
+    Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  AdminFunctionName:
+    Description: What `memory-api --stack` invokes. Whoever may invoke it is an operator
+    Value: !Ref AdminFunction
+  ServiceCredentialArn:
+    Description: The secret that a console presents to get owner tokens
+    Value: !GetAtt Identity.Outputs.CredentialArn
+  FunctionLogGroup:
+    Value: !Ref FunctionLogs
+  AlarmTopicArn:
+    Value: !GetAtt Monitoring.Outputs.TopicArn
+  DashboardUrl:
+    Value: !Sub https://console.aws.amazon.com/cloudwatch/home?region=${AWS::Region}#dashboards:name=${Monitoring.Outputs.DashboardName}

@@ -2,24 +2,44 @@
 
 UV := $(BIN)/uv
 LAMBDA_PYTHON := .tools/python/bin/python3.13
-SAM := PATH="$(CURDIR)/.tools/sam/bin:$$PATH" sam
+SAM_ENV := PATH="$(CURDIR)/.tools/sam/bin:$$PATH" __SAM_CLI_APP_DIR="$(CURDIR)/.tools/sam"
+SAM := $(SAM_ENV) sam
 
+BUILD_DIR ?= .aws-sam/build
 LAYER ?= shared
 LAYER_ARCHITECTURE ?= arm64
 LAYER_DIR ?= .aws-sam/layers/$(LAYER)
 
-.PHONY: sam validate build layer lock-deploy
+.PHONY: sam validate build layer runtime sam-local sam-invoke lock-deploy build-SharedLayer build-McpLayer
 
 sam: .tools/sam/installed
 
 validate: sam
 	$(SAM) validate --lint
+	.tools/sam/bin/cfn-lint stacks/*.yaml
 
 build: sam
-	$(SAM) build $(SAM_OPTIONS)
+	$(SAM) build --build-dir $(BUILD_DIR)
+
+# Both need Docker, and `make dev` running.
+sam-local: build install
+	$(SAM_ENV) $(BIN)/python scripts/sam_local.py start-api $(SAM_OPTIONS)
+
+sam-invoke: build install
+	$(SAM_ENV) $(BIN)/python scripts/sam_local.py invoke $(FUNCTION) --event $(EVENT) $(SAM_OPTIONS)
+
+# Python with Lambda's runtime client and nothing else, to run what was built.
+runtime: .tools/python/installed
 
 layer: $(LAMBDA_PYTHON)
 	$(LAMBDA_PYTHON) scripts/build_layer.py $(LAYER) $(LAYER_ARCHITECTURE) "$(LAYER_DIR)"
+
+# `sam build` calls these.
+build-SharedLayer:
+	$(MAKE) layer LAYER=shared LAYER_DIR="$(ARTIFACTS_DIR)"
+
+build-McpLayer:
+	$(MAKE) layer LAYER=mcp LAYER_DIR="$(ARTIFACTS_DIR)"
 
 $(UV):
 	$(PYTHON) scripts/create_venv.py
@@ -27,9 +47,15 @@ $(UV):
 $(LAMBDA_PYTHON): | $(UV)
 	$(BIN)/python scripts/lambda_python.py .tools/python
 
+.tools/python/installed: requirements/runtime.txt | $(LAMBDA_PYTHON)
+	$(UV) pip install --quiet --python .tools/python -r requirements/runtime.txt
+	touch $@
+
 .tools/sam/installed: requirements/sam.txt | $(LAMBDA_PYTHON)
 	$(UV) venv --quiet --clear --seed --python $(LAMBDA_PYTHON) .tools/sam
 	$(UV) pip install --quiet --compile-bytecode --python .tools/sam -r requirements/sam.txt
+	@# The version is pinned, so SAM need not look for a newer one.
+	echo '{"lastVersionCheck": 9999999999, "telemetryEnabled": false}' > .tools/sam/metadata.json
 	touch $@
 
 # The layers get the versions that the tests ran with.
@@ -41,3 +67,4 @@ lock-deploy: | $(UV)
 	$(COMPILE) $(FOR_LAMBDA) requirements/mcp.in -o requirements/mcp.txt \
 		$$(sed 's/==.*//; s/^/--no-emit-package=/' requirements/layer.txt)
 	$(COMPILE) --universal requirements/sam.in -o requirements/sam.txt
+	$(COMPILE) --universal requirements/runtime.in -o requirements/runtime.txt

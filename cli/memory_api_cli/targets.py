@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import click
 from click.core import ParameterSource
@@ -15,15 +15,28 @@ from memory_api.settings import SettingsError
 from memory_api_cli.progress import progress_bar
 from memory_api_cli.state import adopt_settings, running_stack, state_dir_option
 
+if TYPE_CHECKING:
+    from memory_api_cli.deployed import DeployedStack
+
 P = ParamSpec("P")
 RunStep = Callable[[str, Mapping[str, Any]], Step]
+# The functions' log lines that contain some text, from some time on.
+SearchLog = Callable[[str, float], list[str]]
 
 
 class Target:
-    def __init__(self, run_step: RunStep, url: str | None = None) -> None:
+    def __init__(
+        self,
+        run_step: RunStep,
+        url: str | None = None,
+        search_log: SearchLog | None = None,
+        stack: "DeployedStack | None" = None,
+    ) -> None:
         self._run_step = run_step
         # The API's address, if the target has one.
         self.url = url
+        self.search_log = search_log
+        self.stack = stack
 
     def run(self, operation: str, **arguments: Any) -> dict[str, Any]:
         """Run an operation to its end, with a progress bar if it takes more than one step."""
@@ -47,23 +60,48 @@ def operator_command(command: Callable[Concatenate[Target, P], None]) -> Callabl
 
     @state_dir_option
     @click.option("--database-url", metavar="URL", help="Act on this PostgreSQL database.")
+    @click.option("--stack", metavar="NAME", help="Act on this deployed CloudFormation stack.")
     @functools.wraps(command)
     def with_target(*args: Any, **options: Any) -> None:
         context = click.get_current_context()
-        names = ("state_dir", "database_url")
+        names = ("state_dir", "database_url", "stack")
         if sum(context.get_parameter_source(name) != ParameterSource.DEFAULT for name in names) > 1:
-            raise click.UsageError("Give only one of --state-dir and --database-url.")
+            raise click.UsageError("Give only one of --state-dir, --database-url and --stack.")
         command(_target(*(options.pop(name) for name in names)), *args, **options)
 
     return with_target
 
 
-def _target(state_dir: Path, database_url: str | None) -> Target:
+def _target(state_dir: Path, database_url: str | None, stack: str | None) -> Target:
+    if stack is not None:
+        return _deployed(stack.strip())
     if database_url is not None:
         return Target(_on_database(database_url.strip()))
     local = running_stack(state_dir)
     adopt_settings(local["env"])
-    return Target(_on_database(local["admin_database_url"]), local["url"])
+    return Target(
+        _on_database(local["admin_database_url"]),
+        local["url"],
+        functools.partial(_local_log, state_dir),
+    )
+
+
+def _deployed(name: str) -> Target:
+    # boto3 is slow to load.
+    from memory_api_cli.deployed import DeployedStack
+
+    try:
+        stack = DeployedStack(name)
+    except OperatorError as error:
+        raise click.ClickException(str(error)) from None
+    return Target(stack.run_step, stack.outputs["ApiUrl"], stack.log_lines, stack)
+
+
+def _local_log(state_dir: Path, containing: str, since: float) -> list[str]:
+    from memory_api_cli.local.stack import FUNCTIONS_LOG
+
+    with (state_dir / FUNCTIONS_LOG).open() as log:
+        return [line for line in log if containing in line]
 
 
 def _on_database(url: str) -> RunStep:

@@ -41,7 +41,7 @@ class _Versions(SecretsProvider):
     def __init__(self) -> None:
         super().__init__(boto3_client=boto3.Session().client("secretsmanager", config=_CLIENT))
         self.replaced: dict[str, tuple[Version, Version]] = {}
-        self._last_read: dict[tuple[str, str], tuple[float, Version]] = {}
+        self.last_read: dict[tuple[str, str], tuple[float, Version]] = {}
 
     def _get(self, name: str, **options: Any) -> Any:
         key = (name, options["VersionStage"])
@@ -51,12 +51,12 @@ class _Versions(SecretsProvider):
             code = error.response["Error"]["Code"] if isinstance(error, ClientError) else None
             if code == "ResourceNotFoundException" and options["VersionStage"] == PREVIOUS:
                 return Version("", 0)
-            read_at, version = self._last_read.get(key, (0, None))
+            read_at, version = self.last_read.get(key, (0, None))
             if time.time() - read_at < STALE_SECONDS:
                 return version
             raise LookupError(code or type(error).__name__) from None
         version = Version(reply["SecretString"].strip(), reply["CreatedDate"].timestamp())
-        self._last_read[key] = (time.time(), version)
+        self.last_read[key] = (time.time(), version)
         return version
 
     def close(self) -> None:
@@ -70,6 +70,9 @@ def provider() -> _Versions:
 
 def read(arn: str, stage: str = CURRENT, *, afresh: bool = False) -> Version:
     """A secret that was never rotated has an empty previous version."""
+    if afresh:
+        # Whoever asks for this must not be given an old value.
+        provider().last_read.pop((arn, stage), None)
     try:
         version = provider().get(arn, REFRESH_SECONDS, force_fetch=afresh, VersionStage=stage)
     except GetParameterError as error:

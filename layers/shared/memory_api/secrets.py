@@ -39,6 +39,18 @@ def database_urls() -> Iterator[str]:
     return _with_logins(verified(url), "DATABASE_SECRET_ARN", arn)
 
 
+def database_url_for(other: Login) -> str:
+    from memory_api.db.tls import verified
+
+    return _with_login(verified(_required("DATABASE_URL", settings().database_url)), other)
+
+
+def login(setting: str, arn: str) -> Login:
+    from memory_api.secret_store import read
+
+    return _decoded(setting, read(arn, afresh=True).text, Login)
+
+
 def redis_urls() -> Iterator[str]:
     url, arn = _required("REDIS_URL", settings().redis_url), settings().redis_secret_arn
     return _with_logins(url, "REDIS_SECRET_ARN", arn) if arn else iter([url])
@@ -94,15 +106,18 @@ def prefetch() -> None:
 def _with_logins(url: str, setting: str, arn: str) -> Iterator[str]:
     from memory_api.secret_store import CURRENT, PREVIOUS, read
 
-    scheme, _, place = url.partition("://")
     tried = set()
     # During a rotation, either the server or this process can be one password behind.
     for stage, afresh in ((CURRENT, False), (CURRENT, True), (PREVIOUS, True)):
         text = read(arn, stage, afresh=afresh).text
         if text not in tried and (text or stage == CURRENT):
             tried.add(text)
-            login = _decoded(setting, text, Login)
-            yield f"{scheme}://{quote(login.username, '')}:{quote(login.password, '')}@{place}"
+            yield _with_login(url, _decoded(setting, text, Login))
+
+
+def _with_login(url: str, login: Login) -> str:
+    scheme, _, place = url.partition("://")
+    return f"{scheme}://{quote(login.username, '')}:{quote(login.password, '')}@{place}"
 
 
 def _honoured(arn: str, grace_seconds: int) -> tuple[float, list[str]]:

@@ -35,6 +35,9 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
 class Settings(Environment, frozen=True, kw_only=True):
     database_url: Annotated[str, Meta(pattern=r"^postgres(ql)?://|=")] | None = None
     database_secret_arn: Arn | None = None
+    database_reader_secret_arn: Arn | None = None
+    database_writer_secret_arn: Arn | None = None
+    database_maintenance_secret_arn: Arn | None = None
     redis_url: Annotated[str, Meta(pattern=r"^(rediss?|unix)://")] | None = None
     redis_secret_arn: Arn | None = None
     redis_cluster_mode: bool = False

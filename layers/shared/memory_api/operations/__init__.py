@@ -10,12 +10,16 @@ from typing import Any
 import psycopg
 
 from memory_api.db.connection import Database
+from memory_api.errors import Unavailable
 from memory_api.operations.step import OperatorError, Step
 
 # Loaded by name, so that one operation does not pay for the others' imports.
 OPERATIONS = {
     "migrate": "memory_api.operations.database",
     "resync": "memory_api.operations.database",
+    "provision": "memory_api.operations.deployment",
+    "rotate": "memory_api.operations.deployment",
+    "check": "memory_api.operations.check",
     "attach": "memory_api.relayer.attach",
     "detach": "memory_api.relayer.attach",
     "verify": "memory_api.operations.verify",
@@ -39,6 +43,8 @@ def run_step(database: Database, name: str, arguments: Mapping[str, Any]) -> Ste
         return operation(database, **arguments)
     except psycopg.Error as error:
         raise OperatorError(_explained(error)) from None
+    except Unavailable as error:
+        raise OperatorError(f"A service is out of reach: {error.reason}") from None
 
 
 def run_to_end(

@@ -1,0 +1,47 @@
+import json
+import sys
+
+import click
+
+from memory_api.operations.check import Finding
+from memory_api_cli.outside_checks import check_account, check_api
+from memory_api_cli.targets import Target, operator_command
+
+_COLOURS = {"ok": "green", "skipped": "yellow", "failed": "red"}
+
+
+@click.command()
+@click.option("--url", help="Reach the API here, such as at its custom domain.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@operator_command
+def check(target: Target, url: str | None, as_json: bool) -> None:
+    """Test a deployment from outside and inside, and name the fix for each failure.
+
+    It changes no memory or key. The exit status is 1 if anything failed.
+
+    \b
+    Example:
+      memory-api check --stack memory-api-dev
+    """
+    findings: list[Finding] = []
+    if target.stack:
+        findings += check_account(target.stack)
+    if target.url and target.search_log:
+        findings += check_api((url or target.url).strip(), target.search_log)
+    elif url:
+        raise click.UsageError("--url goes with --stack or the local stack.")
+    try:
+        findings += target.run("check")["findings"]
+    except click.ClickException as error:
+        fix = "Put that right, and check again."
+        findings.append(Finding(name="inside", outcome="failed", detail=error.message, fix=fix))
+
+    if as_json:
+        click.echo(json.dumps(findings, indent=2))
+    else:
+        for found in findings:
+            outcome = click.style(f"{found['outcome']:<9}", _COLOURS[found["outcome"]])
+            click.echo(f"{outcome}{found['name']:<18}{found['detail']}")
+            if found["fix"]:
+                click.echo(f"{'':<27}Fix: {found['fix']}")
+    sys.exit(int(any(found["outcome"] == "failed" for found in findings)))

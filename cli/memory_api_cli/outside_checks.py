@@ -1,0 +1,143 @@
+"""Tests a deployment as its callers see it. None of them needs a credential."""
+
+import json
+import time
+import uuid
+from collections.abc import Callable
+from functools import partial
+
+import httpx
+import tenacity
+from nacl.signing import SigningKey
+
+from memory_api.addresses import random_address
+from memory_api.operations.check import Finding, Problem, Skipped, finding
+from memory_api.operations.step import OperatorError
+from memory_api.signing import canonical_string
+from memory_api_cli.deployed import DeployedStack
+from memory_api_cli.targets import SearchLog
+
+LOG_SECONDS = 60
+# Below this, a few slow requests throttle all the others.
+LEAST_CONCURRENCY = 50
+# What a gateway might be tempted to tidy: order, repeats, either case of escape, a bare key.
+ODD_QUERY = "z=a%3Ab%2fc&a=1+2%2B3&a=%20%25&empty=&bare&u=%C3%A9"
+
+_ROUTING = "Send this URL to the API's $default stage, with no mapping key and no rewriting."
+
+
+def check_api(url: str, search_log: SearchLog) -> list[Finding]:
+    with httpx.Client(base_url=url, timeout=30) as client:
+        tests: dict[str, Callable[[httpx.Client], str]] = {
+            "health": _health,
+            "unknown path": _unknown_path,
+            "unsigned request": _unsigned,
+            "signed query": partial(_signed_query, search_log),
+        }
+        return [finding(name, partial(_reaching, client, test)) for name, test in tests.items()]
+
+
+def check_account(stack: DeployedStack) -> list[Finding]:
+    return [
+        finding("last deploy", partial(_last_deploy, stack)),
+        finding("concurrency", partial(_concurrency, stack)),
+    ]
+
+
+def _reaching(client: httpx.Client, test: Callable[[httpx.Client], str]) -> str:
+    try:
+        return test(client)
+    except httpx.HTTPError as error:
+        raise Problem(f"no reply from {client.base_url}: {error}", _ROUTING) from None
+
+
+def _health(client: httpx.Client) -> str:
+    response = client.get("/health")
+    if response.status_code != 200:
+        raise Problem(
+            f"/health gave {response.status_code}: {response.text[:120]}",
+            "Fix the database or cache below. If both pass, read the functions' log.",
+        )
+    return "the functions reach PostgreSQL and Redis"
+
+
+def _unknown_path(client: httpx.Client) -> str:
+    response = client.get("/no/such/path")
+    if response.status_code != 404 or "x-request-id" not in response.headers:
+        raise Problem(f"it gave {response.status_code}, and not this API's 404", _ROUTING)
+    return "this API's own 404, with a request id"
+
+
+def _unsigned(client: httpx.Client) -> str:
+    response = client.get(f"/v1/owners/{random_address()}/memories")
+    if response.status_code != 401 or response.content or "www-authenticate" in response.headers:
+        raise Problem(f"it gave {response.status_code}, and not a bare 401", _ROUTING)
+    return "a bare 401"
+
+
+def _signed_query(search_log: SearchLog, client: httpx.Client) -> str:
+    """A key of no account is refused after its signature is checked. The log tells which failed."""
+    key, account, nonce = SigningKey.generate(), random_address(), str(uuid.uuid4())
+    target = f"/v1/owners/{random_address()}/memories?{ODD_QUERY}"
+    sent = int(time.time())
+    text = canonical_string(str(sent), "GET", target, b"", nonce, account)
+    headers = {
+        "x-public-key": bytes(key.verify_key).hex(),
+        "x-signature": key.sign(text.encode()).signature.hex(),
+        "x-timestamp": str(sent),
+        "x-nonce": nonce,
+        "x-account-id": account,
+        "x-request-id": nonce,
+    }
+    response = client.get(target, headers=headers)
+    if response.headers.get("x-request-id") != nonce:
+        raise Problem(f"it gave {response.status_code}, without its request id", _ROUTING)
+    if response.headers.get("x-auth-error") == "ERR_TIMESTAMP_OUT_OF_BOUNDS":
+        raise Problem("the timestamp was refused", "Set this machine's clock.")
+
+    reason = _logged_reason(search_log, nonce, sent - 300)
+    if reason == "signature_mismatch":
+        raise Problem("the path or query was changed on its way to the function", _ROUTING)
+    if reason not in ("key_not_in_an_active_account", "no_chain_configured"):
+        raise Problem(f"it was refused with {reason}", "Fix the cache or chain below.")
+    return "odd escapes arrive as sent, and the request is in the log"
+
+
+def _logged_reason(search_log: SearchLog, request_id: str, since: float) -> str | None:
+    try:
+        lines = tenacity.Retrying(
+            retry=tenacity.retry_if_result(lambda lines: not lines),
+            stop=tenacity.stop_after_delay(LOG_SECONDS),
+            wait=tenacity.wait_fixed(2),
+        )(search_log, request_id, since)
+    except tenacity.RetryError:
+        raise Problem(
+            f"request {request_id} was not in the log after {LOG_SECONDS} s",
+            "Check that the URL leads to this stack, and that its log group exists.",
+        ) from None
+    except OperatorError:
+        raise Skipped("its outcome is in the log, which needs logs:FilterLogEvents") from None
+    reason: str | None = json.loads(lines[0]).get("reason")
+    return reason
+
+
+def _last_deploy(stack: DeployedStack) -> str:
+    if stack.status not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
+        raise Problem(
+            stack.status,
+            "Wait for it, or read the stack's events. Migration's event gives its reason.",
+        )
+    return "complete, and its migration answered"
+
+
+def _concurrency(stack: DeployedStack) -> str:
+    try:
+        limit = stack.concurrency_limit()
+    except OperatorError:
+        raise Skipped("it needs lambda:GetAccountSettings") from None
+    if limit < LEAST_CONCURRENCY:
+        raise Problem(
+            f"the account can run only {limit} functions at once",
+            "In Service Quotas, ask for more of Lambda's Concurrent executions.",
+        )
+    return f"the account can run {limit} functions at once"

@@ -1,0 +1,79 @@
+-- What each of a deployed stack's roles may do. They are the users of this schema that are named
+-- memory_api_reader, memory_api_writer or memory_api_maintenance, with any suffix.
+-- A table that is not named here holds agents' data, so a new table of the feed must be added.
+CREATE OR REPLACE FUNCTION memory_api.table_rights(kind text, table_name text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT (CASE
+        --                                                   reader    writer    maintenance
+        WHEN table_name = 'migrations'            THEN ARRAY[NULL,     NULL,     NULL]
+        WHEN table_name = 'state'                 THEN ARRAY['SELECT', 'SELECT', 'SELECT']
+        WHEN table_name IN ('owners', 'feed', 'namespaces', 'backlog')
+                                                  THEN ARRAY['SELECT', 'SELECT', write]
+        WHEN table_name IN ('leases', 'expiry_checks', 'listed_blobs')
+                                                  THEN ARRAY[NULL,     NULL,     write]
+        WHEN table_name IN ('notes', 'commit_hooks')
+                                                  THEN ARRAY[NULL,     NULL,     NULL]
+        WHEN table_name IN ('teams', 'team_members')
+                                                  THEN ARRAY[NULL,     'SELECT', NULL]
+        WHEN table_name = 'api_keys'              THEN ARRAY[NULL,     write,    'SELECT, DELETE']
+        ELSE                                           ARRAY[NULL,     write,    'SELECT, UPDATE, DELETE']
+    END)[array_position(ARRAY['reader', 'writer', 'maintenance'], kind)]
+    FROM (VALUES ('SELECT, INSERT, UPDATE, DELETE')) AS rights (write)
+$$;
+
+CREATE OR REPLACE FUNCTION memory_api.stack_roles() RETURNS TABLE (role regrole, kind text)
+LANGUAGE sql STABLE AS $$
+    SELECT DISTINCT pg_roles.oid::regrole, split_part(rolname, '_', 3)
+    FROM pg_namespace, aclexplode(nspacl) JOIN pg_roles ON pg_roles.oid = grantee
+    WHERE nspname = 'memory_api' AND grantee <> nspowner
+      AND rolname ~ '^memory_api_(reader|writer|maintenance)(_|$)'
+$$;
+
+-- Replaces the roles' rights with those that today's tables, routines and attachment call for.
+CREATE OR REPLACE PROCEDURE memory_api.grant_rights() LANGUAGE plpgsql AS $$
+DECLARE
+    -- Never `plaintext` or `embedding`.
+    relayer_columns CONSTANT text := 'id, owner, namespace, blob_id, created_at, updated_at, '
+        'blob_size_bytes, agent_id, package_id, end_epoch, expires_at, importance';
+    role regrole;
+    kind text;
+    command text;
+BEGIN
+    FOR role, kind IN SELECT * FROM memory_api.stack_roles() LOOP
+        -- PostgreSQL lets everyone run a new routine, and some of ours run with our rights.
+        EXECUTE format('REVOKE ALL ON ALL ROUTINES IN SCHEMA memory_api FROM PUBLIC, %s', role);
+        EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA memory_api FROM %s', role);
+        FOR command IN
+            SELECT format('GRANT %s ON %s TO %s', rights, oid::regclass, role)
+            FROM pg_class, memory_api.table_rights(kind, relname::text) AS rights
+            WHERE relnamespace = 'memory_api'::regnamespace AND relkind IN ('r', 'p', 'v', 'm')
+              AND rights IS NOT NULL
+            UNION ALL
+            SELECT format('GRANT USAGE ON ALL SEQUENCES IN SCHEMA memory_api TO %s', role)
+            WHERE kind = 'writer'
+            UNION ALL
+            -- A routine that runs with its caller's rights adds none. A trigger needs no grant.
+            SELECT format('GRANT EXECUTE ON ROUTINE %s TO %s', oid::regprocedure, role)
+            FROM pg_proc
+            WHERE pronamespace = 'memory_api'::regnamespace AND prorettype <> 'trigger'::regtype
+              AND (NOT prosecdef OR kind <> 'reader'
+                   OR proname IN ('publish_backlog', 'api_key_access', 'active_role'))
+            UNION ALL
+            -- The sweep republishes the relayer's rows, for as long as they are attached.
+            SELECT CASE WHEN attached THEN format(
+                       'GRANT SELECT (%s) ON %s TO %s', relayer_columns, oid::regclass, role)
+                   ELSE format('REVOKE ALL ON %s FROM %s', oid::regclass, role) END
+                   || CASE WHEN attached AND NOT has_schema_privilege(role, relnamespace, 'USAGE')
+                      THEN format('; GRANT USAGE ON SCHEMA %s TO %s', relnamespace::regnamespace, role)
+                      ELSE '' END
+            FROM pg_class, LATERAL (SELECT EXISTS (
+                SELECT FROM pg_trigger WHERE tgrelid = pg_class.oid AND tgname = 'memory_api_insert'
+            )) AS found (attached)
+            WHERE kind = 'maintenance' AND relname = 'vector_entries' AND relkind = 'r'
+              AND pg_has_role(relowner, 'USAGE')
+              AND attached <> has_any_column_privilege(role, oid, 'SELECT')
+        LOOP
+            EXECUTE command;
+        END LOOP;
+    END LOOP;
+END $$;

@@ -1,0 +1,66 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: Memory API's Valkey cache, which holds nonces and budgets
+
+Parameters:
+  VpcId: {Type: String}
+  SubnetIds: {Type: CommaDelimitedList}
+  ClientGroupId: {Type: String}
+  MultiAz: {Type: String, AllowedValues: ["true", "false"]}
+  NodeType: {Type: String}
+
+Conditions:
+  IsMultiAz: !Equals [!Ref MultiAz, "true"]
+
+Resources:
+  Nodes:
+    Type: AWS::ElastiCache::ReplicationGroup
+    DeletionPolicy: Snapshot
+    UpdateReplacePolicy: Snapshot
+    Properties:
+      ReplicationGroupDescription: Memory API
+      Engine: valkey
+      EngineVersion: "8.2"
+      CacheNodeType: !Ref NodeType
+      CacheParameterGroupName: !Ref Settings
+      NumCacheClusters: !If [IsMultiAz, 2, 1]
+      AutomaticFailoverEnabled: !If [IsMultiAz, true, false]
+      MultiAZEnabled: !If [IsMultiAz, true, false]
+      AtRestEncryptionEnabled: true
+      TransitEncryptionEnabled: true
+      AuthToken: !Sub "{{resolve:secretsmanager:${Secret}:SecretString:password}}"
+      CacheSubnetGroupName: !Ref Subnets
+      SecurityGroupIds: [!GetAtt Group.GroupId]
+
+  Settings:
+    Type: AWS::ElastiCache::ParameterGroup
+    Properties:
+      Description: Memory API
+      CacheParameterGroupFamily: valkey8
+      # An evicted nonce could be replayed.
+      Properties: {maxmemory-policy: noeviction}
+
+  Secret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: Memory API's cache password
+      GenerateSecretString:
+        SecretStringTemplate: "{}"
+        GenerateStringKey: password
+        PasswordLength: 64
+        ExcludePunctuation: true
+
+  Subnets:
+    Type: AWS::ElastiCache::SubnetGroup
+    Properties: {Description: Memory API, SubnetIds: !Ref SubnetIds}
+
+  Group:
+    Type: AWS::EC2::SecurityGroup
+    Properties:
+      GroupDescription: Memory API cache
+      VpcId: !Ref VpcId
+      SecurityGroupIngress:
+        - {SourceSecurityGroupId: !Ref ClientGroupId, IpProtocol: tcp, FromPort: 6379, ToPort: 6379}
+
+Outputs:
+  Url: {Value: !Sub "rediss://${Nodes.PrimaryEndPoint.Address}:${Nodes.PrimaryEndPoint.Port}"}
+  SecretArn: {Value: !Ref Secret}
