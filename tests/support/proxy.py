@@ -20,7 +20,8 @@ class Proxy:
 
     def __init__(self, url, delay=0.0):
         target = urlsplit(url)
-        self._server_port = target.port
+        # Where new connections go. Changing it acts as a fail-over that moves a DNS name.
+        self.server_port = target.port
         self._listener = socket.create_server((HOST, 0), backlog=256)
         self.port = self._listener.getsockname()[1]
         self.url = url.replace(f"{target.hostname}:{target.port}", f"{HOST}:{self.port}")
@@ -50,6 +51,9 @@ class Proxy:
     def stall(self):
         self.stalled = True
         self.forget_connections()
+
+    def resume(self):
+        self.stalled = False
 
     def reset_connections(self):
         for link in list(self._links):
@@ -112,7 +116,7 @@ class _Link(threading.Thread):
         with (
             suppress(OSError),
             self._client,
-            socket.create_connection((HOST, self._proxy._server_port)) as server,
+            socket.create_connection((HOST, self._proxy.server_port)) as server,
         ):
             for end in (self._client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

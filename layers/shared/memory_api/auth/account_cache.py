@@ -45,7 +45,9 @@ class AccountCache:
         self._owners_without_account: Recent[float] = Recent()
         self._table_id: str | None = None
 
-    def admitting(self, account_id: str, public_key: bytes, client: str) -> Account | None:
+    def admitting(
+        self, account_id: str, public_key: bytes, client: str, deadline: float
+    ) -> Account | None:
         """The account, if it is active and lists the key. `client` is the caller's address."""
 
         def admits(reading: Reading) -> bool:
@@ -54,7 +56,6 @@ class AccountCache:
         held = self._held(account_id, admits)
         if held and self._settles(held, admits):
             return held.account if admits(held) else None
-        deadline = time.monotonic() + CHAIN_SECONDS
         if held and admits(held):
             reading = self._read(account_id, deadline, held)
             return reading.account if admits(reading) else None

@@ -2,7 +2,7 @@
 
 import time
 
-from memory_api.auth.account_cache import FRESH_SECONDS, account_cache
+from memory_api.auth.account_cache import CHAIN_SECONDS, FRESH_SECONDS, account_cache
 from memory_api.chain.accounts import Account
 from memory_api.db import redis_store
 from memory_api.errors import SignatureRefused
@@ -26,17 +26,18 @@ def resolve(public_key: bytes, named_account: str | None, client: str) -> Accoun
     entry = _recent().get(cache_key)
     recent = entry[0] if entry and time.time() < entry[1] else None
 
+    deadline = time.monotonic() + CHAIN_SECONDS
     account = None
     if named_account:
-        account = accounts.admitting(named_account, public_key, client)
+        account = accounts.admitting(named_account, public_key, client, deadline)
     else:
         if cached := recent or (redis_store.command("GET", cache_key) or b"").decode():
-            account = accounts.admitting(cached, public_key, client)
+            account = accounts.admitting(cached, public_key, client, deadline)
             if account is None:
                 redis_store.command("DEL", cache_key)
                 _recent().put(cache_key, (cached, 0))
         if account is None and (default := settings().memwal_account_id):
-            account = accounts.admitting(default, public_key, client)
+            account = accounts.admitting(default, public_key, client, deadline)
     if account is None:
         raise SignatureRefused("key_not_in_an_active_account")
 

@@ -58,8 +58,7 @@ def identify(request: Request) -> Caller:
         raise SignatureRefused("account_id_malformed")
     account = delegate_keys.resolve(public_key, named, request.client_address)
     key = public_key.hex()
-    nonce_key = f"nonce:{{{key}}}:{nonce}"
-    return Caller(account.owner, _SCOPES, _SURFACES, key, account, Nonce(nonce_key, NONCE_SECONDS))
+    return Caller(account.owner, _SCOPES, _SURFACES, key, account, Nonce(key, nonce, NONCE_SECONDS))
 
 
 def _targets(request: Request) -> tuple[str, ...]:

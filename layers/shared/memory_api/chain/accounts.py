@@ -81,7 +81,10 @@ def read_account(chain: Chain, account_id: str, deadline: float) -> tuple[Accoun
     if found is None:
         return None, 0
     fields, version = found
-    return move_value(fields, Account), version
+    account: Account = move_value(fields, Account)
+    if account.id != account_id:
+        raise ChainUnavailable("chain_sent_another_account")
+    return account, version
 
 
 def read_registry_table(chain: Chain, deadline: float) -> str:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -20,6 +20,8 @@ from memory_api.process import kept
 OLDEST_CHECKPOINT_SECONDS = 300
 MOST_REPLY_BYTES = 4 * 1024 * 1024
 MOST_CONNECTIONS = 32
+# The share of a query's time that a kept connection gets before a new one is tried beside it.
+KEPT_CONNECTION_SHARE = 0.3
 
 
 class Shape(msgspec.Struct, frozen=True, rename="camel"):
@@ -50,13 +52,10 @@ class Chain:
     ) -> T:
         """Run `queries/<name>.graphql`. `deadline` is on the monotonic clock."""
         body = msgspec.json.encode({"query": query_text(name), "variables": variables})
-        seconds = max(deadline - time.monotonic(), 0.001)
-        pending = self._threads.submit(self._post, body, seconds)
         try:
-            answer = pending.result(seconds)
+            answer = self._first_answer(body, deadline)
             reply = msgspec.json.decode(answer, type=_Reply[shape])  # type: ignore[valid-type]
         except (TimeoutError, urllib3.exceptions.HTTPError) as error:
-            pending.cancel()
             raise ChainUnavailable(f"chain_{type(error).__name__}") from None
         except (ValueError, RecursionError):
             raise ChainUnavailable("chain_reply_malformed") from None
@@ -69,16 +68,31 @@ class Chain:
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._http.clear()
 
-    def _post(self, body: bytes, seconds: float) -> bytes:
+    def _first_answer(self, body: bytes, deadline: float) -> bytes:
+        """A kept connection may have died, loudly or silently, while the function was frozen."""
+        was_connected = len(self._http.pools) > 0
+        first = self._threads.submit(self._post, body, deadline)
+        tries = [first]
+        if was_connected:
+            wait(tries, (deadline - time.monotonic()) * KEPT_CONNECTION_SHARE)
+            if not first.done() or isinstance(first.exception(), urllib3.exceptions.HTTPError):
+                self._http.clear()
+                tries.append(self._threads.submit(self._post, body, deadline))
+        for finished in as_completed(tries, deadline - time.monotonic()):
+            if finished.exception() is None:
+                break
+        return finished.result()
+
+    def _post(self, body: bytes, deadline: float) -> bytes:
+        if (seconds := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
         response = self._http.request(
             "POST",
-            self.deployment.url,
+            secrets.chain_url() or self.deployment.url,
             body=body,
             headers={"content-type": "application/json", **secrets.chain_headers()},
             timeout=seconds,
-            # One more try, for a kept connection that died while the function was frozen.
-            retries=urllib3.Retry(1, allowed_methods=None, respect_retry_after_header=False),
-            redirect=False,
+            retries=False,
             preload_content=False,
         )
         with response:

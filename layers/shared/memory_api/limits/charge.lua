@@ -1,6 +1,6 @@
 #!lua
 -- Charges all of the budgets or none, on Redis's clock, after using up a nonce if there is one.
--- KEYS: one sorted set for each budget, then the nonce.
+-- KEYS: one sorted set for each budget, then the nonce and its signer's count of refusals.
 -- ARGV: ticket, weight, the nonce's seconds, then for each budget its limit, seconds and kind.
 -- Returns {outcome, budget, remaining, reset ms, now ms}: outcome 0 charged, 1 over, 2 replayed.
 -- The ticket names this request, so that a retry after a lost reply changes nothing.
@@ -9,8 +9,9 @@ local budgets = (#ARGV - 3) / 3
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
-if #KEYS > budgets then
-  local holder = redis.call('SET', KEYS[#KEYS], ticket, 'NX', 'GET', 'EX', ARGV[3])
+local nonce, refusals = KEYS[budgets + 1], KEYS[budgets + 2]
+if nonce then
+  local holder = redis.call('SET', nonce, ticket, 'NX', 'GET', 'EX', ARGV[3])
   if holder and holder ~= ticket then return {2, 1, 0, now, now} end
 end
 
@@ -22,7 +23,14 @@ for i = 1, budgets do
   local used = redis.call('ZCARD', key)
   local oldest = tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) or now
   if redis.call('ZSCORE', key, ticket .. 1) then used = used - weight end
-  if used + weight > limit then return {1, i, math.max(limit - used, 0), oldest + window, now} end
+  if used + weight > limit then
+    -- No budget bounds refused requests, so only so many of their nonces may take up memory.
+    if nonce then
+      if redis.call('INCR', refusals) > 1000 then redis.call('DEL', nonce) end
+      redis.call('EXPIRE', refusals, ARGV[3], 'NX')
+    end
+    return {1, i, math.max(limit - used, 0), oldest + window, now}
+  end
   -- A fixed window dates every entry from its first request, so that they all lapse together.
   dates[i] = fixed and oldest or now
   if not tightest or limit - used - weight < tightest[3] then

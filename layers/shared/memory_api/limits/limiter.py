@@ -25,7 +25,9 @@ class Budget(NamedTuple):
 
 
 class Nonce(NamedTuple):
-    key: str
+    # The signer's public key, which is also the hash tag of its budget.
+    signer: str
+    value: str
     seconds: int
 
 
@@ -47,7 +49,7 @@ def charge(budgets: Sequence[Budget], weight: int = 1, nonce: Nonce | None = Non
     for budget in budgets:
         args += (budget.limit, budget.seconds, budget.window)
     if nonce:
-        keys.append(nonce.key)
+        keys += (f"nonce:{{{nonce.signer}}}:{nonce.value}", f"refused:{{{nonce.signer}}}")
     outcome, position, remaining, reset_ms, now_ms = _charge(keys, args)
     if outcome == _REPLAYED:
         raise SignatureRefused("nonce_replayed")
