@@ -1,6 +1,49 @@
 """The hosted MCP endpoint, and the OAuth server and pages that lead to it."""
 
-from memory_api.web.endpoint import by_route, endpoint
-from memory_api.web.error_replies import xmemo_error
+from memory_api.assistant.server import serve
+from memory_api.errors import ApiError
+from memory_api.limits import budgets, limiter
+from memory_api.oauth import consent, endpoints
+from memory_api.pages.bind import bind
+from memory_api.pages.rendering import error_page
+from memory_api.rest.audit import audited
+from memory_api.web.endpoint import Route, by_route, endpoint
+from memory_api.web.error_replies import oauth_error, xmemo_error
+from memory_api.web.messages import Request, Response
 
-handler = endpoint(by_route({}), xmemo_error)
+
+def by_address(route: Route) -> Route:
+    """For routes that anyone may call: the budget is the caller's IP address's."""
+
+    def metered(request: Request) -> Response:
+        limiter.meter(request, [budgets.sign_in(request.client_address)])
+        return route(request)
+
+    return metered
+
+
+MCP = dict.fromkeys(("POST /mcp", "GET /mcp", "DELETE /mcp"), audited(serve))
+OAUTH: dict[str, Route] = {
+    "GET /.well-known/oauth-protected-resource": endpoints.resource_metadata,
+    "GET /.well-known/oauth-protected-resource/mcp": endpoints.resource_metadata,
+    "GET /.well-known/oauth-authorization-server": endpoints.server_metadata,
+    "POST /oauth/register": endpoints.register,
+    "POST /oauth/token": by_address(endpoints.token),
+    "POST /oauth/revoke": by_address(endpoints.revoke),
+}
+PAGES = {
+    "GET /oauth/authorize": by_address(consent.authorize),
+    "GET /oauth/consent": by_address(consent.authorize),
+    "POST /oauth/consent": by_address(consent.authorize),
+    "GET /agents/bind": by_address(bind),
+    "POST /agents/bind": by_address(bind),
+}
+
+
+def error_reply(error: ApiError, request: Request) -> Response:
+    if request.route in PAGES:
+        return error_page(error, request)
+    return (oauth_error if request.route in OAUTH else xmemo_error)(error, request)
+
+
+handler = endpoint(by_route(MCP | OAUTH | PAGES), error_reply)

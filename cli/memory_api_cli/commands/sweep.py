@@ -19,6 +19,6 @@ def sweep(target: Target, everything: bool) -> None:
     """
     metrics = target.run("sweep", everything=everything)
     for name, value in metrics.items():
-        click.echo(f"{name:<22}{round(value):>12,}{' s' if name.endswith('Age') else ''}")
+        click.echo(f"{name:<24}{round(value):>12,}{' s' if name.endswith('Age') else ''}")
     if metrics["SweepFailures"]:
         raise click.ClickException("Some work failed, and was put off. The log lines say why.")

@@ -59,6 +59,15 @@ class Forbidden(ApiError):
     code = "forbidden"
 
 
+class InsufficientScope(Forbidden):
+    def __init__(self, scope: str) -> None:
+        code = (
+            "knowledge_scope_required" if scope.startswith("knowledge:") else "insufficient_scope"
+        )
+        super().__init__(f"{scope.removeprefix('memory:')} scope required", code=code)
+        self.scope = scope
+
+
 class NotFound(ApiError):
     status = 404
     code = "not_found"

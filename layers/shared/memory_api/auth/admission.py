@@ -7,14 +7,16 @@ from memory_api.limits import budgets, limiter
 from memory_api.limits.budgets import Policy
 from memory_api.web.messages import Request
 
-_AGENT_SURFACES = Surface.REST | Surface.SANDBOX | Surface.MCP
+_AGENT_SURFACES = Surface.REST | Surface.SANDBOX
 
 
 def admit_reader(request: Request, weight: int = 1, surface: Surface = Surface.READ_API) -> Caller:
     """Authenticate a request and charge it to the read budget."""
     token = presented_token(request)
     try:
-        caller = signatures.identify(request) if token is None else _identify(token, surface)
+        caller = (
+            signatures.identify(request) if token is None else _identify(request, token, surface)
+        )
         request.log["owner"] = caller.owner
         limiter.meter(request, [budgets.read_api(caller.budget_key)], weight, caller.nonce)
     except RedisDown as outage:
@@ -31,11 +33,20 @@ def admit_agent(
     token = presented_token(request)
     if token is None:
         raise Unauthenticated("credential_missing")
-    caller = _identify(token, surface)
+    caller = _identify(request, token, surface)
     request.log.update(owner=caller.owner, key_id=caller.key_id)
-    if owed := budgets.data_plane(caller.budget_key, policy):
-        limiter.meter(request, owed)
+    charge_agent(request, caller.budget_key, policy)
     return caller
+
+
+def charge_agent(request: Request, budget_key: str, policy: Policy = "default") -> None:
+    if owed := budgets.data_plane(budget_key, policy):
+        limiter.meter(request, owed)
+
+
+def mcp_resource(request: Request) -> str:
+    """The audience of OAuth tokens."""
+    return f"{request.origin}/mcp"
 
 
 def presented_token(request: Request) -> str | None:
@@ -49,7 +60,7 @@ def presented_token(request: Request) -> str | None:
     return token.strip()
 
 
-def _identify(token: str, surface: Surface) -> Caller:
+def _identify(request: Request, token: str, surface: Surface) -> Caller:
     # The kinds that live in PostgreSQL load its driver only when one is presented.
     match token[:4]:
         case "mos_" if surface != Surface.ACCOUNT:
@@ -60,6 +71,10 @@ def _identify(token: str, surface: Surface) -> Caller:
             from memory_api.auth import sandboxes
 
             caller = sandboxes.identify(token)
+        case "moa_" if surface == Surface.MCP:
+            from memory_api.auth import grants
+
+            caller = grants.identify(token, mcp_resource(request))
         case _ if surface == Surface.READ_API:
             caller = owner_tokens.identify(token)
         case _:

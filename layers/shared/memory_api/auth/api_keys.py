@@ -54,12 +54,12 @@ def _recent() -> Recent[tuple[Caller, float]]:
     return Recent()
 
 
-def identify(key: str) -> Caller:
+def identify(key: str, *, afresh: bool = False) -> Caller:
     if not _KEY.fullmatch(key):
         raise Unauthenticated("api_key_malformed")
     digest = opaque_tokens.digest(key)
     started = time.time()
-    if (entry := _recent().get(digest.hex())) and started < entry[1]:
+    if not afresh and (entry := _recent().get(digest.hex())) and started < entry[1]:
         return entry[0]
 
     rows = database().read("SELECT * FROM memory_api.api_key_access(%s)", (digest,))

@@ -18,11 +18,12 @@ ALL = (READ, WRITE, UPDATE, DELETE, RESTORE, REDACT, HARD_DELETE, KNOWLEDGE_READ
 # Nothing implies what cannot be undone, or knowledge. XMemo's wildcards are as narrow as this.
 ALLOWS: dict[str, tuple[str, ...]] = {
     **{scope: (scope,) for scope in (*ALL, READ_METADATA)},
-    **dict.fromkeys((READ, "read:memories"), (READ, READ_METADATA)),
-    **dict.fromkeys((WRITE, "write:memories"), (WRITE, UPDATE, DELETE)),
-    "delete:memories": (DELETE,),
+    READ: (READ, READ_METADATA),
+    WRITE: (WRITE, UPDATE, DELETE),
     **dict.fromkeys(("memory:*", "memory:admin", "admin", "*"), (UPDATE, DELETE, RESTORE)),
 }
+ALIASES = {"read:memories": READ, "write:memories": WRITE, "delete:memories": DELETE}
+ALLOWS |= {alias: ALLOWS[scope] for alias, scope in ALIASES.items()}
 
 _VIEWER = frozenset({READ_METADATA, READ, KNOWLEDGE_READ})
 _EDITOR = _VIEWER | {WRITE, UPDATE, DELETE, RESTORE, KNOWLEDGE_WRITE}

@@ -3,7 +3,7 @@
 from memory_api.addresses import parse_address
 from memory_api.auth import scopes
 from memory_api.auth.caller import Caller
-from memory_api.errors import Forbidden
+from memory_api.errors import Forbidden, InsufficientScope
 
 
 def authorize(caller: Caller, scope: str, team_id: str | None = None) -> str:
@@ -33,11 +33,8 @@ def readable_feed(caller: Caller, path_owner: str) -> str:
 
 
 def require_scope(caller: Caller, scope: str) -> None:
-    if scope in caller.scopes:
-        return
-    if scope.startswith("knowledge:"):
-        raise Forbidden(f"{scope} scope required", code="knowledge_scope_required")
-    raise Forbidden(f"{scope.removeprefix('memory:')} scope required", code="insufficient_scope")
+    if scope not in caller.scopes:
+        raise InsufficientScope(scope)
 
 
 def _role_allows(caller: Caller, team: str, scope: str) -> bool:

@@ -11,6 +11,9 @@ Policy = Literal["default", "memory_write", "memory_search"]
 
 HOUR = 3600
 DAY = 86_400
+# For each IP address. A hosted assistant speaks for many people from a few addresses.
+OAUTH_REGISTRATIONS_PER_HOUR = 60
+SIGN_IN_REQUESTS_PER_MINUTE = 600
 
 
 def read_api(budget_key: str) -> Budget:
@@ -41,6 +44,16 @@ def temporary_registration(address: str) -> Budget:
     return Budget(
         "temporary_register", f"rate:temporary:{network_of(address)}", limit, DAY, "fixed"
     )
+
+
+def oauth_registration(address: str) -> Budget:
+    key = f"rate:oauth:register:{network_of(address)}"
+    return Budget("oauth_register", key, OAUTH_REGISTRATIONS_PER_HOUR, HOUR, "fixed")
+
+
+def sign_in(address: str) -> Budget:
+    key = f"rate:oauth:sign_in:{network_of(address)}"
+    return Budget("sign_in", key, SIGN_IN_REQUESTS_PER_MINUTE, window="fixed")
 
 
 def minting_by_ip(address: str) -> list[Budget]:

@@ -18,6 +18,8 @@ HOUSEKEEPING = {
     "TombstonesPurged": "SELECT memory_api.purge_tombstones()",
     "LapsesPublished": "SELECT memory_api.publish_lapses()",
     "IdempotencyKeysPurged": "SELECT memory_api.purge_idempotency_keys()",
+    "SandboxesPurged": "SELECT memory_api.purge_sandboxes()",
+    "OAuthRowsPurged": "SELECT memory_api.purge_oauth()",
 }
 COUNTS = (
     *HOUSEKEEPING,

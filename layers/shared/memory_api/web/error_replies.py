@@ -1,4 +1,4 @@
-"""The two specifications' error shapes."""
+"""The error shapes of the two specifications, and of OAuth."""
 
 from http import HTTPStatus
 
@@ -67,3 +67,10 @@ def xmemo_error(error: ApiError, request: Request) -> Response:
     response = json_response(body, error.status)
     response.content_type = PROBLEM_JSON
     return response
+
+
+def oauth_error(error: ApiError, request: Request) -> Response:
+    """RFC 6749's shape, for what goes wrong before the SDK's handlers have their say."""
+    codes = {429: "temporarily_unavailable", 500: "server_error", 503: "temporarily_unavailable"}
+    body = {"error": codes.get(error.status, "invalid_request"), "error_description": error.message}
+    return json_response(body, error.status)

@@ -64,7 +64,7 @@ class Request:
     def origin(self) -> str:
         """This API's own origin, for links. The gateway vouches for its domain name."""
         domain = self.event["requestContext"].get("domainName")
-        return (settings().public_url or f"https://{domain}").rstrip("/")
+        return (settings().public_url or f"https://{domain}").rstrip("/").lower()
 
     def path_parameter(self, name: str) -> str:
         return str(self.event["pathParameters"][name])

@@ -18,3 +18,13 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT role FROM memory_api.team_members
     WHERE team = team_address AND member = member_address AND active
 $$;
+
+-- Removes one batch of expired temporary agents, with their memories.
+CREATE OR REPLACE FUNCTION memory_api.purge_sandboxes() RETURNS bigint LANGUAGE sql AS $$
+    WITH expired AS (
+        DELETE FROM memory_api.sandboxes WHERE id = ANY (ARRAY(
+            SELECT id FROM memory_api.sandboxes WHERE expires_at <= (SELECT memory_api.clock()) LIMIT 20))
+        RETURNING owner
+    )
+    SELECT count(memory_api.erase_content(owner)) FROM expired
+$$;

@@ -1,0 +1,134 @@
+"""POST /mcp: we admit the request, and the SDK speaks both generations of the protocol."""
+
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+import msgspec
+import pydantic_core
+from mcp import MCPError, types
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Receive, Scope, Send
+
+from memory_api import VERSION
+from memory_api.assistant import tools
+from memory_api.assistant.tools import TOOLS, Tool
+from memory_api.auth.admission import admit_agent
+from memory_api.auth.caller import Caller, Surface
+from memory_api.content.requests import validated
+from memory_api.errors import ApiError, Forbidden, InsufficientScope, Unauthenticated
+from memory_api.rest import inputs
+from memory_api.web import asgi, cors
+from memory_api.web.messages import Request, Response
+
+INSTRUCTIONS = (
+    "This is the user's long-term memory. Recall before you answer anything that may depend on"
+    " earlier conversations, and remember what will matter in later ones."
+)
+
+
+@dataclass
+class _Exchange:
+    request: Request
+    caller: Caller
+    # The tool whose budget was charged.
+    tool: Tool | None
+    # What must be answered by an HTTP status, and not as a tool's result.
+    failure: Exception | None = None
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")
+
+
+def serve(request: Request) -> Response:
+    origin = request.headers.get("origin")
+    if origin not in (None, request.origin) and not cors.grant(request):
+        raise Forbidden("this origin is not allowed")
+    try:
+        return _serve(request)
+    except (Unauthenticated, InsufficientScope) as refusal:
+        request.reply_headers["www-authenticate"] = _challenge(request, refusal)
+        raise
+
+
+def _serve(request: Request) -> Response:
+    tool = _tool_called(request)
+    caller = admit_agent(request, tool.policy if tool else "default", Surface.MCP)
+    exchange = _Exchange(request, caller, tool)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        _exchange.set(exchange)
+        # A manager runs only once, and nothing may outlive an invocation.
+        manager = StreamableHTTPSessionManager(
+            _server,
+            json_response=True,
+            stateless=True,
+            max_request_body_size=inputs.MOST_BODY_BYTES,
+        )
+        async with manager.run():
+            await manager.handle_request(scope, receive, send)
+
+    response = asgi.call(app, request)
+    if exchange.failure:
+        raise exchange.failure
+    return response
+
+
+def _tool_called(request: Request) -> Tool | None:
+    with suppress(ValueError, TypeError, KeyError):
+        message = pydantic_core.from_json(request.body(inputs.MOST_BODY_BYTES))
+        if message["method"] == "tools/call":
+            return TOOLS[message["params"]["name"]]
+    return None
+
+
+def _attribution(request: Request) -> dict[str, str]:
+    given = inputs._HEADERS.items()
+    return {name: value for header, name in given if (value := request.headers.get(header))}
+
+
+def _challenge(request: Request, refusal: ApiError) -> str:
+    parts = [f'resource_metadata="{request.origin}/.well-known/oauth-protected-resource/mcp"']
+    if isinstance(refusal, InsufficientScope):
+        parts += ['error="insufficient_scope"', f'scope="{refusal.scope}"']
+    elif refusal.reason != "credential_missing":
+        parts.append('error="invalid_token"')
+    return f"Bearer {', '.join(parts)}"
+
+
+async def _list_tools(context: object, params: object) -> types.ListToolsResult:
+    return types.ListToolsResult(tools=tools.listing())
+
+
+async def _call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+    exchange = _exchange.get()
+    tool = exchange.tool
+    if tool is None or tool is not TOOLS.get(params.name):
+        raise MCPError(types.INVALID_PARAMS, "There is no such tool")
+    exchange.request.log["tool"] = params.name
+    arguments = {"source": "mcp", **(params.arguments or {}), **_attribution(exchange.request)}
+    try:
+        answer = tool.perform(exchange.caller, validated(tool.shape, arguments))
+    except Exception as failure:  # noqa: BLE001 - raised again once the SDK has finished
+        is_the_models = isinstance(failure, ApiError) and failure.status < 500
+        if not is_the_models or isinstance(failure, InsufficientScope):
+            exchange.failure = failure
+        text = failure.message if isinstance(failure, ApiError) else ""
+        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+    if isinstance(answer, str):
+        return types.CallToolResult(content=[types.TextContent(text=answer)])
+    text = msgspec.json.encode(answer).decode()
+    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=answer)
+
+
+_server = Server(
+    "memory-api",
+    version=VERSION,
+    title="Memory API",
+    instructions=INSTRUCTIONS,
+    on_list_tools=_list_tools,
+    on_call_tool=_call_tool,
+    # No argument travels in a header, and without this the SDK lists every tool at each call.
+    get_tool_input_schema=lambda _: None,
+)

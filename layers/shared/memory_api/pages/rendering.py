@@ -1,0 +1,47 @@
+"""HTML that runs no script, cannot be framed, and keeps every value text."""
+
+import base64
+import hashlib
+import unicodedata
+from pathlib import Path
+
+import jinja2
+
+from memory_api.errors import ApiError, InternalError
+from memory_api.web.messages import Request, Response
+
+LONGEST_NAME = 80
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_STYLE = (_TEMPLATES / "style.css").read_text()
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+_HEADERS = {
+    # No form-action: browsers apply it to the redirect back to the client too.
+    "content-security-policy": (
+        f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; base-uri 'none';"
+        " frame-ancestors 'none'"
+    ),
+    "x-frame-options": "DENY",
+    # Under no-referrer, a browser would also hide the form's Origin from us.
+    "referrer-policy": "same-origin",
+}
+
+_environment = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, undefined=jinja2.StrictUndefined
+)
+
+
+def page(template: str, status: int = 200, **values: object) -> Response:
+    html = _environment.get_template(f"{template}.html").render(style=_STYLE, **values)
+    return Response(html, status, "text/html; charset=utf-8", dict(_HEADERS))
+
+
+def error_page(error: ApiError, request: Request) -> Response:
+    trace = f" (request {request.id})" if isinstance(error, InternalError) else ""
+    return page("notice", error.status, title="That did not work", text=error.message + trace)
+
+
+def shown_name(name: str) -> str:
+    """A name that its bearer chose: short, and without characters that hide or reorder text."""
+    visible = "".join(c for c in " ".join(name.split()) if unicodedata.category(c)[0] != "C")
+    return visible if len(visible) <= LONGEST_NAME else f"{visible[:LONGEST_NAME]}…"
