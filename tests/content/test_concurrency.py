@@ -44,10 +44,7 @@ def test_mixed_writers_to_one_owner_neither_deadlock_nor_lose_a_change(agent):
 
     def act(seed):
         chance = random.Random(seed)
-        memory_id, text = (
-            chance.choice(ids),
-            " ".join(chance.sample(["tea", "x", "y", "z", "w", "v"], 3)),
-        )
+        memory_id, text = chance.choice(ids), " ".join(chance.sample("uvwxyz", 3))
         return chance.choice([
             lambda: agent.try_remember(text, dedupe=True, idempotency_key=text),
             lambda: agent.try_remember(text, semantic_key=str(chance.randrange(6))),

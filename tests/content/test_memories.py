@@ -188,9 +188,12 @@ def test_redaction_and_hard_deletion_leave_no_copy_in_any_table(
     if deleted_first:
         ok(agent.forget(memory_id, reason="mentions Zanzibar"))
     assert tables_with_a_copy() == {"memories", "postings"}
+    agent.remember("a second row, so that there are statistics")
+    service.db.execute("ANALYZE memory_api.memories, memory_api.postings")
 
     ok(agent.forget(memory_id, mode=mode, reason="mentions Zanzibar"))
     assert tables_with_a_copy() == set()
+    assert not service.value("SELECT count(*) FROM pg_stats s WHERE s::text ILIKE '%zanzib%'")
     assert service.value("SELECT count(request_hash) FROM memory_api.idempotency_keys") == 0
     assert "zanzib" not in (agent.restore(memory_id).text + str(service.logs)).lower()
 

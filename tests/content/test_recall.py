@@ -42,6 +42,7 @@ ANSWERS = {
     "Ask the IT desk": ["Where is IT?", "it"],
     "To be or not to be": ["to be or not to be"],
     f"The digest is {'9f' * 2000}": ["9F" * 2000],
+    "Enjoys hiking, Colorado, example.org, example.com": ["hike"],
     "Feeling 🎉 about the launch": ["🎉"],
 }
 
@@ -107,7 +108,7 @@ def test_ranking_equals_bm25_worked_out_for_every_memory(agent, service):
         return raw / sum(idf.values())
 
     for _ in range(60):
-        query = {*text(8).split(), *chance.sample(vocabulary, chance.randint(0, 2))}
+        query = {*text(14).split(), *chance.sample(vocabulary, chance.randint(0, 2))}
         bucket = chance.choice(["%", "%", "common", "some", "rare"])
         limit, boosted = chance.choice([1, 10, 10, 200]), chance.random() < 0.3
         threshold = chance.choice([0, 0, 0, 0.5])

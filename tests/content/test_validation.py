@@ -29,7 +29,7 @@ def test_a_bad_field_is_named_and_stores_nothing(agent):
         "bucket": ["%", "b" * 257],
         "importance": [-0.1, "NaN", "high"],
         "metadata": [[], {"a": "\0"}, {"\0": 1}, nested(33), {"a": "x" * 65_536}],
-        "provenance": [["\0"]],
+        "provenance": [["\0"], [1e300] * 300],
         "expires_at": ["soon", 1700000000, "2030-01-01T00:00:00", "2030-02-30T00:00:00Z"],
         "semantic_key": ["\0"],
     }

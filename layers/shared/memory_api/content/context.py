@@ -149,8 +149,7 @@ def _excerpt(content: str, most_bytes: int, words: list[ranking.Word]) -> str:
     text = " ".join(content.split())
     room = most_bytes - 2 * len(ELLIPSIS.encode())
     pieces = list(passages(text, max(room * len(text) // len(text.encode()), 1)))
-    start, piece = pieces[0]
-    if words and len(pieces) > 1:
-        start, piece = max(pieces, key=lambda each: len(ranking.matched(words, each[1])))
+    matches = [len(found) for found in ranking.matched(words, (piece for _, piece in pieces))]
+    start, piece = pieces[matches.index(max(matches))]
     piece = piece.encode()[:room].decode(errors="ignore")
     return ELLIPSIS * (start > 0) + piece.strip() + ELLIPSIS * (start + len(piece) < len(text))

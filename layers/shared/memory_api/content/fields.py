@@ -1,5 +1,6 @@
 """The values that requests are made of, with their limits."""
 
+import math
 import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
@@ -51,7 +52,7 @@ def _not_a_wildcard(label: str) -> str:
 
 
 def _storable_json(value: Any) -> Any:
-    level = [value]
+    level, zeros = [value], 0
     for _ in range(DEEPEST_METADATA + 1):
         below: list[Any] = []
         for item in level:
@@ -61,15 +62,18 @@ def _storable_json(value: Any) -> Any:
                 below += item
             elif isinstance(item, str):
                 _without_nul(item)
-            elif isinstance(item, float) and item - item != 0:
-                raise PydanticCustomError("finite_number", "Numbers must be finite")
+            elif isinstance(item, float):
+                if not math.isfinite(item):
+                    raise PydanticCustomError("finite_number", "Numbers must be finite")
+                # PostgreSQL writes 1e300 out in full.
+                zeros += abs(int(repr(item).partition("e")[2] or 0))
         if len(below) > MOST_METADATA_BYTES or not (level := below):
             break
     else:
         raise PydanticCustomError(
             "too_deep", f"JSON must be nested at most {DEEPEST_METADATA} deep"
         )
-    if len(msgspec.json.encode(value)) > MOST_METADATA_BYTES:
+    if len(msgspec.json.encode(value)) + zeros > MOST_METADATA_BYTES:
         raise PydanticCustomError("too_long", f"JSON must be at most {MOST_METADATA_BYTES} bytes")
     return value
 

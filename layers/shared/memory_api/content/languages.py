@@ -2,7 +2,6 @@
 
 import re
 import threading
-from collections.abc import Sequence
 from functools import lru_cache
 
 from Stemmer import Stemmer  # type: ignore[import-not-found]
@@ -48,7 +47,7 @@ _FORMS = """
 _IRREGULAR = {form: group.split()[0] for group in _FORMS.split(",") for form in group.split()}
 
 _PORTUGUESE_ENDING = re.compile(
-    r"(?:ao|[cis]oes|[ai]d[ao]s?|[aei]ndo|ais|mente|mento|dade|eir[ao])$"
+    r"(?:ao|[cis]oes|[ai]d[ao]s?|[aei]ndo|ais|mente|mentos?|dades?|eir[ao]s?)$"
 )
 # Snowball needs some accents back, and does not join these plurals to their singulars.
 _PORTUGUESE_SPELLING = {
@@ -70,10 +69,16 @@ class _Stemmers(threading.local):
 _stemmers = _Stemmers()
 
 
-def is_portuguese(words: Sequence[str]) -> bool:
+def portuguese_lead(folded: str) -> int:
+    """Above zero for Portuguese, below for English. The "com" of an address does not count."""
+    words = folded.split()
     lead = sum(map(PORTUGUESE_STOP_WORDS.__contains__, words))
-    lead -= sum(map(ENGLISH_STOP_WORDS.__contains__, words))
-    return lead > 0 or (lead == 0 and any(map(_PORTUGUESE_ENDING.search, words)))
+    return lead - sum(map(ENGLISH_STOP_WORDS.__contains__, words))
+
+
+def likelier_stem(word: str) -> str:
+    """For a text that gives no other sign of its language."""
+    return portuguese_stem(word) if _PORTUGUESE_ENDING.search(word) else english_stem(word)
 
 
 @lru_cache(maxsize=20_000)

@@ -82,8 +82,8 @@ def get_memory(caller: Caller, request: GetMemory) -> Json:
 def explain_memory(caller: Caller, request: ExplainMemory) -> Json:
     reply: Json = {"memory": (memory := get_memory(caller, request))}
     if request.query:
-        words = ranking.words_of(request.query)
-        reply["explanation"] = {"matched_words": ranking.matched(words, memory["content"])}
+        [matched] = ranking.matched(ranking.words_of(request.query), [memory["content"]])
+        reply["explanation"] = {"matched_words": matched}
     if request.include_embedding:
         reply["embedding"] = None
     return reply

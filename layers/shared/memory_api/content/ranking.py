@@ -1,6 +1,7 @@
 """All ranking: BM25 over an owner's own memories or knowledge. `routines/ranking.sql` sums it."""
 
 import math
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 from uuid import UUID
@@ -10,7 +11,7 @@ from memory_api.content.store import Json
 
 # How soon repeats of a word stop counting, and how much length counts against a text.
 K1 = 0.9
-B = 0.4
+B = 0.25
 # A guess at the answer says less than the question does.
 HYPOTHETICAL_WEIGHT = 0.5
 WORKING_BOOST = 1.5
@@ -69,10 +70,12 @@ def rank_knowledge(
     return hits
 
 
-def matched(words: list[Word], text: str) -> list[str]:
-    """The query's words that the text has, in some form."""
-    held = set(terms.document(text).terms.split(" "))
-    return [word.text for word in words if not held.isdisjoint(word.terms)]
+def matched(words: list[Word], texts: Iterable[str]) -> Iterator[list[str]]:
+    """For each text, the query's words that it has in some form."""
+    place_of = {term: place for place, word in enumerate(words) for term in word.terms}
+    for text in texts:
+        held = place_of.keys() & terms.document(text).terms.split(" ")
+        yield [words[place].text for place in sorted({place_of[term] for term in held})]
 
 
 def _query(words: list[Word], threshold: float) -> Json:
@@ -86,5 +89,5 @@ def _shown(raw: float) -> float:
 
 
 def _raw(shown: float) -> float:
-    """The least that rounds to it."""
-    return -math.log10(1 - shown + 5e-7)
+    """The least that rounds to it, and above zero, which is no match."""
+    return max(-math.log10(1 - shown + 5e-7), 1e-12)

@@ -23,8 +23,8 @@ class Answer(NamedTuple):
 def recall(caller: Caller, request: Recall) -> Json:
     found = answer(authorize(caller, scopes.READ, request.team_id), request, request.limit)
     if request.explain:
-        for memory in found.memories:
-            matched = ranking.matched(found.words, memory["content"])
+        matches = ranking.matched(found.words, (memory["content"] for memory in found.memories))
+        for memory, matched in zip(found.memories, matches, strict=True):
             memory["explanation"] = {"matched_words": matched}
     sandboxes.keep_alive(caller)
     return {

@@ -153,7 +153,7 @@ class Recall(Question):
 
 class Budgeted(OperationRequest):
     max_items: int = Field(8, ge=1, le=1000)
-    max_tokens: int = Field(2000, ge=1, le=200_000)
+    max_tokens: int = Field(2000, ge=1, le=100_000)
 
 
 class RecallContext(Question, Budgeted):

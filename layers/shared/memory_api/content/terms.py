@@ -6,11 +6,11 @@ each of its words is looked up under both languages' stems.
 
 import hashlib
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
+from unicodedata import normalize
 
 from memory_api.content import languages
 
@@ -47,11 +47,13 @@ class Document(NamedTuple):
 
 def document(text: str) -> Document:
     text, pieces = _prepared(text)
-    words, portuguese = _words(text)
+    words, lead = _words(text)
     words += [
         part.lower() for name in _CAMEL_CASE.findall(text) for part in _CAMEL_PART.findall(name)
     ]
-    stem = languages.portuguese_stem if portuguese else languages.english_stem
+    stem: Callable[[str], str] = languages.likelier_stem
+    if lead:
+        stem = languages.portuguese_stem if lead > 0 else languages.english_stem
     counts = Counter(map(stem, map(_bounded, words)))
     counts.update(pieces)
     return Document(" ".join(counts), list(counts.values()), counts.total())
@@ -77,7 +79,9 @@ def _prepared(text: str) -> tuple[str, list[str]]:
     """The text without accents, and the terms of its unspaced scripts, which are taken out."""
     if text.isascii():
         return text, []
-    text = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFKD", text)))
+    # In slices, because normalizing a run of combining marks takes time by its square.
+    slices = (text[start : start + 1000] for start in range(0, len(text), 1000))
+    text = "".join(normalize("NFC", _IGNORED.sub("", normalize("NFKD", each))) for each in slices)
     pieces = _PICTURE.findall(text)
     for run in _UNSPACED_RUN.findall(text):
         if len(run) > 1:
@@ -87,17 +91,17 @@ def _prepared(text: str) -> tuple[str, list[str]]:
     return _UNSPACED_RUN.sub(" ", text), pieces
 
 
-def _words(text: str) -> tuple[list[str], bool]:
-    """The words that carry meaning, and whether they are Portuguese."""
+def _words(text: str) -> tuple[list[str], int]:
+    """The words that carry meaning, and how much more they seem Portuguese than English."""
     folded = text.casefold()
     words = _WORD.findall(folded)
-    portuguese = languages.is_portuguese(words)
-    stop_words = languages.PORTUGUESE_STOP_WORDS if portuguese else languages.ENGLISH_STOP_WORDS
+    lead = languages.portuguese_lead(folded)
+    stop_words = languages.PORTUGUESE_STOP_WORDS if lead > 0 else languages.ENGLISH_STOP_WORDS
     # "IT" and "US" are not "it" and "us", unless the whole text is in capitals.
     if not text.isupper() and (acronyms := _ACRONYM.findall(text)):
         stop_words -= {acronym.lower() for acronym in acronyms}
     kept = [word for word in words if word not in stop_words] or words
-    return [*kept, *_joined(folded)], portuguese
+    return [*kept, *_joined(folded)], lead
 
 
 def _joined(folded: str) -> Iterator[str]:

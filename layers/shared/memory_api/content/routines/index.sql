@@ -28,9 +28,11 @@ $$;
 CREATE OR REPLACE FUNCTION memory_api.unindex(memory memory_api.memories) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    DELETE FROM memory_api.postings
-    WHERE corpus = memory.corpus AND term = ANY (string_to_array(memory.terms, ' '))
-      AND document = memory.number;
+    -- One look-up for each term, whatever the table's statistics say.
+    DELETE FROM memory_api.postings WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM memory_api.postings p
+                WHERE p.corpus = memory.corpus AND p.term = held AND p.document = memory.number)
+        FROM string_to_table(memory.terms, ' ') AS held));
 END $$;
 
 CREATE OR REPLACE FUNCTION memory_api.add_to_totals(corpus integer, added bigint, length bigint)

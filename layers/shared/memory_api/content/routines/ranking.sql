@@ -5,14 +5,14 @@
 CREATE OR REPLACE FUNCTION memory_api.weigh(address text, wanted_kind text, query jsonb)
 RETURNS memory_api.weighed_query LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    k1 double precision := query->'k1';
-    b double precision := query->'b';
+    k1 float8 := query->'k1';
+    b float8 := query->'b';
     totals memory_api.corpora;
     weighed memory_api.weighed_query;
 BEGIN
     SELECT * INTO totals FROM memory_api.corpora WHERE owner = address AND kind = wanted_kind;
     WITH counted AS MATERIALIZED (
-        SELECT place, (word->'weight')::double precision AS weight, spelling.term, held.postings
+        SELECT place, (word->'weight')::float8 AS weight, spelling.term, held.postings
         FROM jsonb_array_elements(query->'words') WITH ORDINALITY AS words (word, place),
              jsonb_array_elements_text(word->'terms') AS spelling (term),
              LATERAL (
@@ -27,22 +27,143 @@ BEGIN
     SELECT totals.id, array_agg(term ORDER BY postings, term COLLATE "C"),
            array_agg(words.weight * (k1 + 1) / (SELECT sum(weight) FROM words)
                      ORDER BY postings, term COLLATE "C"),
-           array_agg(postings ORDER BY postings, term COLLATE "C"), 0,
+           array_agg(postings ORDER BY postings, term COLLATE "C"),
            k1 * (1 - b), k1 * b * totals.documents / greatest(totals.total_length, 1)
     INTO weighed FROM counted JOIN words USING (place) WHERE postings > 0;
     RETURN weighed;
 END $$;
 
+-- Never more than the term's weight, which is what lets `best_memories` skip documents.
+CREATE OR REPLACE FUNCTION memory_api.contribution(
+    weight float8, frequency float8, length float8, flat float8, slope float8
+) RETURNS float8 LANGUAGE sql IMMUTABLE AS
+'SELECT weight * frequency / (frequency + flat + slope * length)';
+
 -- Every document that has one of the terms. Inlined by its callers.
-CREATE OR REPLACE FUNCTION memory_api.scores(q memory_api.weighed_query)
-RETURNS TABLE (document bigint, score double precision) LANGUAGE sql STABLE AS $$
-    SELECT document, sum(weight * frequency / (frequency + q.flat + q.slope * length))
-    FROM unnest(q.terms, q.weights) AS wanted (term, weight), LATERAL (
-        SELECT document, frequency::float8, length::float8 FROM memory_api.postings p
-        WHERE p.corpus = q.corpus AND p.term = wanted.term OFFSET 0
+CREATE OR REPLACE FUNCTION memory_api.scores(
+    corpus_id integer, terms text[], weights float8[], flat float8, slope float8
+) RETURNS TABLE (document bigint, score float8) LANGUAGE sql STABLE AS $$
+    SELECT document, sum(memory_api.contribution(weight, frequency, length, flat, slope))
+    FROM unnest(terms, weights) AS wanted (term, weight), LATERAL (
+        SELECT document, frequency, length FROM memory_api.postings p
+        WHERE p.corpus = corpus_id AND p.term = wanted.term OFFSET 0
     ) held
     GROUP BY document
 $$;
+
+-- Adds the terms after the first `scanned` to the candidates' scores, by one look-up for each, and
+-- returns the best that the filter admits.
+CREATE OR REPLACE FUNCTION memory_api.best_of(
+    candidates bigint[], so_far float8[], scanned integer, q memory_api.weighed_query,
+    wanted memory_api.memory_filter, most integer, least_score float8,
+    OUT numbers bigint[], OUT scores float8[]
+) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    moment timestamptz := memory_api.clock();
+BEGIN
+    SELECT coalesce(array_agg(document), '{}'), array_agg(score) INTO numbers, scores FROM (
+        SELECT * FROM (
+            SELECT document, sum(score) AS score FROM (
+                SELECT unnest(candidates), unnest(so_far)
+                UNION ALL
+                SELECT candidate, memory_api.contribution(weight, frequency, length, q.flat, q.slope)
+                FROM unnest(q.terms[scanned + 1:], q.weights[scanned + 1:]) AS rest (term, weight),
+                     unnest(candidates) AS candidate,
+                     LATERAL (
+                         SELECT frequency, length FROM memory_api.postings p
+                         WHERE p.corpus = q.corpus AND p.term = rest.term AND p.document = candidate
+                         LIMIT 1
+                     ) held
+            ) AS parts (document, score)
+            GROUP BY document HAVING sum(score) >= least_score ORDER BY 2 DESC, 1 DESC OFFSET 0
+        ) ranked
+        WHERE (SELECT memory_api.admits(wanted, m) AND memory_api.unexpired(m, moment)
+               FROM memory_api.memories m WHERE number = document)
+        LIMIT most
+    ) best;
+END $$;
+
+-- The exact best, usually without scoring the common terms' postings (MaxScore). A round scans the
+-- rarest terms and completes their leaders. It is the last if no other memory could beat those;
+-- if not, its worst score tells the next round how many terms must be scanned.
+CREATE OR REPLACE FUNCTION memory_api.best_memories(
+    q memory_api.weighed_query, wanted memory_api.memory_filter, most integer, least_score float8,
+    OUT numbers bigint[], OUT scores float8[]
+) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    -- A look-up takes about as long as scanning this many postings.
+    look_up CONSTANT integer := 6;
+    corpus integer := q.corpus;
+    flat float8 := q.flat;
+    slope float8 := q.slope;
+    terms integer := cardinality(q.terms);
+    unscanned bigint := (SELECT sum(each) FROM unnest(q.postings) AS each);
+    affordable integer := unscanned / (look_up * terms);
+    leave bigint := least(unscanned - 4000, unscanned * 0.85);
+    scanned integer := 0;
+    -- The most that the terms not scanned can add.
+    rest float8 := (SELECT sum(each) FROM unnest(q.weights) AS each);
+    depth bigint := 3 * most + 10;
+    candidates bigint[];
+    so_far float8[];
+    unseen float8;
+BEGIN
+    numbers := '{}';
+    IF terms IS NULL THEN
+        RETURN;
+    END IF;
+    FOR round IN 1..3 LOOP
+        WHILE scanned < terms AND CASE round
+            WHEN 1 THEN scanned = 0 OR unscanned - q.postings[scanned + 1] >= leave
+            WHEN 2 THEN rest > 0.6 * least_score
+            ELSE true END
+        LOOP
+            scanned := scanned + 1;
+            unscanned := unscanned - q.postings[scanned];
+            rest := CASE WHEN scanned < terms THEN rest - q.weights[scanned] ELSE 0 END;
+        END LOOP;
+        IF round > 1 THEN
+            depth := CASE WHEN scanned < terms THEN unscanned / (look_up * (terms - scanned))
+                          WHEN round = 2 THEN 20 * depth END;
+        END IF;
+
+        SELECT array_agg(document), array_agg(score),
+               rest + CASE WHEN count(*) = depth THEN coalesce(min(score), 'Infinity') ELSE 0 END
+        INTO candidates, so_far, unseen FROM (
+            SELECT * FROM memory_api.scores(corpus, q.terms[:scanned], q.weights[:scanned], flat, slope)
+            WHERE score >= least_score - rest ORDER BY score DESC, document DESC LIMIT depth
+        ) leaders;
+        SELECT * INTO numbers, scores
+        FROM memory_api.best_of(candidates, so_far, scanned, q, wanted, most, least_score);
+
+        IF cardinality(numbers) = most THEN
+            -- A little lower, since sums in another order round differently.
+            least_score := greatest(least_score, scores[most] * 0.999999999);
+            EXIT WHEN scanned = terms;
+        END IF;
+        EXIT WHEN unseen < least_score;
+
+        IF round = 1 AND cardinality(numbers) < least(most, cardinality(candidates)) THEN
+            -- The filter may admit so few memories that it is quicker to start from those.
+            candidates := memory_api.admitted(corpus, wanted, affordable + 1);
+            IF cardinality(candidates) <= affordable THEN
+                SELECT * INTO numbers, scores
+                FROM memory_api.best_of(candidates, NULL, 0, q, wanted, most, least_score);
+                EXIT;
+            END IF;
+        END IF;
+    END LOOP;
+END $$;
+
+-- Planned afresh, so that the filters in use choose the index.
+CREATE OR REPLACE FUNCTION memory_api.admitted(
+    corpus_id integer, wanted memory_api.memory_filter, most integer
+) RETURNS bigint[] LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_custom_plan SET enable_bitmapscan = on AS $$
+BEGIN
+    RETURN ARRAY(SELECT number FROM memory_api.memories m
+                 WHERE corpus = corpus_id AND memory_api.admits(wanted, m) LIMIT most);
+END $$;
 
 CREATE OR REPLACE FUNCTION memory_api.rank_memories(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql STABLE
@@ -54,24 +175,29 @@ DECLARE
     wanted memory_api.memory_filter :=
         jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter');
     most integer := request->'limit';
-    least_score double precision := request->'least_score';
-    boost double precision := request->'working_boost';
-    moment timestamptz := memory_api.clock();
+    least_score float8 := request->'least_score';
+    boost float8 := request->'working_boost';
     numbers bigint[];
-    scores double precision[];
+    scores float8[];
+    working record;
 BEGIN
-    SELECT coalesce(array_agg(document), '{}'), array_agg(score) INTO numbers, scores FROM (
-        SELECT document, score FROM (
-            SELECT document, score * CASE WHEN boost > 1 AND document IN (
-                SELECT number FROM memory_api.memories
-                WHERE corpus = q.corpus AND memory_type = 'working') THEN boost ELSE 1 END AS score
-            FROM memory_api.scores(q) ORDER BY 2 DESC, 1 DESC OFFSET 0
-        ) ranked
-        WHERE score >= least_score AND (
-            SELECT memory_api.admits(wanted, m) AND memory_api.unexpired(m, moment)
-            FROM memory_api.memories m WHERE number = document)
-        LIMIT most
-    ) best;
+    SELECT * INTO numbers, scores FROM memory_api.best_memories(q, wanted, most, least_score);
+    IF boost > 1 AND coalesce(wanted.memory_type, 'working') = 'working' THEN
+        wanted.memory_type := 'working';
+        IF memory_api.admitted(q.corpus, wanted, 1) <> '{}' THEN
+            -- Only those that the boost could lift into the results.
+            least_score := coalesce(scores[most] * 0.999999999, least_score) / boost;
+            working := memory_api.best_memories(q, wanted, most, least_score);
+            SELECT coalesce(array_agg(number), '{}'), array_agg(score) INTO numbers, scores FROM (
+                SELECT number, max(score) AS score FROM (
+                    SELECT unnest(numbers), unnest(scores)
+                    UNION ALL
+                    SELECT unnest(working.numbers), unnest(working.scores) * boost
+                ) AS merged (number, score)
+                GROUP BY number ORDER BY 2 DESC, 1 DESC LIMIT most
+            ) best;
+        END IF;
+    END IF;
     RETURN json_build_object(
         'memories', memory_api.memories_json(numbers), 'found', cardinality(numbers),
         'scores', scores);
@@ -97,7 +223,7 @@ BEGIN
     END IF;
     FOR ranked IN
         SELECT score, passage.* FROM (
-            SELECT * FROM memory_api.scores(q)
+            SELECT * FROM memory_api.scores(q.corpus, q.terms, q.weights, q.flat, q.slope)
             WHERE score >= (request->'least_score')::float8 ORDER BY 2 DESC, 1 OFFSET 0
         ) scored, LATERAL (
             SELECT p.item, p.start, p.content, i.base, i.title, i.revision_id

@@ -65,6 +65,15 @@ CREATE INDEX memories_by_content ON memory_api.memories (hashtextextended(conten
 CREATE INDEX memories_by_semantic_key ON memory_api.memories (hashtextextended(semantic_key, corpus))
     WHERE semantic_key IS NOT NULL;
 
+-- ANALYZE keeps sample values in pg_statistic, where they would outlive a redaction.
+ALTER TABLE memory_api.memories
+    ALTER content SET STATISTICS 0, ALTER terms SET STATISTICS 0, ALTER metadata SET STATISTICS 0,
+    ALTER provenance SET STATISTICS 0, ALTER semantic_key SET STATISTICS 0,
+    ALTER status_reason SET STATISTICS 0;
+ALTER INDEX memory_api.memories_by_content ALTER 1 SET STATISTICS 0;
+ALTER INDEX memory_api.memories_by_semantic_key ALTER 1 SET STATISTICS 0;
+ALTER TABLE memory_api.postings ALTER term SET STATISTICS 0;
+
 -- A row outlives its memory, so that a late retry cannot bring back what was erased.
 CREATE TABLE memory_api.idempotency_keys (
     owner text NOT NULL,
@@ -117,8 +126,8 @@ CREATE TYPE memory_api.memory_filter AS (
     updated_since timestamptz, updated_until timestamptz
 );
 
--- A query's terms, each with its share of the score, as `ranking.sql` weighs them.
+-- A query's terms, rarest first. `flat` and `slope` give BM25's allowance for a text's length.
 CREATE TYPE memory_api.weighed_query AS (
     corpus integer, terms text[], weights double precision[], postings bigint[],
-    ceiling double precision, flat double precision, slope double precision
+    flat double precision, slope double precision
 );
