@@ -56,6 +56,8 @@ def migrate(connection: Connection) -> list[str]:
         for name, script in steps.items():
             connection.execute(script)
             connection.execute(_RECORD, (name, _checksum(script)))
+        if steps:
+            connection.execute("CALL memory_api.grant_rights()")
     return list(steps)
 
 

@@ -2,6 +2,7 @@
 -- and the purge mark agree. As functions their plans are cached without a prepared statement,
 -- which would pin an RDS Proxy connection, and the settings hold those plans to the keyset indexes.
 -- A backend that waits for a lock does not notice that its client has left, hence the lock timeout.
+-- A backend that waits for a lock does not notice that its client has left, hence the lock timeout.
 
 -- A page size of zero reads only the feed's state, for a client that starts from now.
 

@@ -16,6 +16,7 @@ BEGIN
         'LANGUAGE sql STABLE AS %L',
         coalesce('SELECT memory_id, owner, namespace, deleted_at FROM ' || tombstones,
                  'SELECT NULL, NULL, NULL, NULL::timestamptz WHERE false'));
+    CALL memory_api.grant_rights();
 END $$;
 
 -- Copies the relayer's tombstones of memories that the feed has never held. It runs after the live
