@@ -1,0 +1,36 @@
+"""A client for Memory API, and for a Walrus Memory relayer's read API. See docs/client.md."""
+
+from memory_api_client import errors
+from memory_api_client.client import Client
+from memory_api_client.credentials import (
+    ApiKey,
+    Credential,
+    DelegateKey,
+    OwnerToken,
+    ServiceCredential,
+)
+from memory_api_client.errors import MemoryApiError
+from memory_api_client.feed import Changes, Page
+from memory_api_client.models import Agent, Change, Deletion, Memory, Namespace, Resync
+from memory_api_client.replica import Replica, SyncReport
+
+__all__ = [
+    "Agent",
+    "ApiKey",
+    "Change",
+    "Changes",
+    "Client",
+    "Credential",
+    "DelegateKey",
+    "Deletion",
+    "Memory",
+    "MemoryApiError",
+    "Namespace",
+    "OwnerToken",
+    "Page",
+    "Replica",
+    "Resync",
+    "ServiceCredential",
+    "SyncReport",
+    "errors",
+]

@@ -1,0 +1,50 @@
+"""What every call to the agent REST routes shares: an API key, and the team that it acts for."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TypeVar
+from uuid import UUID
+
+from memory_api_client.credentials import ApiKey
+from memory_api_client.errors import ConfigurationError
+from memory_api_client.feed import Feed
+
+T = TypeVar("T")
+
+
+class AgentRoutes:
+    def __init__(self, feed: Feed) -> None:
+        self._connection = feed.connection
+        self._named_owner = feed.named_owner
+
+    def call(
+        self,
+        reply: type[T],
+        method: str,
+        path: str,
+        values: Mapping[str, object] | None = None,
+        *,
+        repeatable: bool = True,
+    ) -> T:
+        if not isinstance(self._connection.credential, ApiKey):
+            raise ConfigurationError(
+                f"Only an API key ({ApiKey.variable}) reaches memories' text and knowledge."
+            )
+        values = {**(values or {}), "team_id": self._team}
+        query, body = (values, None) if method == "GET" else (None, values)
+        return self._connection.call(
+            reply, method, f"/v1{path}", query=query, body=body, repeatable=repeatable
+        )
+
+    @cached_property
+    def _team(self) -> str | None:
+        named, connection = self._named_owner, self._connection
+        return named if named and named != connection.credential.find_owner(connection) else None
+
+
+def segment(identifier: str | UUID) -> str:
+    """An id for a path, where other text could name another route."""
+    try:
+        return str(UUID(str(identifier).strip()))
+    except ValueError:
+        raise ConfigurationError(f"{identifier!r} is not an id: ids here are UUIDs.") from None

@@ -1,0 +1,122 @@
+"""Turns a reply that is not a success into an error that says what to do."""
+
+import time
+from email.utils import parsedate_to_datetime
+
+import httpx
+import msgspec
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
+from memory_api_client import errors
+from memory_api_client.credentials import Credential
+
+CLOCK_DRIFT_SECONDS = 300
+LONGEST_EXPLANATION = 500
+
+
+def error_for(response: httpx.Response, credential: Credential) -> errors.RequestFailed:
+    kind, message = _diagnose(response, credential)
+    return kind(
+        message,
+        status=response.status_code,
+        request_id=printable(response.headers.get("x-request-id", "")) or None,
+        retry_after=_retry_after(response),
+    )
+
+
+def server_time(response: httpx.Response) -> float:
+    """By the `Date` header, or failing that by this machine's clock."""
+    try:
+        return parsedate_to_datetime(response.headers.get("date", "")).timestamp()
+    except ValueError:
+        return time.time()
+
+
+def printable(text: str) -> str:
+    """With whatever a terminal would obey, or not show, spelled as an escape."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def _diagnose(
+    response: httpx.Response, credential: Credential
+) -> tuple[type[errors.RequestFailed], str]:
+    status, said = response.status_code, _explanation(response)
+    answer = f"The server answered {status}: {said or response.reason_phrase}."
+    match status:
+        case 401 if "retry-after" in response.headers:
+            return errors.Unavailable, "The server cannot check signatures now. Try again later."
+        case 401 if _is_clock_skew(response):
+            ahead = time.time() - server_time(response)
+            side = "ahead of" if ahead > 0 else "behind"
+            return errors.ClockSkew, (
+                f"This machine's clock is {abs(ahead):.0f} s {side}"
+                " the server's, so its signatures are refused. Set the clock, or turn on NTP."
+            )
+        case 401:
+            return errors.CredentialRefused, credential.advice()
+        case 403 if said == "owner mismatch":
+            return errors.WrongOwner, (
+                "The credential is not that owner's, and has no role in a team with that address. "
+                "Name no owner, and it finds its own."
+            )
+        case 403:
+            return errors.Forbidden, f"{answer} Use a credential that is allowed to do this."
+        case 400 if said.startswith(("invalid cursor", "cursor is out of date")):
+            return errors.InvalidCursor, (
+                f"{answer} A cursor belongs to one owner, route and filter. Start without it."
+            )
+        case 404 if not said:
+            return errors.NotFound, f"{printable(response.url.path)} is not there. Check the URL."
+        case 404:
+            return errors.NotFound, answer
+        case 429:
+            return errors.RateLimited, f"{answer} Try again later, or have the budget raised."
+        case _ if status >= 500 or status == 408:
+            return errors.Unavailable, f"{answer} Try again later."
+        case _ if status < 400:
+            return errors.InvalidRequest, (
+                f"The server redirects to {printable(response.headers.get('location', '?'))}. "
+                "Credentials never follow a redirect: use that URL if you trust it."
+            )
+    return errors.InvalidRequest, answer
+
+
+def _is_clock_skew(response: httpx.Response) -> bool:
+    # The specification has no such header, so the clocks are compared too.
+    return response.headers.get("x-auth-error") == "ERR_TIMESTAMP_OUT_OF_BOUNDS" or (
+        "x-signature" in response.request.headers
+        and abs(time.time() - server_time(response)) > CLOCK_DRIFT_SECONDS
+    )
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    try:
+        return Retry().parse_retry_after(response.headers.get("retry-after", ""))
+    except InvalidHeader:
+        return None
+
+
+class _Problem(msgspec.Struct):
+    loc: list[str | int]
+    msg: str
+
+
+class _Envelope(msgspec.Struct):
+    """The read API's `error`, the agent routes' `detail`, or a gateway's `message`."""
+
+    error: str = ""
+    detail: str | list[_Problem] = ""
+    message: str = ""
+
+
+def _explanation(response: httpx.Response) -> str:
+    try:
+        body = msgspec.json.decode(response.content, type=_Envelope)
+    except ValueError:
+        is_text = response.headers.get("content-type", "").startswith("text/plain")
+        body = _Envelope(response.text.strip() if is_text else "")
+    detail = body.detail
+    if isinstance(detail, list):
+        detail = "; ".join(f"{'.'.join(map(str, each.loc))}: {each.msg}" for each in detail)
+    return printable((body.error or detail or body.message)[:LONGEST_EXPLANATION]).rstrip(".")

@@ -1,0 +1,107 @@
+"""Opens the SQLite file that holds a copy, and refuses any file that is not one."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import filelock
+
+from memory_api_client.errors import SyncFileError
+
+APPLICATION_ID = 0x4D454D53
+FORMAT_VERSION = 1
+SCHEMA = Path(__file__).with_suffix(".sql")
+
+BUSY_SECONDS = 30
+CACHE_KIB = 8 * 1024
+# Ids are random, so each commit touches index pages all over. Rare checkpoints write them once.
+CHECKPOINT_PAGES = 16_000
+
+
+@contextmanager
+def open_sync_file(path: Path) -> Iterator[sqlite3.Connection]:
+    """For the one process that writes the file. Any number may read it meanwhile."""
+    with _failures_named(str(path)):
+        real = path.resolve()
+        if not real.parent.is_dir():
+            raise SyncFileError(f"There is no folder {path.parent}.")
+        is_new = not real.exists()
+        if not is_new and not _is_ours_or_empty(real):
+            raise SyncFileError(f"{path} is not a sync file, and was left alone. Name a new file.")
+        with _sole_writer(real):
+            if is_new:
+                real.touch(0o600)
+            with closing(sqlite3.connect(real, timeout=BUSY_SECONDS)) as db:
+                _prepare(db, path)
+                try:
+                    yield db
+                finally:
+                    if is_new and not db.execute("SELECT * FROM sync_source").fetchall():
+                        db.close()
+                        real.unlink()
+
+
+@contextmanager
+def open_scratch() -> Iterator[sqlite3.Connection]:
+    """A copy with no name, which spills to disk when large and is gone even after a kill."""
+    with (
+        _failures_named("a temporary file (set SQLITE_TMPDIR to move it)"),
+        closing(sqlite3.connect("", check_same_thread=False)) as db,
+    ):
+        db.executescript(SCHEMA.read_text())
+        db.execute("PRAGMA journal_mode = OFF")
+        db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+        yield db
+
+
+@contextmanager
+def _sole_writer(path: Path) -> Iterator[None]:
+    lock_file = Path(f"{path}-lock")
+    try:
+        lock = filelock.FileLock(lock_file, blocking=False).acquire()
+    except filelock.Timeout:
+        raise SyncFileError(f"Another process is syncing {path}.") from None
+    with lock:
+        try:
+            yield
+        finally:
+            # Safe while it is held: filelock does not settle for a lock on a file with no name.
+            with suppress(OSError):
+                lock_file.unlink()
+
+
+def _is_ours_or_empty(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    # Opened in the usual way, someone else's database could be recovered or checkpointed.
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True)) as db:
+        try:
+            # Lets the header be read though a kill left the rest of a checkpoint in the log.
+            db.execute("PRAGMA writable_schema = ON")
+            [(application_id,)] = db.execute("PRAGMA application_id")
+        except sqlite3.DatabaseError:
+            return False
+    return application_id == APPLICATION_ID or path.stat().st_size == 0
+
+
+def _prepare(db: sqlite3.Connection, path: Path) -> None:
+    [(version,)] = db.execute("PRAGMA user_version")
+    if version > FORMAT_VERSION:
+        raise SyncFileError(f"{path} is from a later release (format {version}). Please upgrade.")
+    if version == 0:
+        # Before the log is turned on, so that the file itself says whose it is.
+        db.executescript(SCHEMA.read_text())
+    db.execute("PRAGMA journal_mode = WAL")
+    # A power cut may undo the last pages, but each together with its cursor.
+    db.execute("PRAGMA synchronous = NORMAL")
+    db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+    db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
+
+
+@contextmanager
+def _failures_named(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, PermissionError) as error:
+        raise SyncFileError(f"Cannot keep a copy in {name}: {error}.") from error
