@@ -1,0 +1,86 @@
+import io
+import os
+import sys
+from collections.abc import Iterable
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+import msgspec
+
+from memory_api_cli.sources import (
+    EPILOG,
+    Source,
+    client_command,
+    namespace_option,
+    reading_progress,
+    warn_of_empty,
+)
+from memory_api_cli.spreadsheet import write_csv
+from memory_api_client import Memory
+
+
+@click.command(epilog=EPILOG)
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, writable=True, allow_dash=True, path_type=Path),
+    default="-",
+    help="Write to this file. Default: standard output.",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["jsonl", "csv"], case_sensitive=False),
+    help="Default: csv for a file named *.csv, else jsonl.",
+)
+@click.option("--json", "as_json", is_flag=True, help="The same as --format jsonl.")
+@namespace_option
+@client_command
+def export(
+    source: Source, output: Path, form: str | None, as_json: bool, namespace: str | None
+) -> None:
+    """Write every memory's metadata as JSON Lines or CSV.
+
+    Each memory comes once, as they all stood at one instant, and nothing is written until all
+    have been read. In CSV, text that a spreadsheet would run as a formula gets a ' before it.
+
+    \b
+    Examples:
+      memory-api export > memories.jsonl
+      memory-api export --namespace work -o work.csv
+    """
+    if as_json and form == "csv":
+        raise click.UsageError("Give only one of --json and --format csv.")
+    if not output.exists() and not os.access(output.parent, os.W_OK) and output != Path("-"):
+        raise click.UsageError(f"{output.parent} is not a folder that you can write to.")
+    is_csv = form == "csv" or (form is None and not as_json and output.suffix.lower() == ".csv")
+
+    client = source.client()
+    with reading_progress(client, namespace) as show:
+        rest = client.memories(namespace, on_progress=show)
+        first = list(islice(rest, 1))
+    if not first:
+        warn_of_empty(namespace)
+    memories = chain(first, rest)
+
+    if output == Path("-"):
+        _write(memories, sys.stdout.buffer, is_csv, "utf-8")
+        return
+    try:
+        with output.open("wb") as file:
+            # Without the byte order mark, Excel reads a file in the system's own encoding.
+            _write(memories, file, is_csv, "utf-8-sig")
+    except OSError as error:
+        raise click.ClickException(f"{output} is incomplete: {error.strerror}.") from None
+
+
+def _write(memories: Iterable[Memory], file: BinaryIO, is_csv: bool, csv_encoding: str) -> None:
+    if is_csv:
+        text = io.TextIOWrapper(file, csv_encoding, newline="")
+        write_csv(text, Memory.__struct_fields__, map(msgspec.structs.astuple, memories))
+        text.detach()
+    else:
+        file.writelines(msgspec.json.encode(memory) + b"\n" for memory in memories)
+    file.flush()

@@ -1,0 +1,105 @@
+import json
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from memory_api_cli.sources import (
+    EPILOG,
+    Source,
+    client_command,
+    namespace_option,
+    reading_progress,
+    warn_of_empty,
+)
+from memory_api_client import Client, Replica, SyncReport, errors
+
+LONGEST_INTERVAL = 86_400
+
+
+def seconds(text: str) -> float:
+    value = float(str(text).strip().removesuffix("s"))
+    if not 0 < value <= LONGEST_INTERVAL:
+        raise ValueError(f"give a number of seconds above 0, and at most {LONGEST_INTERVAL}")
+    return value
+
+
+@click.command(epilog=EPILOG)
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@namespace_option
+@click.option("--watch", is_flag=True, help="Keep polling, through outages too, until Ctrl-C.")
+@click.option(
+    "--interval", type=seconds, default=5, show_default=True, help="Between polls of --watch."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print each result as a line of JSON.")
+@client_command
+def sync(
+    source: Source, file: Path, namespace: str | None, watch: bool, interval: float, as_json: bool
+) -> None:
+    """Keep a SQLite copy of your memories and namespaces in FILE.
+
+    Each run fetches only what changed. It can be stopped at any moment and run again, and the
+    file can be read while it runs.
+
+    \b
+    Examples:
+      memory-api sync memories.db
+      memory-api sync work.db --namespace work --watch
+      sqlite3 memories.db 'SELECT name, memory_count FROM namespaces'
+    """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    client = source.client()
+    with client.replica(file, namespace) as replica:
+        if not watch:
+            _print(_poll(client, replica, namespace), client, replica, file, namespace, as_json)
+            return
+        is_news = True
+        with suppress(KeyboardInterrupt):
+            while True:
+                try:
+                    report = _poll(client, replica, namespace)
+                except errors.TemporaryFailure as failure:
+                    click.echo(f"{failure} Still watching.", err=True)
+                    is_news = True
+                    time.sleep(max(interval, failure.retry_after or 0))
+                    continue
+                if is_news or report.received or report.deleted or report.resynced:
+                    _print(report, client, replica, file, namespace, as_json)
+                is_news = False
+                time.sleep(interval)
+
+
+def _poll(client: Client, replica: Replica, namespace: str | None) -> SyncReport:
+    with reading_progress(client, namespace) as show:
+        return replica.sync(show)
+
+
+def _print(
+    report: SyncReport,
+    client: Client,
+    replica: Replica,
+    file: Path,
+    namespace: str | None,
+    as_json: bool,
+) -> None:
+    held = replica.count()
+    if as_json:
+        result = {
+            "owner": client.owner,
+            "memories": held,
+            "received": report.received,
+            "deleted": report.deleted,
+            "resynced": report.resynced,
+        }
+        click.echo(json.dumps(result))
+    else:
+        changes = f"{report.received:,} received, {report.deleted:,} deleted"
+        click.echo(
+            f"{click.format_filename(file)} is up to date: {held:,} "
+            f"{'memory' if held == 1 else 'memories'} "
+            f"({'copied afresh' if report.resynced else changes})."
+        )
+    if not held:
+        warn_of_empty(namespace)

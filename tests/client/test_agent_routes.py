@@ -1,0 +1,149 @@
+"""Remembering, recalling and knowledge, against the real routes."""
+
+from datetime import UTC, datetime, timedelta, timezone
+
+import httpx
+import pytest
+
+from memory_api.auth import scopes
+from memory_api_client import ApiKey, errors
+
+
+@pytest.fixture
+def key(service):
+    return service.new_key(*scopes.ALL)
+
+
+@pytest.fixture
+def client(key, connect):
+    return connect(ApiKey(key.key), page_size=2)
+
+
+def lose_the_first_reply(wire):
+    def deliver_and_lose(request):
+        wire.before = None
+        wire.deliver(request)
+        raise httpx.ReadTimeout("lost")
+
+    wire.before = deliver_and_lose
+
+
+def test_a_memory_is_remembered_changed_forgotten_and_restored(client):
+    content = client.content
+    expires_at = datetime(2999, 1, 1, 3, tzinfo=timezone(timedelta(hours=3)))
+    made = content.remember(
+        "Olá", "notes/a", bucket="work", metadata={"a": 1}, expires_at=expires_at, agent_id="bot"
+    )
+    assert (made.outcome, made.version) == ("created", 1)
+    assert content.update(made.id, content="Adeus", metadata={"b": 2}).version == 2
+    stored = content.get(f" {made.id.upper()} ")
+    assert (stored.content, stored.metadata, stored.expires_at) == (
+        "Adeus", {"a": 1, "b": 2}, "2999-01-01T00:00:00Z"
+    )  # fmt: skip
+    assert [(m.memory_id, m.namespace_id, m.agent_id) for m in client.memories()] == [
+        (made.id, "work", "bot")
+    ]
+
+    assert content.forget(made.id, reason="stale").status == "deleted"
+    with pytest.raises(errors.NotFound):
+        content.get(made.id)
+    assert content.restore(made.id).status == "active"
+    content.forget(made.id, "redact", replacement_content="Removed")
+    assert content.get(made.id).content == "Removed"
+    content.forget(made.id, "hard_delete")
+    assert list(content.list(status="all")) == []
+
+
+def test_remember_stores_once_though_a_reply_is_lost(client, wire):
+    lose_the_first_reply(wire)
+    assert client.content.remember("Once", "a").outcome == "replayed"
+    assert client.content.remember("Once", "a").outcome == "created"
+    mine = [client.content.remember("Once", "a", idempotency_key="k").id for _ in range(2)]
+
+    assert mine[0] == mine[1]
+    assert len(list(client.content.list())) == 3
+
+
+def test_a_write_that_cannot_be_repeated_is_retried_only_if_it_had_no_effect(client, wire):
+    lose_the_first_reply(wire)
+    with pytest.raises(errors.Unavailable):
+        client.knowledge.create_base("lost")
+    wire.on_request("/knowledge-bases", 1, lambda: httpx.Response(429))
+    client.knowledge.create_base("refused at first")
+
+    assert [base.name for base in client.knowledge.bases()] == ["lost", "refused at first"]
+
+
+def test_questions_are_answered_under_their_filters(client):
+    content = client.content
+    wanted = content.remember("We deploy on Fridays", "ops", scope="tenant:project:site").id
+    content.remember("We deploy on Mondays", "ops", bucket="other")
+    latest = content.remember("Lunch is at noon", "misc", scope="tenant:project:site").id
+    yesterday = datetime.now(timezone(timedelta(hours=5))) - timedelta(days=1)
+
+    for ask in (content.recall, content.search):
+        [found] = ask(
+            "when do we deploy?", bucket="default", since=yesterday, prefer_working=True
+        ).results
+        assert (found.id, 0 < found.score <= 1) == (wanted, True)
+        assert ask("deploy", until=datetime(2020, 1, 1, tzinfo=UTC)).results == []
+    context = content.context("deploy on Fridays", max_items=1, max_tokens=100)
+    assert ("Fridays" in context.context_text, context.budget.max_tokens) == (True, 100)
+    assert [item.id for item in context.items] == [wanted]
+    project = content.project_context("site", "deploy")
+    assert [item.id for item in project.durable_context.items] == [wanted]
+    assert [item.id for item in project.recent_memories] == [latest]
+
+
+def test_a_list_hides_paging_and_repeats_nothing(client, wire):
+    made = [client.content.remember(f"Note {n}", f"notes/{n}").id for n in range(5)]
+    client.content.remember("Other", "other")
+    listing = client.content.list("notes/")
+    first = next(listing)
+    client.content.remember("Meanwhile", "notes/new")
+
+    assert [memory.id for memory in (first, *listing)] == made[::-1]
+
+
+def test_knowledge_is_added_searched_cited_and_read(client):
+    knowledge = client.knowledge
+    base = knowledge.create_base("Runbooks").knowledge_base_id
+    texts = {
+        knowledge.add(base, f"Guide {n}", f"Restart pump {n}").knowledge_item_id for n in "123"
+    }
+    knowledge.add(base, "Draft", "Restart pump 4", status="draft")
+    found = list(knowledge.search("restart the pump", base))
+
+    assert sorted(passage.citation.knowledge_item_id for passage in found) == sorted(texts)
+    assert knowledge.read(found[0].citation.knowledge_item_id) == found[0].content
+    assert client.content.context("pump", include_knowledge=True).items[0].citation is not None
+
+
+def test_the_owner_option_selects_a_team(service, key, connect):
+    team = service.operate("create_team", name="research")["team_id"]
+    service.operate("set_member", team=team, member=key.owner, role="editor")
+    ours, mine = (connect(ApiKey(key.key), owner=owner) for owner in (team, key.owner))
+    shared, own = ours.content.remember("Shared", "a"), mine.content.remember("Own", "a")
+
+    assert [memory.id for memory in ours.content.list()] == [shared.id]
+    assert [memory.memory_id for memory in ours.memories()] == [shared.id]
+    assert [memory.id for memory in mine.content.list()] == [own.id]
+
+
+def test_a_key_that_only_writes_gets_its_receipts(service, connect):
+    content = connect(ApiKey(service.new_key("memory:write").key)).content
+    made = content.remember("Secret", "a")
+    assert content.update(made.id, importance=1).version == 2
+    with pytest.raises(errors.Forbidden, match="read scope required"):
+        content.get(made.id)
+
+
+def test_mistakes_are_named(client, connect):
+    with pytest.raises(errors.InvalidRequest, match=r"body\.importance"):
+        client.content.remember("Text", "a", importance=7)
+    with pytest.raises(TypeError, match="namespace"):
+        client.content.recall("anything", namespace="work")
+    with pytest.raises(errors.ConfigurationError, match="UUID"):
+        client.content.get("../recall")
+    with pytest.raises(errors.ConfigurationError, match="API key"):
+        connect().content.recall("anything")
