@@ -34,7 +34,7 @@ format: .venv/installed
 	$(BIN)/ruff check --fix --quiet --output-format concise .
 
 bench: install
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(ONLY)
 
 lock: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

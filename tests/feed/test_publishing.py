@@ -1,7 +1,6 @@
 """Any SQL writer, in any order of commits, reaches the feed, and is never made to fail."""
 
 import random
-import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import psycopg
 import pytest
 
+from tests.support.plans import plans_of, rows_read
 from tests.support.service import Replica
 
 BACKLOG = "SELECT count(*) FROM memory_api.backlog"
@@ -300,17 +300,4 @@ def test_plans_made_on_empty_tables_do_a_few_look_ups_for_each_row(service, user
     db.execute("VACUUM ANALYZE")
     user.store_many(rows, db=db)
     db.execute("UPDATE vector_entries SET namespace = id, owner = md5(id)")
-    plans = []
-    db.add_notice_handler(lambda notice: plans.append(notice.message_primary))
-    db.execute(
-        "LOAD 'auto_explain'; SET auto_explain.log_min_duration = 0;"
-        "SET auto_explain.log_analyze = on;"
-        "SET auto_explain.log_nested_statements = on; SET auto_explain.log_level = notice"
-    )
-    db.execute("DELETE FROM vector_entries")
-
-    work = [
-        int(n) * int(loops)
-        for n, loops in re.findall(r"rows=(\d+)[.\d]* loops=(\d+)", "".join(plans))
-    ]
-    assert rows <= max(work) <= 2 * rows
+    assert rows <= max(rows_read(plans_of(db, "DELETE FROM vector_entries"))) <= 2 * rows

@@ -1,0 +1,102 @@
+"""Attaching to a database that is being written, and draining the expiry sweep's backlog."""
+
+import os
+import random
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import psutil
+
+from benchmarks import harness, writes
+from memory_api.addresses import random_address
+from memory_api.chain.deployment import deployment
+from memory_api.db.connection import connect, database
+from memory_api.operations import run_to_end
+from memory_api_cli.local import http
+from memory_api_cli.local.application import LambdaContext, handler_of
+from memory_api_cli.local.chain import LocalChain
+from memory_api_cli.local.ledger import Blob
+from memory_api_cli.state import adopt_settings
+from tests.support.chain import FaultyChain
+
+OWNERS = 1000
+LAMBDA_SECONDS = 290
+
+
+def command(stack, name):
+    """Run an operator command, and return its seconds and peak megabytes."""
+    words = [sys.executable, "-m", "memory_api_cli", name, "--state-dir", stack.folder]
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen(words, stdout=subprocess.DEVNULL, env=os.environ)
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.1)
+    assert process.returncode == 0
+    return time.perf_counter() - started, peak / 2**20
+
+
+def attach(rows):
+    owners = [random_address() for _ in range(OWNERS)]
+    with harness.stack() as stack, connect(stack.env["DATABASE_URL"]) as relayer:
+        run_to_end(database(), "detach")
+        harness.add_rows(stack.db, owners, rows)
+        stack.settle()
+        waits = []
+        with ThreadPoolExecutor(1) as thread:
+            attaching = thread.submit(command, stack, "attach")
+            while not attaching.done():
+                waits.append(
+                    1000 * harness.seconds(partial(writes.store, relayer, random.choice(owners)))
+                )
+                time.sleep(0.01)
+        verify_seconds, _ = command(stack, "verify")
+    return (
+        f"{rows:,}",
+        *attaching.result(),
+        len(waits),
+        statistics.median(waits),
+        max(waits),
+        verify_seconds,
+    )
+
+
+def sweep(memories):
+    with harness.stack() as stack:
+        harness.add_rows(stack.db, [random_address() for _ in range(OWNERS)], memories)
+        for owner, blob_ids in stack.db.execute(
+            "SELECT owner, array_agg(blob_id) FROM vector_entries GROUP BY 1"
+        ):
+            stack.ledger.add_blobs(owner, [Blob(blob_id, 99) for blob_id in blob_ids])
+        stack.settle()
+        chain = FaultyChain()
+        chain.reset(LocalChain(stack.ledger, deployment()))
+        chain.delay = 0.05
+        with http.serving(chain) as url:
+            adopt_settings(stack.env | {"SUI_GRAPHQL_URL": url})
+            started = time.perf_counter()
+            metrics = handler_of("maintenance")({}, LambdaContext("maintenance", LAMBDA_SECONDS))
+            elapsed = time.perf_counter() - started
+    return f"{memories:,}", f"{metrics['RowsResolved']:,}", f"{len(chain.requests):,}", elapsed
+
+
+def main():
+    header = (
+        "Rows",
+        "attach, s",
+        "Its peak, MB",
+        "Writes meanwhile",
+        "Their median, ms",
+        "Slowest, ms",
+        "verify, s",
+    )
+    harness.print_table("Attaching", header, [attach(rows) for rows in (100_000, 1_000_000)])
+    header = ("Memories", "Resolved", "Chain requests", "Seconds")
+    harness.print_table("One invocation of the sweep", header, [sweep(100_000)])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""What a request costs, counted and not timed."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from memory_api_cli.local.application import ROOT
+from tests.support.plans import plans_of, rows_read
+from tests.support.proxy import Proxy
+
+
+@pytest.mark.parametrize(("route", "queries"), [("memories", 1), ("namespaces", 1), ("agents", 0)])
+def test_a_warm_request_makes_one_round_trip_to_each_store_and_none_to_the_chain(
+    service, user, route, queries
+):
+    user.store_many(600)
+    agent = service.new_key("memory:read", owner=user.owner)
+    target = user.path(route, limit=500)
+    with Proxy(service.database_url) as postgres, Proxy(os.environ["REDIS_URL"]) as redis:
+        service.configure(DATABASE_URL=postgres.url, REDIS_URL=redis.url)
+        for credential in (
+            lambda: user.sign(target),
+            user.bearer,
+            lambda: {"x-api-key": agent.key},
+        ):
+            service.get(target, credential())
+            postgres.round_trips = redis.round_trips = 0
+            service.chain.requests.clear()
+            assert service.get(target, credential()).status_code == 200
+            assert (postgres.round_trips, redis.round_trips, service.chain.requests) == (
+                queries,
+                1,
+                [],
+            )
+
+
+@pytest.mark.parametrize("analyzed", [False, True])
+def test_the_plans_that_pages_settle_on_read_little_more_than_the_page(service, user, analyzed):
+    db = service.writer(autocommit=True)
+    calls = [
+        f"SELECT memory_api.memories_page('{user.owner}', 'epoch', NULL, NULL, 10, NULL)",
+        f"SELECT memory_api.memories_page('{user.owner}', 'epoch', NULL, NULL, 10, 'last')",
+        f"SELECT memory_api.namespaces_page('{user.owner}', 'epoch', NULL, NULL, 10, NULL)",
+    ]
+    user.store()
+    db.execute("VACUUM ANALYZE")
+    for call in calls * 6:
+        db.execute(call)
+    service.new_user().store_many(1000)
+    db.execute(
+        "INSERT INTO vector_entries (id, owner, blob_id, namespace)"
+        " SELECT n, %s, 'b', n FROM generate_series(1, 1000) n",
+        (user.owner,),
+    )
+    user.store_many(100, "last")
+    if analyzed:
+        db.execute("ANALYZE")
+
+    plans = plans_of(db, *calls)
+    assert 10 <= max(rows_read(plans)) <= 11
+    assert not re.search("Seq Scan|Sort|JIT|Rows Removed", plans)
+
+
+@pytest.mark.parametrize("function", ["memories", "namespaces", "agents"])
+def test_a_read_function_loads_only_what_it_uses(function):
+    probe = "import sys, app; print(*sys.modules)"
+    folder = ROOT / "functions" / function
+    loaded = subprocess.check_output([sys.executable, "-c", probe], cwd=folder, text=True).split()
+    unwanted = {
+        "mcp",
+        "pydantic",
+        "jinja2",
+        "starlette",
+        "boto3",
+        "memory_api_cli",
+        "memory_api.content",
+    }
+    assert unwanted.isdisjoint(loaded)
+    assert ("psycopg" in loaded) == (function != "agents")
