@@ -107,10 +107,10 @@ def require_fresh(checkpoint: Checkpoint) -> None:
         raise ChainUnavailable("chain_checkpoint_stale")
 
 
-def move_value(value: object, shape: Any) -> Any:
-    """Read a Move value's JSON, which the schema does not describe."""
+def move_value(value: object, shape: Any, *, has_u64: bool = False) -> Any:
+    """Read a Move value's JSON, which the schema does not describe. A u64 comes as a string."""
     try:
-        return msgspec.convert(value, shape, strict=False)
+        return msgspec.convert(value, shape, strict=not has_u64)
     except msgspec.ValidationError:
         raise ChainUnavailable("chain_value_malformed") from None
 

@@ -109,13 +109,13 @@ def read_clock(chain: Chain, deadline: float) -> Clock:
     # Around an upgrade there are other fields, and the live one is keyed by the version.
     version = move_value(reply.object.as_move_object.contents.json, _Versioned).version
     fields = (node.value for node in reply.object.dynamic_fields.nodes if node.name.json == version)
-    state = move_value(next(fields, {}).get("json"), _StakingState)
+    state = move_value(next(fields, {}).get("json"), _StakingState, has_u64=True)
 
     if state.epoch_state.variant == "EpochChangeSync":
         # The epoch has only just begun, and this variant holds a shard count, not a time.
         started_ms = int(reply.checkpoint.timestamp.timestamp() * 1000)
     elif state.epoch_state.variant in ("EpochChangeDone", "NextParamsSelected"):
-        started_ms = move_value(state.epoch_state.pos0, Milliseconds)
+        started_ms = move_value(state.epoch_state.pos0, Milliseconds, has_u64=True)
     else:
         raise ChainUnavailable("chain_epoch_state_unknown")
     return Clock(state.epoch, started_ms, state.epoch_duration)
