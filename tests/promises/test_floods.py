@@ -1,0 +1,112 @@
+"""Made-up credentials by the thousand use up no chain budget, memory or budget of anyone else's."""
+
+import gc
+import secrets
+import time
+
+import pytest
+from nacl.signing import SigningKey
+
+from memory_api.addresses import random_address
+from memory_api.auth.api_keys import new_key
+from memory_api.limits import limiter
+from memory_api.process import Recent
+from memory_api.web import endpoint
+from tests.promises.sabotage import break_lua
+from tests.promises.verdict import caught, require
+from tests.support.service import User
+
+PROMISE = "Flood"
+LOOKUPS_PER_MINUTE = 20
+
+
+@pytest.fixture(autouse=True)
+def quick_refusals(service, monkeypatch):
+    monkeypatch.setattr(endpoint, "REFUSAL_SECONDS", 0)
+    service.configure(
+        CHAIN_UNKNOWN_LOOKUPS_PER_MINUTE=LOOKUPS_PER_MINUTE, READ_API_RATE_LIMIT_PER_MINUTE=200
+    )
+
+
+def cached_entries():
+    return sum(len(each._entries) for each in gc.get_objects() if type(each) is Recent)
+
+
+def made_up_credentials(service, victim, agent):
+    target = victim.path()
+    for account_id in (random_address(), victim.account_id, ""):
+        yield User(service, victim.owner, account_id, SigningKey.generate()).sign(target)
+    yield victim.sign(target) | {"x-signature": secrets.token_hex(64)}
+    yield victim.bearer(secret=secrets.token_hex())
+    yield {"x-api-key": new_key()}
+    yield {"x-api-key": f"{agent.key_id}:{secrets.token_urlsafe(32)}"}
+
+
+def check_flood(service, victim, wait, rounds):
+    agent = service.new_key("memory:read", owner=victim.owner)
+    callers = [
+        victim.get,
+        lambda: service.get(victim.path(), victim.bearer()),
+        lambda: agent.get(victim.path()),
+    ]
+    assert [call().status_code for call in callers] == [200] * 3
+    gc.collect()
+    started, reads = time.monotonic(), len(service.chain.requests)
+    keys, entries = service.redis.dbsize(), cached_entries()
+
+    for number in range(rounds):
+        for headers in made_up_credentials(service, victim, agent):
+            response = service.get(victim.path(), headers, source_ip=f"2001:db8:{number:x}::1")
+            require(response.status_code in (401, 503), PROMISE, f"got {response.status_code}")
+
+    most = LOOKUPS_PER_MINUTE * (1 + (time.monotonic() - started) // 60)
+    reads = len(service.chain.requests) - reads
+    require(reads <= most, PROMISE, f"{reads} chain reads")
+    # Each look-up leaves a reading and its address's budget, and all share one more budget.
+    require(service.redis.dbsize() - keys <= 2 * most + 1, PROMISE, "Redis grew")
+    require(cached_entries() - entries <= most, PROMISE, "the process's caches grew")
+    # The victim's account must now be read again, by a new process, with no look-ups left.
+    wait(31)
+    service.configure()
+    for response in (call() for call in callers):
+        require(response.status_code == 200, PROMISE, f"the victim got {response.status_code}")
+        require(int(response.headers["x-ratelimit-remaining"]) >= 198, PROMISE, "the victim paid")
+
+
+def test_a_flood_from_many_addresses_leaves_known_callers_unharmed(service, user, wait):
+    check_flood(service, user, wait, rounds=300)
+
+
+def test_a_flood_from_one_address_leaves_room_for_a_newcomer(service, user):
+    for _ in range(5 * LOOKUPS_PER_MINUTE):
+        stranger = User(service, user.owner, random_address(), SigningKey.generate())
+        service.get(user.path(), stranger.sign(user.path()), source_ip="192.0.2.1")
+
+    assert user.get().status_code == 200
+
+
+def test_a_real_key_far_over_its_budget_cannot_fill_redis_with_nonces(service, user):
+    service.configure(READ_API_RATE_LIMIT_PER_MINUTE=1)
+    user.get()
+    refused = user.sign(user.path())
+    assert service.get(user.path(), refused).status_code == 429
+
+    statuses = [user.get("/api/whoami").status_code for _ in range(1200)]
+
+    assert len(service.redis.keys("nonce:*")) == 1 + 1000 + statuses.count(200)
+    assert service.get(user.path(), refused).status_code == 401
+
+
+def test_a_cache_in_the_process_has_a_fixed_size():
+    cache = Recent()
+    for number in range(20_000):
+        cache.put(str(number), number)
+
+    assert sum(cache.get(str(number)) is not None for number in range(20_000)) == 2048
+
+
+def test_the_checker_catches_look_ups_without_a_budget(service, user, wait, monkeypatch):
+    break_lua(monkeypatch, limiter._charge, "used + weight > limit", "false")
+
+    with caught(PROMISE):
+        check_flood(service, user, wait, rounds=3 * LOOKUPS_PER_MINUTE)

@@ -1,0 +1,229 @@
+"""Isolated: each credential tries every route on someone's data, and we see what it achieved."""
+
+import json
+import re
+from collections import defaultdict
+from urllib.parse import urlencode
+
+import pytest
+
+from memory_api.auth import scopes, spaces
+from memory_api_cli.local.application import DEFAULT_ROUTE, routes
+from tests.promises.sabotage import break_python, break_sql
+from tests.promises.verdict import caught, require
+
+# Text that is nowhere but in the data, and what seeing it amounts to.
+MARKERS = {"bucketmarker": "metadata", "contentmarker": "content", "knowledgemarker": "knowledge"}
+EVERYTHING = {
+    *MARKERS.values(), "create", "edit", "delete", "restore", "redact", "erase", "add knowledge",
+}  # fmt: skip
+ALLOWED = {
+    "memories.read": {"metadata"},
+    "memory:read": {"metadata", "content"},
+    "memory:write": {"create", "edit", "delete"},
+    "memory:update": {"edit"},
+    "memory:delete": {"delete"},
+    "memory:restore": {"restore"},
+    "memory:redact": {"redact"},
+    "memory:hard_delete": {"erase"},
+    "knowledge:read": {"knowledge"},
+    "knowledge:write": {"add knowledge"},
+    "*": {"edit", "delete", "restore"},
+}
+ANY_BODY = {"query": "quokka", "content": "new", "path": "p", "name": "n", "title": "t"}
+CHANGES = [
+    {"content": "changed"},
+    {"status": "deleted"},
+    {"status": "active"},
+    {"mode": "redact"},
+    {"mode": "hard_delete"},
+]
+_MEMORIES = """
+    SELECT id, json_build_array(deleted_at IS NOT NULL, redacted_at IS NOT NULL, version)
+    FROM memory_api.memories WHERE owner = %s
+"""
+_KNOWLEDGE = """
+    SELECT count(*) FROM memory_api.knowledge_bases b
+    LEFT JOIN memory_api.knowledge_items i ON i.base = b.id WHERE owner = %s
+"""
+
+
+class Space:
+    """A person's or a team's data, made through `agent`, who has every right to it."""
+
+    def __init__(self, service, agent, address):
+        self._service, self._agent, self.address = service, agent, address
+        base = self._made("/v1/knowledge-bases", name="knowledgemarker")["knowledge_base_id"]
+        item = self._made(
+            f"/v1/knowledge-bases/{base}/items", title="t", content="quokka knowledgemarker"
+        )
+        self._base = {"id": base}
+        self._item = {"id": item["knowledge_item_id"], "revision_id": item["current_revision_id"]}
+        self._add_memories()
+
+    def achieved_by(self, headers_for):
+        """What a caller saw or changed. `headers_for(method, target, body)` is its credential."""
+        achieved = defaultdict(list)
+        for method, target, body in self._attempts():
+            headers = headers_for(method, target, body) | {"content-type": "application/json"}
+            response = self._service.request(method, target, headers, body)
+            assert response.status_code < 500, (target, self._service.logs[-1])
+            effects = {seen for marker, seen in MARKERS.items() if marker in response.text}
+            if changes := self._changes():
+                self._add_memories()
+            for effect in effects | changes:
+                achieved[effect].append(f"{method} {target} {body}")
+        return achieved
+
+    def _attempts(self):
+        for key, function in routes().items():
+            # The /api/v1 routes are the same objects as those under /v1.
+            if key == DEFAULT_ROUTE or "/api/v1/" in key or function == "mcp_server":
+                continue
+            method, path = key.split()
+            changes = method != "GET" and path.startswith("/v1/memories/{id}")
+            for team in ({}, {"team_id": self.address}):
+                for fields in CHANGES if changes else [ANY_BODY]:
+                    for deleted in (False, True) if changes else (False,):
+                        target = self._filled(path, deleted)
+                        if method == "GET":
+                            query = {"query": "quokka"} if re.search("recall|search", path) else {}
+                            yield method, f"{target}?{urlencode(query | team)}", b""
+                        else:
+                            yield method, target, json.dumps(fields | team).encode()
+
+    def _filled(self, path, deleted):
+        ids = {"owner": self.address, "id": self._ids[deleted]}
+        if "knowledge" in path:
+            ids |= self._base if "bases" in path else self._item
+        return re.sub(r"{(\w+)}", lambda name: ids.get(name[1], "project"), path)
+
+    def _add_memories(self):
+        memory = {"content": "quokka contentmarker", "path": "p", "bucket": "bucketmarker"}
+        self._ids = [self._made("/v1/remember", **memory)["id"] for _ in range(2)]
+        self._made(f"/v1/memories/{self._ids[True]}/forget")
+        self._before = self._state()
+
+    def _made(self, path, /, **body):
+        response = self._agent.post(path, body)
+        assert response.is_success, response.text
+        return response.json()
+
+    def _state(self):
+        memories = dict(self._service.db.execute(_MEMORIES, (self.address,)))
+        return memories, self._service.value(_KNOWLEDGE, self.address)
+
+    def _changes(self):
+        (old, old_knowledge), (new, new_knowledge) = self._before, self._state()
+        changes = {_change(old.get(each), new.get(each)) for each in old | new} - {None}
+        return changes | ({"add knowledge"} if new_knowledge != old_knowledge else set())
+
+
+def _change(old, new):
+    if old == new:
+        return None
+    if old is None or new is None:
+        return "create" if new else "erase"
+    if old[0] != new[0]:
+        return "delete" if new[0] else "restore"
+    return "redact" if old[1] != new[1] else "edit"
+
+
+def check(space, credential, allowed):
+    achieved = space.achieved_by(credential)
+    beyond = {effect: how[0] for effect, how in achieved.items() if effect not in allowed}
+    require(not beyond, "Isolated", beyond)
+    assert achieved.keys() == allowed, "the attempts no longer exercise every right"
+
+
+def by_key(agent):
+    return lambda *_: {"x-api-key": agent.key}
+
+
+def by_signature(user):
+    return lambda method, target, body: user.sign(target, method, body)
+
+
+@pytest.fixture(autouse=True)
+def unmetered(service):
+    service.configure(MEMORY_OS_RATE_LIMIT_ENABLED="false")
+
+
+@pytest.fixture
+def personal(service, user):
+    return Space(service, service.new_key(*scopes.ALL, owner=user.owner), user.owner)
+
+
+@pytest.fixture
+def member_key(service, user):
+    def member_key(team, role="admin", active=True, bound=False, owner=user.owner):
+        service.operate("set_member", team=team, member=owner, role=role, active=active)
+        return service.new_key(*scopes.ALL, owner=owner, team=team if bound else None)
+
+    return member_key
+
+
+@pytest.fixture
+def team(service, member_key):
+    address = service.operate("create_team", name="ours")["team_id"]
+    return Space(service, member_key(address, bound=True, owner=service.new_user().owner), address)
+
+
+def test_a_stranger_achieves_nothing_with_any_credential(service, personal):
+    stranger = service.new_user()
+
+    check(personal, by_key(service.new_key(*scopes.ALL, owner=stranger.owner)), set())
+    check(personal, by_signature(stranger), set())
+    check(personal, lambda *_: stranger.bearer(), set())
+
+
+def test_an_owners_signature_and_token_reach_only_metadata(user, personal):
+    check(personal, by_signature(user), {"metadata"})
+    check(personal, lambda *_: user.bearer(), {"metadata"})
+
+
+def test_each_scope_allows_exactly_its_own_acts(service, user, personal):
+    for scope, allowed in ALLOWED.items():
+        check(personal, by_key(service.new_key(scope, owner=user.owner)), allowed)
+
+
+def test_a_teams_key_reaches_neither_its_holders_data_nor_another_teams(
+    service, personal, team, member_key
+):
+    member_key(team.address)
+    key = member_key(service.operate("create_team", name="theirs")["team_id"], bound=True)
+
+    check(personal, by_key(key), set())
+    check(team, by_key(key), set())
+
+
+def test_a_team_is_reached_only_by_a_key_with_an_active_role(service, user, team, member_key):
+    check(team, by_key(service.new_key(*scopes.ALL, owner=user.owner)), set())
+    check(team, by_key(member_key(team.address, active=False, bound=True)), set())
+    check(team, by_key(member_key(team.address, "viewer")), set(MARKERS.values()))
+    check(team, by_key(member_key(team.address, "editor")), EVERYTHING - {"redact", "erase"})
+    check(team, by_key(member_key(team.address, "admin")), EVERYTHING)
+    check(team, by_signature(user), set())
+
+
+def test_the_checker_catches_a_path_that_is_trusted(service, personal, monkeypatch):
+    break_python(
+        monkeypatch, spaces.readable_feed, 'raise Forbidden("owner mismatch")', "return owner"
+    )
+
+    with caught("Isolated"):
+        check(personal, by_signature(service.new_user()), set())
+
+
+def test_the_checker_catches_a_change_that_forgets_the_owner(service, personal):
+    break_sql(service, "change_memory", "AND owner = address", "")
+
+    with caught("Isolated"):
+        check(personal, by_key(service.new_key("memory:delete")), set())
+
+
+def test_the_checker_catches_a_scope_that_implies_too_much(service, user, personal, monkeypatch):
+    monkeypatch.setitem(scopes.ALLOWS, "memories.read", ("memories.read", "memory:read"))
+
+    with caught("Isolated"):
+        check(personal, by_key(service.new_key("memories.read", owner=user.owner)), {"metadata"})

@@ -1,0 +1,122 @@
+"""Revoked: each credential is taken away at the worst moment, and tried every few seconds."""
+
+import pytest
+
+from memory_api.auth import account_cache, api_keys
+from tests.promises.sabotage import break_python
+from tests.promises.verdict import caught, require
+
+LIMIT_SECONDS = 30
+
+
+def key_removed(service, user):
+    return user.get, lambda: service.ledger.revoke_key(user.account_id, user.public_key)
+
+
+def signer_deactivated(service, user):
+    return user.get, lambda: service.ledger.set_active(user.account_id, False)
+
+
+def token_owner_deactivated(service, user):
+    token = user.bearer()
+    return lambda: service.get(user.path(), token), signer_deactivated(service, user)[1]
+
+
+def api_key_revoked(service, user):
+    agent = service.new_key("memory:read", owner=user.owner)
+    return lambda: agent.get(user.path()), lambda: service.operate(
+        "revoke_key", key_id=agent.key_id
+    )
+
+
+def member_removed(service, user):
+    team = service.operate("create_team", name="ours")["team_id"]
+    service.operate("set_member", team=team, member=user.owner, role="viewer")
+    agent = service.new_key("memory:read", owner=user.owner, team=team)
+    return (
+        lambda: agent.get("/v1/memories"),
+        lambda: service.operate("remove_member", team=team, member=user.owner),
+    )
+
+
+ON_CHAIN = [key_removed, signer_deactivated, token_owner_deactivated]
+
+
+def check_revoked(read, wait, since=0, meanwhile=lambda second: None):
+    for second in range(since + 2, LIMIT_SECONDS + 10, 2):
+        wait(2)
+        meanwhile(second)
+        served = read().status_code == 200
+        require(second < LIMIT_SECONDS or not served, "Revoked", f"served after {second} s")
+
+
+def check_across_processes(service, user, wait, revocation):
+    read, revoke = revocation(service, user)
+    assert read().status_code == 200
+    revoke()
+    # A new process takes the reading from Redis, where it must not begin a new life.
+    check_revoked(read, wait, meanwhile=lambda second: second == 20 and service.configure())
+
+
+@pytest.mark.parametrize("revocation", [*ON_CHAIN, api_key_revoked, member_removed])
+def test_a_credential_stops_within_30_seconds(service, user, wait, revocation):
+    check_across_processes(service, user, wait, revocation)
+
+
+@pytest.mark.parametrize("revocation", ON_CHAIN)
+def test_a_chain_outage_does_not_put_a_revocation_off(service, user, wait, revocation):
+    read, revoke = revocation(service, user)
+    assert read().status_code == 200
+    revoke()
+    service.chain.fail()
+
+    check_revoked(read, wait)
+
+
+def test_the_30_seconds_count_from_the_start_of_a_slow_read(service, user, wait):
+    read, revoke = key_removed(service, user)
+
+    def slowly(answer, *_):
+        service.chain.tamper = None
+        revoke()
+        wait(10)
+        return answer
+
+    service.chain.tamper = slowly
+    assert read().status_code == 200
+
+    check_revoked(read, wait, since=10)
+
+
+def test_a_lagging_node_does_not_bring_a_revoked_key_back(service, user, wait):
+    read, revoke = key_removed(service, user)
+    answers = []
+    service.chain.tamper = lambda answer, *_: answers.append(answer) or answer
+    assert read().status_code == 200
+    revoke()
+    wait(LIMIT_SECONDS)
+    assert read().status_code == 401
+
+    service.chain.tamper = lambda *_: answers[0]
+    for _ in range(8):
+        wait(30)
+        service.configure()
+        require(read().status_code in (401, 503), "Revoked", "an old version was believed")
+
+
+def test_the_checker_catches_a_reading_whose_age_starts_again(service, user, wait, monkeypatch):
+    restarted = "type=Reading); reading = msgspec.structs.replace(reading, started_at=time.time())"
+    break_python(monkeypatch, account_cache.AccountCache._adopt, "type=Reading)", restarted)
+
+    with caught("Revoked"):
+        check_across_processes(service, user, wait, key_removed)
+
+
+def test_the_checker_catches_a_key_that_is_cached_too_long(service, user, wait, monkeypatch):
+    monkeypatch.setattr(api_keys, "CACHE_SECONDS", 60)
+    read, revoke = api_key_revoked(service, user)
+    read()
+    revoke()
+
+    with caught("Revoked"):
+        check_revoked(read, wait)
