@@ -28,7 +28,7 @@ def event(path: str, method: str | None, data: str, state_dir: Path) -> None:
     \b
     Examples:
       memory-api event '/v1/owners/{owner}/namespaces?limit=5'
-      memory-api event /v1/remember -d '{"content": "Deploys are on Tuesdays"}'
+      memory-api event /v1/remember -d '{"content": "Deploys are on Tuesdays", "path": "ops"}'
     """
     demo = running_stack(state_dir)["demo"]
     target = "/" + path.strip().lstrip("/").replace("{owner}", demo["owner"])

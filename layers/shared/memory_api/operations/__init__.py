@@ -31,6 +31,9 @@ OPERATIONS = {
     "list_teams": "memory_api.operations.teams",
     "set_member": "memory_api.operations.teams",
     "remove_member": "memory_api.operations.teams",
+    "list_clients": "memory_api.operations.clients",
+    "verify_client": "memory_api.operations.clients",
+    "remove_client": "memory_api.operations.clients",
 }
 _NO_SUCH_OBJECT = ("3F000", "42P01", "42883")
 

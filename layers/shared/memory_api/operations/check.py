@@ -21,6 +21,15 @@ from memory_api.settings import SettingsError, settings
 SECONDS = 10
 BLOBS_PER_PAGE = 50
 _REACH = "Check the address, and that routes and security groups let the functions reach it."
+_CACHE_FIXES = {
+    "redis_AuthenticationError": "Make the cache's secret hold its password.",
+    "redis_MovedError": "The cache is in cluster mode: set ExistingCacheClusterMode to true.",
+    "redis_RedisClusterException": "Check the address, the password and the cluster mode.",
+    "redis_NoPermissionError": "Let the cache's user run scripts and INFO, and write any key.",
+    "redis_OutOfMemoryError": "The cache is full: give it a larger node.",
+    "redis_ReadOnlyError": "The address is a replica's: give the primary endpoint.",
+    "redis_ResponseError": "Use Redis 7 or later, or Valkey, with scripts and INFO allowed.",
+}
 _SCHEMA = "SELECT to_regclass('memory_api.migrations'), to_regclass('vector_entries') IS NOT NULL"
 _CAN_SWEEP = "SELECT FROM memory_api.relayer_rows() LIMIT 1"
 
@@ -83,8 +92,7 @@ def _explaining(test: Callable[[], str]) -> str:
             raise
         raise Problem(" ".join(str(error).split()), _database_fix(error)) from None
     except RedisDown as error:
-        fix = "Make the cache's secret hold its password." if "Auth" in error.reason else _REACH
-        raise Problem(error.reason, fix) from None
+        raise Problem(error.reason, _CACHE_FIXES.get(error.reason, _REACH)) from None
     except ChainUnavailable as error:
         raise Problem(error.reason, _chain_fix(error.reason)) from None
     except ApiError as error:
@@ -97,7 +105,9 @@ def _explaining(test: Callable[[], str]) -> str:
 def _database_fix(error: psycopg.Error) -> str:
     if "certificate" in str(error):
         return "Give the URL an sslrootcert that vouches for the server. See docs/deploy.md."
-    if "password" in str(error) or "permission denied" in str(error):
+    if "permission denied" in str(error):
+        return "Give the admin role the owner's rights there, then `memory-api rotate database`."
+    if "password" in str(error):
         return "Make the admin role's secret hold its password, then `memory-api rotate database`."
     return _REACH
 
