@@ -19,7 +19,7 @@ from memory_api_client.feed import PAGE_SIZE, Changes, Feed, Page
 from memory_api_client.knowledge import Knowledge
 from memory_api_client.models import Agent, Memory, Namespace
 from memory_api_client.replica import OnProgress, Replica, SyncReport
-from memory_api_client.sync_file import open_scratch, open_sync_file
+from memory_api_client.sync_file import begin_writing, open_scratch, open_sync_file
 
 
 class _AgentsReply(msgspec.Struct):
@@ -127,7 +127,9 @@ class Client:
     ) -> Iterator[Replica]:
         """Hold a sync file open, to sync it again and again."""
         with open_sync_file(Path(path)) as db:
-            yield Replica(db, self.feed, namespace)
+            replica = Replica(db, self.feed, namespace)
+            begin_writing(db)
+            yield replica
 
     def sync(
         self,

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -22,31 +22,45 @@ CHECKPOINT_PAGES = 16_000
 @contextmanager
 def open_sync_file(path: Path) -> Iterator[sqlite3.Connection]:
     """For the one process that writes the file. Any number may read it meanwhile."""
-    with _failures_named(str(path)):
-        real = path.resolve()
-        if not real.parent.is_dir():
-            raise SyncFileError(f"There is no folder {path.parent}.")
-        is_new = not real.exists()
-        if not is_new and not _is_ours_or_empty(real):
-            raise SyncFileError(f"{path} is not a sync file, and was left alone. Name a new file.")
-        with _sole_writer(real):
-            if is_new:
+    with _failures_named(str(path), sqlite3.Error), ExitStack() as held:
+        with _failures_named(str(path), OSError):
+            real = path.resolve()
+            if not real.parent.is_dir():
+                raise SyncFileError(f"There is no folder {path.parent}.")
+            if real.exists() and not _is_ours_or_empty(real):
+                raise SyncFileError(f"{path} is not a sync file, and was left alone. Name another.")
+            held.enter_context(_sole_writer(real))
+            if is_new := not real.exists():
                 real.touch(0o600)
-            with closing(sqlite3.connect(real, timeout=BUSY_SECONDS)) as db:
-                _prepare(db, path)
-                try:
-                    yield db
-                finally:
-                    if is_new and not db.execute("SELECT * FROM sync_source").fetchall():
-                        db.close()
-                        real.unlink()
+        db = held.enter_context(closing(sqlite3.connect(real, timeout=BUSY_SECONDS)))
+        [(version,)] = db.execute("PRAGMA user_version")
+        if version > FORMAT_VERSION:
+            raise SyncFileError(f"{path} is from a later release (format {version}). Upgrade.")
+        if version == 0:
+            # Before the log is turned on, so that the file itself says whose it is.
+            db.executescript(SCHEMA.read_text())
+        try:
+            yield db
+        finally:
+            if is_new and not db.execute("SELECT * FROM sync_source").fetchall():
+                db.close()
+                real.unlink()
+
+
+def begin_writing(db: sqlite3.Connection) -> None:
+    """This can change the file, so it waits until the file is known to be the right copy."""
+    db.execute("PRAGMA journal_mode = WAL")
+    # A power cut may undo the last pages, but each together with its cursor.
+    db.execute("PRAGMA synchronous = NORMAL")
+    db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+    db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
 
 
 @contextmanager
 def open_scratch() -> Iterator[sqlite3.Connection]:
     """A copy with no name, which spills to disk when large and is gone even after a kill."""
     with (
-        _failures_named("a temporary file (set SQLITE_TMPDIR to move it)"),
+        _failures_named("a temporary file (set SQLITE_TMPDIR to move it)", sqlite3.Error),
         closing(sqlite3.connect("", check_same_thread=False)) as db,
     ):
         db.executescript(SCHEMA.read_text())
@@ -85,23 +99,9 @@ def _is_ours_or_empty(path: Path) -> bool:
     return application_id == APPLICATION_ID or path.stat().st_size == 0
 
 
-def _prepare(db: sqlite3.Connection, path: Path) -> None:
-    [(version,)] = db.execute("PRAGMA user_version")
-    if version > FORMAT_VERSION:
-        raise SyncFileError(f"{path} is from a later release (format {version}). Please upgrade.")
-    if version == 0:
-        # Before the log is turned on, so that the file itself says whose it is.
-        db.executescript(SCHEMA.read_text())
-    db.execute("PRAGMA journal_mode = WAL")
-    # A power cut may undo the last pages, but each together with its cursor.
-    db.execute("PRAGMA synchronous = NORMAL")
-    db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
-    db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
-
-
 @contextmanager
-def _failures_named(name: str) -> Iterator[None]:
+def _failures_named(name: str, kind: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.Error, PermissionError) as error:
+    except kind as error:
         raise SyncFileError(f"Cannot keep a copy in {name}: {error}.") from error

@@ -125,6 +125,7 @@ def test_the_exit_code_tells_the_kind_of_failure(run, service, user):
         (2, "--url", run("get", "http://127.0.0.1:1/version")),
         (3, "not that owner's", run("export", "--owner", "0x1")),
         (5, "not a sync file", run("sync", "notes.txt")),
+        (5, "too long", run("sync", "a" * 253)),
         (5, "no folder", run("sync", "missing/a.db")),
     ):
         assert (result.exit_code, cause in result.stderr) == (code, True), result.stderr

@@ -43,7 +43,8 @@ def test_the_javascript_example_signs_as_the_vectors_say():
     program = f"""
         import {{ signedHeaders }} from {json.dumps((EXAMPLES / "sign.mjs").as_uri())};
         const {{ seed, account_id, requests }} = {json.dumps(VECTORS)};
-        for (const each of requests) console.log(signedHeaders(seed, account_id, each)["x-signature"]);
+        for (const each of requests)
+            console.log(signedHeaders(seed, account_id, each)["x-signature"]);
     """
     printed = subprocess.check_output([NODE, "--input-type=module", "-e", program], text=True)
     assert printed.split() == [vector["signature"] for vector in VECTORS["requests"]]

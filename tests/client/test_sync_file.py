@@ -153,9 +153,11 @@ def test_a_reader_in_a_transaction_does_not_block_a_sync(user, connect):
     assert held(FILE) == user.rows()
 
 
-def test_another_owners_copy_or_another_filters_is_refused_untouched(service, user, connect):
+@pytest.mark.parametrize("journal", ["WAL", "DELETE"])
+def test_another_owners_or_filters_copy_is_refused_untouched(service, user, connect, journal):
     user.store()
     connect().sync(FILE)
+    query(FILE, f"PRAGMA journal_mode = {journal}")
     before = folder()
     other = service.new_user()
 

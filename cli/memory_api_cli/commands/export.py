@@ -65,15 +65,18 @@ def export(
         warn_of_empty(namespace)
     memories = chain(first, rest)
 
-    if output == Path("-"):
-        _write(memories, sys.stdout.buffer, is_csv, "utf-8")
-        return
     try:
-        with output.open("wb") as file:
-            # Without the byte order mark, Excel reads a file in the system's own encoding.
-            _write(memories, file, is_csv, "utf-8-sig")
+        if output == Path("-"):
+            _write(memories, sys.stdout.buffer, is_csv, "utf-8")
+        else:
+            with output.open("wb") as file:
+                # Without the byte order mark, Excel reads a file in the system's own encoding.
+                _write(memories, file, is_csv, "utf-8-sig")
+    except BrokenPipeError:
+        # A reader such as `head` has had enough, and click ends quietly.
+        raise
     except OSError as error:
-        raise click.ClickException(f"{output} is incomplete: {error.strerror}.") from None
+        raise click.ClickException(f"The export is incomplete: {error.strerror}.") from None
 
 
 def _write(memories: Iterable[Memory], file: BinaryIO, is_csv: bool, csv_encoding: str) -> None:
