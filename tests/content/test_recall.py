@@ -73,7 +73,22 @@ def test_another_owners_memories_change_no_score(agent, service):
     assert all(0 < memory["score"] == memory["similarity"] < 1 for memory in before)
 
 
-def test_ranking_equals_bm25_worked_out_for_every_memory(agent, service):
+def store_at_once(agent, memories):
+    writes = [{"columns": m, "indexed": terms.document(m["content"])._asdict()} for m in memories]
+    agent.service.value(
+        "SELECT count(memory_api.remember(%s, write)) FROM jsonb_array_elements(%s) AS write",
+        agent.owner,
+        json.dumps(writes),
+    )
+
+
+def test_a_memory_can_win_on_the_strength_of_common_words(agent):
+    texts = ["rare w4 w5 w6", *["rare"] * 30, *["w1 w2 w3", "w4 w5 w6"] * 1100]
+    store_at_once(agent, [{"content": text, "path": "p", "bucket": "b"} for text in texts])
+    assert agent.recall("rare w1 w2 w3 w4 w5 w6", limit=1) == texts[:1]
+
+
+def test_ranking_equals_bm25_worked_out_for_every_memory(agent):
     """The routines skip memories that cannot win. That must never change the answer."""
     chance = random.Random(7)
     vocabulary = [f"w{n}" for n in range(200)]
@@ -91,12 +106,7 @@ def test_ranking_equals_bm25_worked_out_for_every_memory(agent, service):
         }
         for _ in range(3000)
     ]
-    writes = [{"columns": m, "indexed": terms.document(m["content"])._asdict()} for m in stored]
-    service.value(
-        "SELECT count(memory_api.remember(%s, write)) FROM jsonb_array_elements(%s) AS write",
-        agent.owner,
-        json.dumps(writes),
-    )
+    store_at_once(agent, stored)
     counts = [Counter(memory["content"].split()) for memory in stored]
     holders = Counter(word for each in counts for word in each)
     average = fmean(each.total() for each in counts)
