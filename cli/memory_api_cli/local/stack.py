@@ -64,9 +64,7 @@ def local_stack(
         if database_url is None:
             postgres = servers.postgres_server(folder / "postgres", kept["password"])
             database_url = running.enter_context(postgres).url
-        redis = running.enter_context(
-            servers.redis_server(folder / "redis", kept["password"], options=["appendonly yes"])
-        )
+        redis = running.enter_context(servers.redis_server(folder / "redis", kept["password"]))
         env |= {"DATABASE_URL": database_url, "REDIS_URL": redis.url}
         adopt_settings(env)
         running.callback(process.start_afresh)

@@ -17,7 +17,8 @@ _FROM_THE_START = Position(Cursor(updated_at=START_OF_FEED).stamp, None, None)
 
 def memories_page(owner: str, query: PageQuery) -> str:
     walk = _Walk("memories", owner, query)
-    page = reading.memories(owner, walk.position, walk.limit, query.namespace)
+    complete_through = None if walk.position.boundary else walk.synced_through
+    page = reading.memories(owner, walk.position, walk.limit, query.namespace, complete_through)
     if walk.is_the_relayers or walk.is_outdated(page) or walk.has_missed_deletions(page):
         return f'{{"memories":[],"deleted":[],"must_resync":true,{walk.restart(page)}}}'
     return (
@@ -29,8 +30,7 @@ def memories_page(owner: str, query: PageQuery) -> str:
 def namespaces_page(owner: str, query: PageQuery) -> str:
     """Without `must_resync`, a relayer's cursor starts a fresh walk, and an outdated one fails."""
     walk = _Walk("namespaces", owner, query)
-    synced_through = (walk.cursor and walk.cursor.synced_through) or None
-    page = reading.namespaces(owner, walk.position, walk.limit, synced_through)
+    page = reading.namespaces(owner, walk.position, walk.limit, walk.synced_through)
     if walk.is_outdated(page):
         raise BadRequest(
             "cursor is out of date: start again without updated_after", reason="cursor_outdated"
@@ -51,6 +51,7 @@ class _Walk:
         self.position = _FROM_THE_START
         if self.cursor:
             self.position = Position(self.cursor.stamp, self.cursor.name, self.cursor.snapshot_at)
+        self.synced_through = (self.cursor and self.cursor.synced_through) or None
         self.limit = 0 if query.start_now else query.limit
 
     def is_outdated(self, page: Page) -> bool:

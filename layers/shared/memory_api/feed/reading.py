@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from memory_api.db.connection import database
 from memory_api.errors import Unavailable
 
-_MEMORIES = b"SELECT * FROM memory_api.memories_page(%s, %s, %s, %s, %s, %s)"
+_MEMORIES = b"SELECT * FROM memory_api.memories_page(%s, %s, %s, %s, %s, %s, %s)"
 _NAMESPACES = b"SELECT * FROM memory_api.namespaces_page(%s, %s, %s, %s, %s, %s)"
 _TOTALS = b"SELECT * FROM memory_api.namespace_totals(%s, %s)"
 
@@ -31,8 +31,14 @@ class Position(NamedTuple):
     boundary: datetime | None
 
 
-def memories(owner: str, after: Position, limit: int, namespace: str | None) -> Page:
-    return Page(*_read(_MEMORIES, owner, *after, limit, namespace))
+def memories(
+    owner: str,
+    after: Position,
+    limit: int,
+    namespace: str | None,
+    complete_through: datetime | None,
+) -> Page:
+    return Page(*_read(_MEMORIES, owner, *after, limit, namespace, complete_through))
 
 
 def namespaces(owner: str, after: Position, limit: int, synced_through: datetime | None) -> Page:

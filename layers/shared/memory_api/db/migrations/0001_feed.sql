@@ -35,7 +35,7 @@ CREATE TABLE memory_api.feed (
     expired boolean,
     expires_at timestamptz,
     memory_id text COLLATE "C" NOT NULL,
-    -- A tombstone's whole JSON, or a memory's up to the value of "status".
+    -- The JSON that a page shows. A memory's ends with its status.
     rendered text NOT NULL,
     namespace text NOT NULL,
     size bigint,

@@ -22,7 +22,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION memory_api.memories_page(
     owner_address text, after_stamp timestamptz, after_id text, boundary timestamptz,
-    page_size integer, only_namespace text
+    page_size integer, only_namespace text, complete_through timestamptz
 ) RETURNS memory_api.page LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_sort = off SET lock_timeout = '2s'
@@ -40,10 +40,15 @@ BEGIN
     page.read_at := moment;
     page.horizon := moment - memory_api.retention();
     page.has_more := false;
+    -- Most polls end here: the client's last walk reached the owner's latest stamp.
+    IF complete_through >= page.last_stamp THEN
+        RETURN page;
+    END IF;
     boundary := least(boundary, page.last_stamp);
 
-    SELECT string_agg(rendered || CASE WHEN expires_at < moment THEN '"expired"}'
-                                       ELSE '"active"}' END, ',') FILTER (WHERE NOT deleted),
+    SELECT string_agg(CASE WHEN NOT expired AND expires_at < moment
+                           THEN left(rendered, -length('active"}')) || 'expired"}'
+                           ELSE rendered END, ',') FILTER (WHERE NOT deleted),
            string_agg(rendered, ',') FILTER (WHERE deleted),
            count(*), max(stamp), (array_agg(memory_id))[count(*)]
     INTO page.items, page.deleted, row_count, last_row_stamp, page.last_name

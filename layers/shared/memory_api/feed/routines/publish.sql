@@ -38,7 +38,8 @@ RETURNS TABLE (
                 THEN old.deleted IS FALSE AND (old.blob_id IS NULL OR (
                      SELECT attachment <> 'detached' FROM memory_api.state WHERE singleton))
                 ELSE old.deleted IS NOT FALSE
-                     OR NOT starts_with(old.rendered COLLATE "C", shown.fields)
+                     -- "Starts with", without walking the characters. A quote always comes next.
+                     OR old.rendered COLLATE "C" NOT BETWEEN shown.fields AND shown.fields || '#'
                      OR (old.version, old.size) IS DISTINCT FROM (source.version, source.size)
                      OR (old.expires_at IS NULL) <> (shown.expires_at IS NULL)
                      -- An estimate drifts at every check. That is news only past a day.
@@ -148,7 +149,8 @@ BEGIN
                expires_at < moment, expires_at, memory_id,
                concat(fields, '"expires_at":',
                       coalesce('"' || memory_api.rfc3339(expires_at) || '"', 'null'),
-                      ',"updated_at":"', memory_api.rfc3339(stamp), '","status":'),
+                      ',"updated_at":"', memory_api.rfc3339(stamp), '","status":"',
+                      CASE WHEN expires_at < moment THEN 'expired"}' ELSE 'active"}' END),
                namespace, size, version, blob_id
         FROM compared WHERE visible AND namespace IS NOT NULL
         UNION ALL
