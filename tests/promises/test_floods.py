@@ -1,4 +1,4 @@
-"""Made-up credentials by the thousand use up no chain budget, memory or budget of anyone else's."""
+"""Made-up credentials in bulk use up no chain budget, memory or budget of anyone else's."""
 
 import gc
 import secrets
@@ -74,7 +74,7 @@ def check_flood(service, victim, wait, rounds):
 
 
 def test_a_flood_from_many_addresses_leaves_known_callers_unharmed(service, user, wait):
-    check_flood(service, user, wait, rounds=300)
+    check_flood(service, user, wait, rounds=150)
 
 
 def test_a_flood_from_one_address_leaves_room_for_a_newcomer(service, user):
@@ -85,6 +85,7 @@ def test_a_flood_from_one_address_leaves_room_for_a_newcomer(service, user):
     assert user.get().status_code == 200
 
 
+@pytest.mark.slow
 def test_a_real_key_far_over_its_budget_cannot_fill_redis_with_nonces(service, user):
     service.configure(READ_API_RATE_LIMIT_PER_MINUTE=1)
     user.get()

@@ -1,16 +1,19 @@
-"""Isolated: each credential tries every route on someone's data, and we see what it achieved."""
+"""Isolated: each credential tries every route and tool on someone's data."""
 
 import json
 import re
 from collections import defaultdict
+from itertools import chain, product
 from urllib.parse import urlencode
 
 import pytest
 
+from memory_api.assistant.tools import TOOLS
 from memory_api.auth import scopes, spaces
 from memory_api_cli.local.application import DEFAULT_ROUTE, routes
 from tests.promises.sabotage import break_python, break_sql
 from tests.promises.verdict import caught, require
+from tests.support import oauth
 
 # Text that is nowhere but in the data, and what seeing it amounts to.
 MARKERS = {"bucketmarker": "metadata", "contentmarker": "content", "knowledgemarker": "knowledge"}
@@ -31,6 +34,7 @@ ALLOWED = {
     "*": {"edit", "delete", "restore"},
 }
 ANY_BODY = {"query": "quokka", "content": "new", "path": "p", "name": "n", "title": "t"}
+JSON_HEADERS = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
 CHANGES = [
     {"content": "changed"},
     {"status": "deleted"},
@@ -64,8 +68,8 @@ class Space:
     def achieved_by(self, headers_for):
         """What a caller saw or changed. `headers_for(method, target, body)` is its credential."""
         achieved = defaultdict(list)
-        for method, target, body in self._attempts():
-            headers = headers_for(method, target, body) | {"content-type": "application/json"}
+        for method, target, body in chain(self._route_attempts(), self._tool_attempts()):
+            headers = headers_for(method, target, body) | JSON_HEADERS
             response = self._service.request(method, target, headers, body)
             assert response.status_code < 500, (target, self._service.logs[-1])
             effects = {seen for marker, seen in MARKERS.items() if marker in response.text}
@@ -75,7 +79,7 @@ class Space:
                 achieved[effect].append(f"{method} {target} {body}")
         return achieved
 
-    def _attempts(self):
+    def _route_attempts(self):
         for key, function in routes().items():
             # The /api/v1 routes are the same objects as those under /v1.
             if key == DEFAULT_ROUTE or "/api/v1/" in key or function == "mcp_server":
@@ -91,6 +95,15 @@ class Space:
                             yield method, f"{target}?{urlencode(query | team)}", b""
                         else:
                             yield method, target, json.dumps(fields | team).encode()
+
+    def _tool_attempts(self):
+        for (name, tool), team in product(TOOLS.items(), (None, self.address)):
+            for mode in ("soft", "hard") if "mode" in tool.arguments else (None,):
+                known = ANY_BODY | {"team_id": team, "mode": mode, "content": "changed"}
+                known["memory_id"] = self._ids[name == "restore_memory"]
+                arguments = {each: known.get(each) for each in tool.arguments}
+                call = {"method": "tools/call", "params": {"name": name, "arguments": arguments}}
+                yield "POST", "/mcp", json.dumps(call | {"jsonrpc": "2.0", "id": 1}).encode()
 
     def _filled(self, path, deleted):
         ids = {"owner": self.address, "id": self._ids[deleted]}
@@ -140,13 +153,22 @@ def by_key(agent):
     return lambda *_: {"x-api-key": agent.key}
 
 
+def by_grant(service, agent):
+    token = oauth.App(service).tokens(agent.key)["access_token"]
+    return lambda *_: {"authorization": f"Bearer {token}"}
+
+
 def by_signature(user):
     return lambda method, target, body: user.sign(target, method, body)
 
 
 @pytest.fixture(autouse=True)
 def unmetered(service):
-    service.configure(MEMORY_OS_RATE_LIMIT_ENABLED="false")
+    service.configure(
+        MEMORY_OS_RATE_LIMIT_ENABLED="false",
+        TEMPORARY_AGENTS_ENABLED="true",
+        PUBLIC_URL=oauth.ORIGIN,
+    )
 
 
 @pytest.fixture
@@ -177,11 +199,28 @@ def test_a_stranger_achieves_nothing_with_any_credential(service, personal):
     check(personal, lambda *_: stranger.bearer(), set())
 
 
+@pytest.mark.slow
+def test_a_grant_does_what_was_granted_and_only_to_its_owner(service, user, personal):
+    own, strangers = (service.new_key(*scopes.ALL, owner=owner) for owner in (user.owner, None))
+
+    check(personal, by_grant(service, own), ALLOWED["memory:read"] | ALLOWED["memory:write"])
+    check(personal, by_grant(service, strangers), set())
+
+
+def test_a_temporary_agent_achieves_nothing_outside_its_sandbox(service, personal):
+    made = service.request(
+        "POST", "/v1/agents/temporary-register", JSON_HEADERS, b'{"client_name": "a"}'
+    )
+
+    check(personal, lambda *_: {"authorization": f"Bearer {made.json()['temporary_token']}"}, set())
+
+
 def test_an_owners_signature_and_token_reach_only_metadata(user, personal):
     check(personal, by_signature(user), {"metadata"})
     check(personal, lambda *_: user.bearer(), {"metadata"})
 
 
+@pytest.mark.slow
 def test_each_scope_allows_exactly_its_own_acts(service, user, personal):
     for scope, allowed in ALLOWED.items():
         check(personal, by_key(service.new_key(scope, owner=user.owner)), allowed)
@@ -197,6 +236,7 @@ def test_a_teams_key_reaches_neither_its_holders_data_nor_another_teams(
     check(team, by_key(key), set())
 
 
+@pytest.mark.slow
 def test_a_team_is_reached_only_by_a_key_with_an_active_role(service, user, team, member_key):
     check(team, by_key(service.new_key(*scopes.ALL, owner=user.owner)), set())
     check(team, by_key(member_key(team.address, active=False, bound=True)), set())

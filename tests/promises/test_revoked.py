@@ -5,6 +5,7 @@ import pytest
 from memory_api.auth import account_cache, api_keys
 from tests.promises.sabotage import break_python
 from tests.promises.verdict import caught, require
+from tests.support import oauth
 
 LIMIT_SECONDS = 30
 
@@ -26,6 +27,16 @@ def api_key_revoked(service, user):
     agent = service.new_key("memory:read", owner=user.owner)
     return lambda: agent.get(user.path()), lambda: service.operate(
         "revoke_key", key_id=agent.key_id
+    )
+
+
+def grants_key_revoked(service, user):
+    service.configure(PUBLIC_URL=oauth.ORIGIN)
+    agent = service.new_key("memory:read", "memory:write", owner=user.owner)
+    token = oauth.App(service).tokens(agent.key)["access_token"]
+    return (
+        lambda: oauth.call_tool(service, token, "recall", query="anything"),
+        lambda: service.operate("revoke_key", key_id=agent.key_id),
     )
 
 
@@ -58,7 +69,9 @@ def check_across_processes(service, user, wait, revocation):
     check_revoked(read, wait, meanwhile=lambda second: second == 20 and service.configure())
 
 
-@pytest.mark.parametrize("revocation", [*ON_CHAIN, api_key_revoked, member_removed])
+@pytest.mark.parametrize(
+    "revocation", [*ON_CHAIN, api_key_revoked, grants_key_revoked, member_removed]
+)
 def test_a_credential_stops_within_30_seconds(service, user, wait, revocation):
     check_across_processes(service, user, wait, revocation)
 

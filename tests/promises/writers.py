@@ -100,7 +100,9 @@ class Writer:
         try:
             return self.connection.execute(statement, values)
         except psycopg.Error as error:
-            ours = "memory_api" in (error.diag.context or "")
+            # A transaction that another has doomed learns of it at its next write, even ours.
+            doomed = "during conflict in checking" in (error.diag.message_detail or "")
+            ours = "memory_api" in (error.diag.context or "") and not doomed
             if isinstance(error, psycopg.errors.SerializationFailure) and not ours:
                 raise
             raise Broken(f"Good guest: a relayer's write failed: {error}") from error
