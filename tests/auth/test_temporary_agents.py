@@ -64,6 +64,7 @@ def test_a_sandbox_is_its_own_and_holds_100_memories(service):
     agent, other = temporary_agent(service), temporary_agent(service)
     remember(agent)
     assert (recalled(agent), recalled(other)) == (["The gate code is 4711"], [])
+    assert remember(agent, "é" * 8193).status_code == 413
     limits = service.get("/.well-known/xmemo-agent.json").json()["temporary_token"]["limits"]
     assert limits == {"max_items": 100, "ttl_seconds": 1_209_600, "max_lifetime_seconds": 2_592_000}
     assert [remember(agent, f"note {n}").status_code for n in range(100)] == [201] * 99 + [403]

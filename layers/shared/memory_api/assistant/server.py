@@ -83,11 +83,6 @@ def _tool_called(request: Request) -> Tool | None:
     return None
 
 
-def _attribution(request: Request) -> dict[str, str]:
-    given = inputs._HEADERS.items()
-    return {name: value for header, name in given if (value := request.headers.get(header))}
-
-
 def _challenge(request: Request, refusal: ApiError) -> str:
     parts = [f'resource_metadata="{request.origin}/.well-known/oauth-protected-resource/mcp"']
     if isinstance(refusal, InsufficientScope):
@@ -107,7 +102,11 @@ async def _call_tool(context: object, params: types.CallToolRequestParams) -> ty
     if tool is None or tool is not TOOLS.get(params.name):
         raise MCPError(types.INVALID_PARAMS, "There is no such tool")
     exchange.request.log["tool"] = params.name
-    arguments = {"source": "mcp", **(params.arguments or {}), **_attribution(exchange.request)}
+    arguments = {
+        "source": "mcp",
+        **(params.arguments or {}),
+        **inputs.attribution(exchange.request),
+    }
     try:
         answer = tool.perform(exchange.caller, validated(tool.shape, arguments))
     except Exception as failure:  # noqa: BLE001 - raised again once the SDK has finished

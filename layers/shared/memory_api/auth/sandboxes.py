@@ -12,6 +12,8 @@ from memory_api.errors import ConfirmationRequired, Unauthenticated
 
 TOKEN_PREFIX = "mot_"
 MOST_MEMORIES = 100
+# Anyone can fill a sandbox, and a claim must be able to move all of it in one request.
+MOST_CONTENT_BYTES = 16 * 1024
 IDLE_LIFE = timedelta(days=14)
 LONGEST_LIFE = timedelta(days=30)
 

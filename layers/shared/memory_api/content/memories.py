@@ -20,7 +20,7 @@ from memory_api.content.requests import (
     unprocessable,
 )
 from memory_api.content.store import Json
-from memory_api.errors import BadRequest, Conflict, Forbidden, NotFound, Unauthenticated
+from memory_api.errors import BadRequest, Conflict, Forbidden, NotFound, TooLarge, Unauthenticated
 
 REDACTED = "[redacted]"
 
@@ -42,12 +42,17 @@ _FORGET_SCOPES = {
 def remember(caller: Caller, request: Remember) -> Json:
     """The memory, with an `outcome`: created, updated, unchanged or replayed."""
     owner = authorize(caller, scopes.WRITE, request.team_id)
+    in_sandbox = caller.surfaces == Surface.SANDBOX
+    if in_sandbox and len(request.content.encode()) > sandboxes.MOST_CONTENT_BYTES:
+        raise TooLarge(
+            f"a temporary agent's memory holds {sandboxes.MOST_CONTENT_BYTES} bytes at most"
+        )
     columns = _columns(request)
     write = {
         "columns": columns,
         "indexed": terms.document(request.content)._asdict(),
         "dedupe": request.dedupe,
-        "in_sandbox": caller.surfaces == Surface.SANDBOX,
+        "in_sandbox": in_sandbox,
     }
     if caller.most_memories is not None:
         write["most_memories"] = caller.most_memories

@@ -4,12 +4,13 @@ from typing import Any
 
 import msgspec
 
-from memory_api.db.connection import database
+from memory_api.db.connection import REQUEST_SECONDS, database
 
 Json = dict[str, Any]
 
-# The largest memory has over 100,000 terms to index, and a function has ten seconds.
-SLOWEST_SECONDS = 8
+# The largest memory has over 100,000 terms to index. Other requests must report an outage quickly.
+LARGE_REQUEST = 50_000
+LARGE_REQUEST_SECONDS = 8
 
 
 def look_up(routine: str, owner: str, request: Json) -> Any:
@@ -19,8 +20,10 @@ def look_up(routine: str, owner: str, request: Json) -> Any:
 
 
 def run(routine: str, owner: str, request: Json) -> Any:
-    with database().connection(SLOWEST_SECONDS) as connection:
-        [(reply,)] = connection.execute(*_statement(routine, owner, request)).fetchall()
+    statement, params = _statement(routine, owner, request)
+    seconds = LARGE_REQUEST_SECONDS if len(params[1]) > LARGE_REQUEST else REQUEST_SECONDS
+    with database().connection(seconds) as connection:
+        [(reply,)] = connection.execute(statement, params).fetchall()
     return reply and msgspec.json.decode(reply)
 
 

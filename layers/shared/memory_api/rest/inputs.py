@@ -38,9 +38,8 @@ def read(request: Request, shape: type[R], id_name: str = "id") -> R:
         field = id_name if name == "id" else name
         values[field], places[field] = value, ["path", name]
     if issubclass(shape, Attributed):
-        for header, name in _HEADERS.items():
-            if value := request.headers.get(header, ""):
-                values[name], places[name] = value, ["header", header]
+        values |= (given := attribution(request))
+        places |= {name: ["header", header] for header, name in _HEADERS.items() if name in given}
         for header in _IDEMPOTENCY_HEADERS:
             if value := request.headers.get(header, ""):
                 take("idempotency_key", value, "header", header)
@@ -54,6 +53,13 @@ def read(request: Request, shape: type[R], id_name: str = "id") -> R:
             place = places.get(path[0]) if path else None
             problems.append({**problem, "loc": place or [default, *path]})
     raise unprocessable(*problems)
+
+
+def attribution(request: Request) -> dict[str, str]:
+    """The fields of `Attributed` that the request's headers give."""
+    return {
+        name: value for header, name in _HEADERS.items() if (value := request.headers.get(header))
+    }
 
 
 def _body(request: Request) -> dict[str, Any]:

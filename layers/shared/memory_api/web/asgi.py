@@ -33,5 +33,5 @@ def call(app: ASGIApp, request: Request) -> Response:
         raise failures[0]
     headers = reply.get("headers", {})
     headers.pop("content-length", None)
-    content_type = headers.pop("content-type", "application/json")
+    content_type = headers.pop("content-type", "text/plain; charset=utf-8")
     return Response(reply["body"], reply["statusCode"], content_type, headers)
