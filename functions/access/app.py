@@ -1,4 +1,4 @@
-"""Everything around the read routes: owner tokens, what SDKs ask first, and unknown paths."""
+"""Everything around the read routes: owner tokens, what SDKs ask first, docs, unknown paths."""
 
 from datetime import UTC, datetime
 
@@ -89,6 +89,19 @@ def token_probe(request: Request) -> Response:
     return json_response({"ok": True, "owner": owner, "permissions": claims.permissions})
 
 
+def api_description(request: Request) -> Response:
+    # Loaded here and in `api_docs`, so that an SDK's first call does not wait for it.
+    from memory_api.openapi import routes
+
+    return routes.description(request)
+
+
+def api_docs(request: Request) -> Response:
+    from memory_api.openapi import routes
+
+    return routes.page(request)
+
+
 def anything_else(request: Request) -> Response:
     return cors.preflight(request) if request.method == "OPTIONS" else not_found(request)
 
@@ -102,6 +115,8 @@ handler = endpoint(
             "GET /api/whoami": whoami,
             "POST /v1/owner-tokens": mint_owner_token,
             "GET /v1/owners/{owner}/_token_probe": token_probe,
+            "GET /openapi.json": api_description,
+            "GET /docs": api_docs,
         },
         anything_else,
     )

@@ -1,0 +1,78 @@
+"""Holds an exchange against the description."""
+
+import json
+from urllib.parse import parse_qsl
+
+from jsonschema import Draft202012Validator
+
+from memory_api.openapi import DESCRIPTION
+from memory_api_cli.local.events import reply_body
+
+DOCUMENT = json.loads(DESCRIPTION.read_text())
+OPERATIONS = {
+    f"{method.upper()} {path}": operation
+    for path, item in DOCUMENT["paths"].items()
+    for method, operation in item.items()
+}
+# What HTTP and browsers define, and a caller's own code does not read.
+GENERAL_HEADERS = {
+    "allow", "cache-control", "content-encoding", "content-length", "content-type", "pragma",
+    "referrer-policy", "vary", "x-content-type-options", "x-frame-options",
+    "access-control-allow-origin", "access-control-expose-headers",
+}  # fmt: skip
+
+_VALIDATOR = Draft202012Validator(DOCUMENT, format_checker=Draft202012Validator.FORMAT_CHECKER)
+
+
+def resolved(node):
+    if "$ref" not in node:
+        return node
+    _, _, kind, name = node["$ref"].split("/")
+    return DOCUMENT["components"][kind][name]
+
+
+def validate(value, schema):
+    _VALIDATOR.evolve(schema=schema).validate(value)
+
+
+def check_reply(key, reply):
+    replies = OPERATIONS[key]["responses"]
+    assert str(reply.status_code) in replies, f"{key}: {reply.status_code} is not described"
+    described = resolved(replies[str(reply.status_code)])
+
+    headers = {name.lower(): resolved(header) for name, header in described["headers"].items()}
+    unknown = reply.headers.keys() - headers.keys() - GENERAL_HEADERS
+    assert not unknown, f"{key} {reply.status_code}: {unknown} not described"
+    for name, header in headers.items():
+        if header.get("required") or name in reply.headers:
+            assert name in reply.headers, f"{key} {reply.status_code}: {name} is missing"
+            _validate_text(reply.headers[name], header["schema"])
+
+    if "content" not in described:
+        assert not reply.content, f"{key} {reply.status_code}: a body is not described"
+        return
+    media_type = reply.headers.get("content-type", "").partition(";")[0]
+    assert media_type in described["content"], f"{key} {reply.status_code}: {media_type!r}"
+    body = reply.json() if media_type.endswith("json") else reply.text
+    validate(body, described["content"][media_type]["schema"])
+
+
+def check_request(key, event):
+    """For a request that succeeded: the description must have allowed it."""
+    operation = OPERATIONS[key]
+    given = {"path": event.get("pathParameters", {})}
+    given["query"] = dict(parse_qsl(event["rawQueryString"]))
+    for place, values in given.items():
+        described = {p["name"]: p for p in operation.get("parameters", ()) if p["in"] == place}
+        required = {name for name, parameter in described.items() if parameter.get("required")}
+        assert required <= values.keys() <= described.keys(), key
+        for name, text in values.items():
+            _validate_text(text, described[name]["schema"])
+    content = operation.get("requestBody", {}).get("content", {})
+    if (body := reply_body(event)) and "application/json" in content:
+        schema = resolved(content["application/json"]["schema"])
+        validate(json.loads(body), schema | {"additionalProperties": False})
+
+
+def _validate_text(text, schema):
+    validate(text if schema["type"] == "string" else json.loads(text), schema)

@@ -1,0 +1,95 @@
+"""The description is valid, current, and has the template's routes."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from openapi_spec_validator import OpenAPIV31SpecValidator
+
+from memory_api.openapi import DESCRIPTION, build, routes
+from memory_api_cli.local import application
+from tests.openapi.contract import DOCUMENT, OPERATIONS, resolved, validate
+
+
+def nodes(node):
+    """Every object in the document."""
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    for child in node if isinstance(node, list) else ():
+        yield from nodes(child)
+
+
+def test_the_committed_description_is_what_its_sources_and_the_code_give():
+    is_current = DESCRIPTION.read_text() == build.rendered()
+    assert is_current, "run `make openapi`"
+
+
+def test_it_is_valid_openapi_3_1():
+    assert [error.message for error in OpenAPIV31SpecValidator(DOCUMENT).iter_errors()] == []
+
+
+def test_it_has_exactly_the_templates_routes():
+    assert OPERATIONS.keys() == application.routes().keys() - {application.DEFAULT_ROUTE}
+
+
+def test_every_operation_and_parameter_is_explained():
+    tags = {tag["name"] for tag in DOCUMENT["tags"]}
+    for key, operation in OPERATIONS.items():
+        assert all(operation[word] for word in ("summary", "description", "tags")), key
+        assert set(operation["tags"]) <= tags, key
+        assert all(each["description"] for each in operation.get("parameters", ())), key
+
+
+def test_every_example_fits_its_schema():
+    examples = [(node["example"], node["schema"]) for node in nodes(DOCUMENT) if "example" in node]
+    examples += [(each, node) for node in nodes(DOCUMENT) for each in node.get("examples", ())]
+    assert len(examples) > 100
+    for example, schema in examples:
+        validate(example, schema)
+
+
+def test_every_component_is_used():
+    used = {node["$ref"] for node in nodes(DOCUMENT) if "$ref" in node}
+    kinds = ("schemas", "responses", "headers")
+    assert used == {f"#/components/{k}/{name}" for k in kinds for name in DOCUMENT["components"][k]}
+
+
+def test_every_reply_with_named_fields_is_closed():
+    waiting, seen = [operation["responses"] for operation in OPERATIONS.values()], set()
+    while waiting:
+        for node in nodes(waiting.pop()):
+            if "$ref" in node and node["$ref"] not in seen:
+                seen.add(node["$ref"])
+                waiting.append(resolved(node))
+            assert "properties" not in node or node["additionalProperties"] is False, node
+
+
+@pytest.mark.parametrize("encoding", ["identity", "gzip"])
+def test_it_is_served_to_anyone_on_any_origin(service, encoding):
+    headers = {"accept-encoding": encoding, "origin": "https://editor.example"}
+    reply = service.get("/openapi.json", headers)
+    assert reply.json() == DOCUMENT
+    assert reply.headers["access-control-allow-origin"] == "*"
+
+
+def test_one_address_cannot_download_the_docs_without_end(service):
+    for _ in range(routes.REQUESTS_PER_MINUTE):
+        assert service.get("/openapi.json").status_code == 200
+    assert service.get("/docs").status_code == 429
+    assert service.get("/docs", source_ip="192.0.2.1").status_code == 200
+
+
+def test_the_docs_load_nothing_until_asked_and_then_only_what_the_layer_has(service):
+    script = """
+import json, sys
+from memory_api_cli.local.application import handler_of
+handler_of("access")
+print(json.dumps([name for name in sys.modules if "openapi" in name]))
+del sys.modules["yaml"]
+import memory_api.openapi.routes
+print(json.dumps([name for name in ("yaml", "pydantic", "mcp") if name in sys.modules]))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert list(map(json.loads, printed.splitlines())) == [[], []]
