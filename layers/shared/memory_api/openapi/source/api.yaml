@@ -38,7 +38,7 @@ info:
 
     - Unknown fields and parameters are ignored. On agent routes, a null or blank optional field
       counts as absent, and choices may be in any letter case.
-    - After a 429 or a 503, wait for `Retry-After` seconds.
+    - When a reply has `Retry-After`, wait that many seconds before trying again.
     - Large replies are compressed for a caller that accepts gzip.
     - `OPTIONS` answers a browser's preflight. Any other path or method is a 404.
 servers:
@@ -123,6 +123,7 @@ headers:
   retry:
     Retry-After: {description: Seconds to wait., required: true, schema: {type: integer, minimum: 0}}
   may_retry:
+    # In lower case, because a component's name must be its own.
     retry-after: {description: "Seconds to wait, if the cause is an outage.", schema: {type: integer}}
   auth_error:
     X-Auth-Error:

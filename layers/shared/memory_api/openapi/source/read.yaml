@@ -164,14 +164,14 @@ replies:
         type: boolean
         description: The cursor is too old, or the operator asked for a resync. The arrays are empty.
         examples: [false]
-      <<: &paging
-        next_cursor:
-          type: [string, "null"]
-          description: Null only when a walk with no cursor finds nothing.
-          examples: [eyJ1cGRhdGVkX2F0IjoiMjAyNi0wOS0xNFQwODozMDowMFoifQ]
-        has_more: {type: boolean, description: Whether this walk has another page., examples: [false]}
-        snapshot_version: &snapshot_version
-          {type: integer, const: !value "memory_api.feed:SNAPSHOT_VERSION", description: The format's version.}
+      next_cursor: &next_cursor
+        type: [string, "null"]
+        description: Null only when a walk with no cursor finds nothing.
+        examples: [eyJ1cGRhdGVkX2F0IjoiMjAyNi0wOS0xNFQwODozMDowMFoifQ]
+      has_more: &has_more
+        {type: boolean, description: Whether this walk has another page., examples: [false]}
+      snapshot_version: &snapshot_version
+        {type: integer, const: !value "memory_api.feed:SNAPSHOT_VERSION", description: The format's version.}
   MemoryMetadata:
     properties:
       memory_id: &id {type: string, examples: [7d9f3c1e-52b8-4a06-9e41-c08a6b2d5f73]}
@@ -184,7 +184,8 @@ replies:
       updated_at: {<<: *time, description: When its last change was published.}
       size: {type: integer, description: In bytes., examples: [1480]}
       agent_id: {type: [string, "null"], description: Who wrote it., examples: [planner]}
-      package_id: {type: [string, "null"], description: The Move package that it was written under.}
+      package_id:
+        {type: [string, "null"], description: The Move package that it was written under., examples: [null]}
       status: {type: string, enum: [active, expired], description: "`expired` once `expires_at` has passed."}
       end_epoch:
         {type: [integer, "null"], description: "The Walrus epoch at which its storage ends, once known.", examples: [52]}
@@ -202,7 +203,9 @@ replies:
   NamespacesPage:
     properties:
       namespaces: {items: !schema Namespace}
-      <<: *paging
+      next_cursor: *next_cursor
+      has_more: *has_more
+      snapshot_version: *snapshot_version
   Namespace:
     properties:
       id: {type: string, description: The same as `name`., examples: [work]}

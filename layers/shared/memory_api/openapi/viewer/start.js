@@ -5,6 +5,7 @@ SwaggerUIBundle({
   url: "openapi.json",
   dom_id: "#viewer",
   deepLinking: true,
+  showCommonExtensions: true,
   defaultModelsExpandDepth: 0,
   // Or it would send this address to a validator on another host.
   validatorUrl: null,
