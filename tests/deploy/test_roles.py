@@ -1,0 +1,130 @@
+"""What each function's PostgreSQL role can and cannot do. under_roles.py runs the other tests
+under these roles, which shows that they suffice."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from memory_api_cli.local.application import LambdaContext, handler_of
+from tests.deploy.deployment import KINDS
+
+FEED = {"state", "owners", "feed", "namespaces", "backlog"}
+FEED_INTERNALS = {"notes", "commit_hooks", "leases", "expiry_checks", "listed_blobs", "migrations"}
+WRITES = "INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER, REFERENCES"
+
+
+def tables(connection, rights):
+    rows = connection.execute(
+        "SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace"
+        " WHERE relkind IN ('r', 'p', 'v', 'm') AND nspname IN ('memory_api', 'public')"
+        " AND has_table_privilege(pg_class.oid, %s)",
+        (rights,),
+    )
+    return {name for (name,) in rows}
+
+
+def privileged_routines(connection):
+    rows = connection.execute(
+        "SELECT proname FROM pg_proc WHERE pronamespace = 'memory_api'::regnamespace"
+        " AND prosecdef AND has_function_privilege(oid, 'EXECUTE')"
+    )
+    return {name for (name,) in rows}
+
+
+def test_the_reader_can_only_read_the_feed(stack):
+    with stack.connect("reader") as reader:
+        assert tables(reader, "SELECT") == FEED
+        assert tables(reader, WRITES) == set()
+        assert privileged_routines(reader) == {"publish_backlog", "api_key_access", "active_role"}
+
+
+def test_the_writer_changes_the_feed_only_through_its_triggers(stack, service):
+    with stack.connect("writer") as writer:
+        forbidden = FEED | FEED_INTERNALS | {"vector_entries", "teams", "team_members"}
+        assert tables(writer, WRITES).isdisjoint(forbidden)
+        assert privileged_routines(writer).isdisjoint({"note_changes", "publish_notes"})
+
+    key = stack.operate("create_key", scopes=["memory:read", "memory:write"])
+    headers = {"x-api-key": key["key"], "content-type": "application/json"}
+    stack.become("writer")
+    assert service.request(
+        "POST", "/v1/remember", headers, b'{"content": "Hi", "path": "a"}'
+    ).is_success
+    assert service.value("SELECT count(*) FROM memory_api.backlog") == 0
+    stack.become("reader")
+    assert len(service.get(f"/v1/owners/{key['owner']}/memories", headers).json()["memories"]) == 1
+
+
+def test_no_role_can_read_a_relayers_content_or_change_its_rows(stack):
+    for kind in KINDS:
+        with stack.connect(kind) as connection:
+            for statement in (
+                "SELECT plaintext FROM public.vector_entries",
+                "SELECT embedding FROM public.vector_entries",
+                "UPDATE public.vector_entries SET end_epoch = 1",
+                "DELETE FROM public.vector_entries",
+                "CREATE TABLE memory_api.mine ()",
+                "CALL memory_api.link_relayer(NULL, NULL)",
+            ):
+                with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                    connection.execute(statement)
+
+
+def test_maintenance_sees_the_relayers_rows_only_while_they_are_attached(stack, user):
+    memory = user.store()
+    with stack.connect("maintenance") as maintenance:
+        assert maintenance.execute("SELECT id FROM memory_api.relayer_rows()").fetchall() == [
+            (memory,)
+        ]
+        stack.operate("detach")
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            maintenance.execute("SELECT id FROM public.vector_entries")
+
+
+def test_rows_that_a_policy_hides_from_maintenance_are_not_taken_for_deleted(stack, user, service):
+    memory = user.store(expires_at="2999-01-01")
+    service.db.execute("ALTER TABLE vector_entries ENABLE ROW LEVEL SECURITY")
+    service.pass_time(days=400_000)
+
+    stack.become("maintenance", SUI_NETWORK="", SUI_GRAPHQL_URL="")
+    assert handler_of("maintenance")({}, LambdaContext("maintenance"))["SweepFailures"]
+    assert service.value("SELECT memory_id FROM memory_api.feed WHERE NOT deleted") == memory
+
+
+def test_a_later_releases_tables_and_routines_get_their_rights(stack, service):
+    service.db.execute(
+        "CREATE TABLE memory_api.later (id serial);"
+        "CREATE FUNCTION memory_api.later() RETURNS int SECURITY DEFINER RETURN 1;"
+        "UPDATE memory_api.migrations SET checksum = '' WHERE name = 'routines'"
+    )
+    stack.operate("migrate")
+
+    with stack.connect("writer") as writer:
+        writer.execute("INSERT INTO memory_api.later DEFAULT VALUES")
+    with stack.connect("maintenance") as maintenance:
+        assert maintenance.execute("DELETE FROM memory_api.later").rowcount == 1
+    with stack.connect("reader") as reader:
+        assert "later" not in tables(reader, "SELECT") | privileged_routines(reader)
+
+
+def test_a_deploy_takes_back_rights_that_were_added_by_hand(stack, service):
+    with stack.connect("reader") as reader:
+        service.db.execute(f"GRANT ALL ON memory_api.api_keys TO {reader.info.user}")
+        stack.operate("provision")
+        assert tables(reader, "SELECT") == FEED
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_the_handlers_pass_their_tests_under_their_own_roles_and_pin_no_connection():
+    root = Path(__file__).parents[2]
+    features = ("auth", "content", "feed", "maintenance", "mcp", "oauth", "agents", "web")
+    folders = [f"tests/{name}" for name in features if (root / "tests" / name).exists()]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.deploy.under_roles", "-n", "2"]
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    run = subprocess.run([*command, *folders], cwd=root, env=env, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout[-8000:]

@@ -1,0 +1,197 @@
+import json
+import time
+
+import pytest
+from botocore.exceptions import EndpointConnectionError
+
+from memory_api import secret_store, secrets
+from memory_api.auth import owner_tokens
+from memory_api.db.connection import database
+from memory_api.settings import Settings, SettingsError, load
+from tests.deploy.deployment import KINDS
+from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET
+
+ARN = "arn:aws:secretsmanager:us-east-1:123456789012:secret:a-AbCdEf"
+NEW_SECRET = "the second token secret, also long enough"
+
+
+@pytest.fixture
+def later(wait):
+    """Moves the clock on. Powertools' cache has a clock of its own, so it is emptied to match."""
+
+    def later(seconds):
+        wait(seconds)
+        secret_store.provider().clear_cache()
+
+    return later
+
+
+def count_calls():
+    calls = []
+    events = secret_store.provider().client.meta.events
+    events.register("before-call.*.*", lambda model, **_: calls.append(model.name))
+    return calls
+
+
+def cut_off_secrets_manager():
+    def refuse(**_):
+        raise EndpointConnectionError(endpoint_url="nowhere")
+
+    secret_store.provider().client.meta.events.register("before-call.*.*", refuse)
+
+
+def drop_connections(service):
+    database().close()
+    service.redis.client_kill_filter(_type="normal", skipme=True)
+
+
+def mint(user, credential=SERVICE_CREDENTIAL):
+    body = json.dumps({"owner": user.owner}).encode()
+    headers = {"x-service-credential": credential, "content-type": "application/json"}
+    return user.service.request("POST", "/v1/owner-tokens", headers, body)
+
+
+def test_a_cold_signed_read_makes_two_calls_and_a_warm_one_none(stack, user):
+    memory = user.store()
+    stack.become("reader")
+    calls = count_calls()
+
+    assert user.walk().ids == [memory]
+    assert user.walk().ids == [memory]
+    assert calls == ["GetSecretValue"] * 2
+
+
+def test_a_running_function_survives_the_rotation_of_its_database_password(stack, user, service):
+    stack.become("reader")
+    assert user.get().status_code == 200
+    login = json.loads(stack.text("reader")) | {"password": "second"}
+
+    stack.put("reader", login)
+    secret_store.provider().clear_cache()
+    drop_connections(service)
+    assert user.get().status_code == 200, "the server is one password behind"
+
+    service.db.execute(f"ALTER ROLE {login['username']} PASSWORD 'third'")
+    stack.put("reader", login | {"password": "third"})
+    drop_connections(service)
+    assert user.get().status_code == 200, "the function is one password behind"
+
+
+def test_a_running_function_survives_the_rotation_of_the_cache_password(stack, user, service):
+    stack.put("cache", {"password": "second"})
+    stack.become("reader")
+    assert user.get().status_code == 200, "the server is one password behind"
+
+    service.redis.config_set("requirepass", "second")
+    try:
+        drop_connections(service)
+        assert user.get().status_code == 200, "the function is one password behind"
+    finally:
+        service.redis.config_set("requirepass", "cache-pw")
+
+
+def test_rotating_the_database_ends_the_old_passwords(stack, user, tls_postgres):
+    before = {kind: stack.text(kind) for kind in KINDS}
+    stack.operate("rotate", secret="database")
+
+    for kind in KINDS:
+        assert stack.text(kind) != before[kind]
+        stack.connect(kind).close()
+        for text in (before[kind], stack.text(kind)):
+            assert json.loads(text)["password"] not in tls_postgres.log.read_text()
+    stack.become("reader", DATABASE_SECRET_ARN=stack.put("old", before["reader"]))
+    assert user.get().status_code == 500
+
+
+def test_a_token_outlives_a_rotation_but_the_old_secret_does_not(stack, user, service, later):
+    stack.become("reader", OWNER_TOKEN_TTL_SECS=900)
+    old = {"authorization": f"Bearer {mint(user).json()['token']}"}
+    forged = user.bearer(expires_at=int(time.time()) + 86_400)
+    stack.put("token", NEW_SECRET)
+    probe = user.path("_token_probe")
+
+    later(800)
+    assert service.get(probe, old).status_code == 200
+    assert service.get(probe, user.bearer(secret=NEW_SECRET)).status_code == 200
+    later(200)
+    assert service.get(probe, forged).status_code == 401
+
+
+def test_no_token_is_signed_with_a_secret_that_another_function_may_not_know(stack, user, later):
+    stack.put("token", NEW_SECRET)
+    stack.become("reader")
+    assert secrets.owner_token_secrets() == [TOKEN_SECRET.encode(), NEW_SECRET.encode()]
+
+    later(secret_store.REFRESH_SECONDS + 1)
+    assert secrets.owner_token_secrets() == [NEW_SECRET.encode(), TOKEN_SECRET.encode()]
+
+
+def test_rotating_twice_ends_a_leaked_secret(stack, user, service, later):
+    stack.become("admin")
+    assert owner_tokens.verify(user.token())
+    for _ in range(2):
+        stack.invoke_admin({"operation": "rotate", "arguments": {"secret": "owner-tokens"}})
+
+    later(secret_store.REFRESH_SECONDS)
+    assert service.get(user.path(), user.bearer()).status_code == 401
+    assert service.get(user.path(), user.bearer(secret=stack.text("token"))).status_code == 200
+
+
+def test_a_console_has_an_hour_to_take_up_its_new_credential(stack, user, later):
+    stack.operate("rotate", secret="service-credential")
+    new = stack.text("credential").encode()
+
+    later(3500)
+    assert secrets.service_credentials() == [new, SERVICE_CREDENTIAL.encode()]
+    later(200)
+    assert secrets.service_credentials() == [new]
+
+
+def test_an_outage_of_secrets_manager_is_ridden_out_for_an_hour(stack, user, service, later):
+    stack.become("reader")
+    probe = user.path("_token_probe")
+    assert service.get(probe, user.bearer()).status_code == 200
+    cut_off_secrets_manager()
+
+    later(3500)
+    assert service.get(probe, user.bearer()).status_code == 200
+    later(200)
+    assert service.get(probe, user.bearer()).status_code == 503
+    assert service.refusal == "secret_EndpointConnectionError"
+    assert service.logs[-1]["FailClosedRefusals"] == 1
+
+
+@pytest.mark.parametrize(
+    ("secret", "value"),
+    [("reader", "hunter2"), ("reader", '{"pass": "hunter2"}'), ("token", "hunter2")],
+)
+def test_a_malformed_secret_is_named_and_never_quoted(stack, user, service, secret, value):
+    stack.put(secret, value)
+    stack.become("reader")
+
+    assert service.get(user.path(), user.bearer()).status_code == 500
+    assert "_SECRET_ARN names" in service.refusal
+    assert "hunter2" not in json.dumps(service.logs)
+
+
+def test_a_sui_providers_url_and_header_come_from_a_secret(stack, user, service, url):
+    """The plain URL here leads to a server that is no chain."""
+    arn = stack.put("sui", {"url": service.chain.url, "header": "x-api-key: k"})
+    stack.become("reader", SUI_GRAPHQL_SECRET_ARN=arn, SUI_GRAPHQL_URL=url)
+
+    assert user.get().status_code == 200
+    assert secrets.chain_headers() == {"x-api-key": "k"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "named"),
+    [
+        ({"DATABASE_SECRET_ARN": "ReaderSecret"}, "DATABASE_SECRET_ARN"),
+        ({"DATABASE_SECRET_ARN": ARN}, "DATABASE_URL"),
+        ({"REDIS_SECRET_ARN": ARN, "REDIS_URL": "redis://:pw@localhost"}, "REDIS_URL"),
+        ({"SUI_GRAPHQL_SECRET_ARN": ARN}, "SUI_NETWORK"),
+    ],
+)
+def test_a_secret_setting_that_cannot_work_stops_start_up(variables, named):
+    with pytest.raises(SettingsError, match=named):
+        load(Settings, variables)

@@ -1,0 +1,286 @@
+"""The transformed template, for each set of parameters that samconfig.toml or the docs give."""
+
+import json
+import re
+import shlex
+import tomllib
+from collections import defaultdict
+
+import pytest
+
+from memory_api import errors, telemetry
+from memory_api.maintenance.run import COUNTS
+from memory_api.settings import Settings, load
+from memory_api_cli.local.application import routes
+from memory_api_cli.state import SETTING_NAMES
+from tests.deploy.cloudformation import PSEUDO, Refused, Stack
+from tests.deploy.tools import ROOT, make
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+
+GUIDE = (ROOT / "docs/deploy.md").read_text()
+CONFIG = tomllib.loads((ROOT / "samconfig.toml").read_text())
+OVERRIDES = [
+    *(CONFIG[name]["deploy"]["parameters"]["parameter_overrides"] for name in ("default", "prod")),
+    *re.findall(r"sam deploy .*--parameter-overrides (.*)", GUIDE.replace("\\\n", "")),
+]
+COMBINATIONS = [dict(word.split("=", 1) for word in shlex.split(text)) for text in OVERRIDES]
+READ_FUNCTIONS = ("NamespacesFunction", "MemoriesFunction", "AgentsFunction", "AccessFunction")
+ARN = "arn:aws:secretsmanager:us-east-1:123456789012:secret:name-AbCdEf"
+
+
+class Plan:
+    def __init__(self, transformed, given):
+        self.stack = Stack(transformed["root"], transformed["nested"], given)
+        self.parameters = self.stack.parameters
+        self.resources = self.stack.resources()
+        self.functions = self.all("Lambda::Function")
+        self.is_prod = self.parameters["Environment"] == "prod"
+
+    def all(self, kind):
+        found = self.resources.items()
+        return {name: r["Properties"] for name, r in found if r["Type"] == f"AWS::{kind}"}
+
+    def of(self, reference):
+        """The properties of the resource that an id or an attribute belongs to."""
+        path = reference.strip("<>")
+        return self.resources[path if path in self.resources else path.rpartition(".")[0]][
+            "Properties"
+        ]
+
+    def variables(self, function):
+        return self.functions[function]["Environment"]["Variables"]
+
+    def allowed(self, function):
+        """Each action, and the resources that the function's role may use it on."""
+        role = self.of(self.functions[function]["Role"])
+        actions = defaultdict(set)
+        for policy in (*role["Policies"], *map(self.of, role["ManagedPolicyArns"])):
+            for statement in policy["PolicyDocument"]["Statement"]:
+                for action in listed(statement["Action"]) * (statement["Effect"] == "Allow"):
+                    actions[action].update(listed(statement["Resource"]))
+        return actions
+
+
+def listed(value):
+    return value if isinstance(value, list) else [value]
+
+
+@pytest.fixture(params=COMBINATIONS, ids=lambda given: "+".join(given))
+def plan(transformed, request):
+    return Plan(transformed, request.param)
+
+
+def test_the_templates_pass_sams_lint():
+    make("validate")
+
+
+def test_the_docs_show_every_kind_of_stack_and_explain_every_parameter(transformed):
+    shown = {name for given in COMBINATIONS for name in given}
+    declared = transformed["root"]["Parameters"]
+    assert {name for name in declared if name.startswith("Existing") or "Arn" in name} <= shown
+    assert [name for name in declared if f"`{name}`" not in GUIDE] == []
+
+
+def test_the_api_serves_the_local_gateways_routes_on_the_default_stage(plan):
+    [api] = plan.all("ApiGatewayV2::Api").values()
+    [stage] = plan.all("ApiGatewayV2::Stage").values()
+    served = {}
+    for path, methods in api["Body"]["paths"].items():
+        for method, operation in methods.items():
+            integration = operation["x-amazon-apigateway-integration"]
+            assert integration["payloadFormatVersion"] == "2.0"
+            assert "security" not in operation
+            function = plan.of(re.search("<.*>", integration["uri"])[0])
+            key = "$default" if operation.get("isDefaultRoute") else f"{method.upper()} {path}"
+            served[key] = function["Code"]["S3Key"].removeprefix("functions/")
+
+    assert served == routes()
+    assert "admin" not in served.values()
+    assert "x-amazon-apigateway-cors" not in api["Body"], "it would replace the handlers' headers"
+    assert stage["StageName"] == "$default"
+    for limit in ("ThrottlingRateLimit", "ThrottlingBurstLimit"):
+        assert int(stage["DefaultRouteSettings"][limit]) > 0
+    assert "lambda_request_id" in json.loads(stage["AccessLogSettings"]["Format"])
+
+
+def test_no_resource_policy_comes_near_lambdas_limit(plan):
+    account = f"{PSEUDO['AWS::Region']}:{PSEUDO['AWS::AccountId']}"
+    statements = defaultdict(list)
+    for permission in plan.all("Lambda::Permission").values():
+        # The longest names that Lambda allows.
+        statement = {
+            "Sid": "s" * 100,
+            "Effect": "Allow",
+            "Principal": {"Service": permission["Principal"]},
+            "Action": permission["Action"],
+            "Resource": f"arn:aws:lambda:{account}:function:{'f' * 64}",
+            "Condition": {"ArnLike": {"AWS:SourceArn": permission["SourceArn"] + "0123456789"}},
+        }
+        statements[permission["FunctionName"]].append(statement)
+
+    assert "<AdminFunction>" not in statements
+    assert max(len(json.dumps(policy)) for policy in statements.values()) < 16_000
+
+
+def test_every_function_is_private_and_waits_for_the_migration(plan):
+    for name, function in plan.functions.items():
+        assert (function["Runtime"], function["Architectures"]) == ("python3.13", ["arm64"])
+        assert len(function["VpcConfig"]["SubnetIds"]) >= 2
+        assert "ReservedConcurrentExecutions" not in function
+        assert any("Mcp" in layer for layer in function["Layers"]) == (name == "McpServerFunction")
+        if name != "AdminFunction":
+            assert "Migration" in listed(plan.resources[name]["DependsOn"])
+        if name not in ("AdminFunction", "MaintenanceFunction"):
+            assert function["Timeout"] < 30
+    migration = plan.resources["Migration"]["Properties"]
+    assert migration["Code"] == plan.functions["AdminFunction"]["Layers"][0]
+
+
+def test_the_stores_are_private_encrypted_and_kept(plan):
+    databases = plan.all("RDS::DBInstance")
+    caches = plan.all("ElastiCache::ReplicationGroup")
+    assert bool(databases) != bool(plan.parameters["ExistingDatabaseUrl"])
+    assert bool(caches) != bool(plan.parameters["ExistingCacheUrl"])
+    assert bool(plan.all("EC2::VPC")) != bool(plan.parameters["ExistingVpcId"])
+
+    for database in databases.values():
+        assert (database["PubliclyAccessible"], database["StorageEncrypted"]) == (False, True)
+        assert plan.of(database["DBParameterGroupName"])["Parameters"]["rds.force_ssl"] == "1"
+        assert int(database["BackupRetentionPeriod"]) > 0
+        assert database["MultiAZ"] == str(plan.is_prod).lower()
+    for cache in caches.values():
+        assert cache["AtRestEncryptionEnabled"] is cache["TransitEncryptionEnabled"] is True
+        assert cache["AuthToken"].startswith("{{resolve:secretsmanager:")
+        settings = plan.of(cache["CacheParameterGroupName"])["Properties"]
+        assert settings["maxmemory-policy"] == "noeviction"
+        assert cache["AutomaticFailoverEnabled"] is cache["MultiAZEnabled"] is plan.is_prod
+        assert cache["NumCacheClusters"] == 1 + plan.is_prod
+        assert plan.variables("MemoriesFunction")["REDIS_URL"].startswith("rediss://")
+    for name in (*databases, *caches):
+        policies = {plan.resources[name][key] for key in ("DeletionPolicy", "UpdateReplacePolicy")}
+        assert policies == {"Snapshot"}
+
+
+def test_nothing_can_be_reached_by_address_and_the_stores_have_no_way_out(plan):
+    rules = list(plan.all("EC2::SecurityGroupIngress").values())
+    for group in plan.all("EC2::SecurityGroup").values():
+        rules += group.get("SecurityGroupIngress", [])
+    for rule in rules:
+        assert rule["SourceSecurityGroupId"]
+        assert rule["FromPort"] == rule["ToPort"] in (5432, 6379)
+
+    if plan.all("EC2::VPC"):
+        ways_out = {route["RouteTableId"]: route for route in plan.all("EC2::Route").values()}
+        associations = plan.all("EC2::SubnetRouteTableAssociation").values()
+        way_out = {a["SubnetId"]: ways_out[a["RouteTableId"]] for a in associations}
+        subnets = plan.functions["AdminFunction"]["VpcConfig"]["SubnetIds"]
+        gateways = {way_out[subnet]["NatGatewayId"] for subnet in subnets}
+        assert len(gateways) == 1 + plan.is_prod
+        assert all("GatewayId" in way_out[plan.of(nat)["SubnetId"]] for nat in gateways)
+        for kind in ("RDS::DBSubnetGroup", "ElastiCache::SubnetGroup"):
+            for group in plan.all(kind).values():
+                assert way_out.keys().isdisjoint(group["SubnetIds"])
+
+
+def test_production_requests_go_through_the_proxy_and_migrations_do_not(plan):
+    proxies = plan.all("RDS::DBProxy")
+    assert bool(proxies) == (plan.is_prod and not plan.parameters["ExistingDatabaseUrl"])
+    for proxy in proxies.values():
+        assert proxy["RequireTLS"]
+        for name in plan.functions:
+            variables = plan.variables(name)
+            direct = name in ("AdminFunction", "MaintenanceFunction")
+            assert ("Proxy" not in variables["DATABASE_URL"]) == direct
+            known = [login["SecretArn"] for login in proxy["Auth"]]
+            assert (variables["DATABASE_SECRET_ARN"] in known) != direct
+
+
+def test_no_secret_is_in_the_template_an_environment_or_an_output(plan):
+    for secret in plan.all("SecretsManager::Secret").values():
+        assert "SecretString" not in secret
+        assert secret["GenerateSecretString"]["PasswordLength"] >= 32
+    assert "resolve:" not in json.dumps([plan.functions, plan.stack.outputs()])
+    for name in plan.functions:
+        variables = plan.variables(name)
+        assert "@" not in variables["DATABASE_URL"] + variables["REDIS_URL"]
+        for plain in ("OWNER_TOKEN_SECRET", "OWNER_TOKEN_SERVICE_CREDENTIAL", "SUI_GRAPHQL_HEADER"):
+            assert not variables.get(plain)
+
+
+def test_each_function_starts_with_its_settings(plan):
+    for name in plan.functions:
+        variables = plan.variables(name)
+        assert variables.keys() <= set(SETTING_NAMES)
+        arns = {key: ARN for key, value in variables.items() if key.endswith("_ARN") and value}
+        settings = load(Settings, variables | arns)
+        assert settings.temporary_agents_enabled == (plan.parameters["TemporaryAgents"] == "true")
+        assert settings.memory_os_env == "production"
+
+
+def test_a_function_may_read_the_secrets_it_is_given_and_no_others(plan):
+    for name in plan.functions:
+        given = {value for key, value in plan.variables(name).items() if key.endswith("_ARN")}
+        allowed = plan.allowed(name)
+        assert allowed.pop("secretsmanager:GetSecretValue") == given - {""}
+        if name == "AdminFunction":
+            made = {f"<{secret}>" for secret in plan.all("SecretsManager::Secret")}
+            assert allowed.pop("secretsmanager:PutSecretValue") <= made
+        for action, resources in allowed.items():
+            if action.startswith("logs:"):
+                assert resources == {"<FunctionLogs.Arn>"}
+            else:
+                assert re.fullmatch(r"kms:Decrypt|ec2:\w+(Interfaces?|Addresses|Subnets)", action)
+
+
+def test_each_function_has_its_own_database_role(plan):
+    def username(function):
+        secret = plan.of(plan.variables(function)["DATABASE_SECRET_ARN"])["GenerateSecretString"]
+        return json.loads(secret["SecretStringTemplate"])["username"]
+
+    for name in plan.functions.keys() - {"AdminFunction"}:
+        kind = "reader" if name in READ_FUNCTIONS else "writer"
+        kind = "maintenance" if name == "MaintenanceFunction" else kind
+        assert re.fullmatch(f"memory_api_{kind}_[0-9a-f]{{12}}", username(name))
+
+
+def test_alarms_and_the_dashboard_watch_metrics_that_exist(plan):
+    refusals = {getattr(error, "metric", None) for error in vars(errors).values()}
+    emitted = {*refusals, *COUNTS, "Latency", "OldestUncheckedAge", "OldestUnresolvedAge"}
+    stack_name = plan.variables("MemoriesFunction")["STACK_NAME"]
+    real = {(telemetry.METRICS_NAMESPACE, name, "Stack", stack_name) for name in emitted}
+    real |= {("AWS/ApiGateway", n, "ApiId", "<Api>") for n in ("Count", "4xx", "5xx", "Latency")}
+
+    alarms = {alarm["MetricName"]: alarm for alarm in plan.all("CloudWatch::Alarm").values()}
+    assert alarms.keys() >= {"5xx", "Latency", "FailClosedRefusals", "ChainFailures"}
+    assert alarms["OldestUncheckedAge"]["TreatMissingData"] == "breaching"
+    for metric, alarm in alarms.items():
+        assert (alarm["Namespace"], metric, *alarm["Dimensions"][0].values()) in real
+        assert alarm["AlarmActions"]
+        assert f"`{alarm['AlarmName'].rpartition('-')[2]}`" in GUIDE
+    [dashboard] = plan.all("CloudWatch::Dashboard").values()
+    widgets = json.loads(dashboard["DashboardBody"])["widgets"]
+    assert {tuple(m[:4]) for w in widgets for m in w["properties"].get("metrics", ())} <= real
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"ExistingVpcId": "vpc-01"},
+        {"ExistingSubnetIds": "subnet-01,subnet-02"},
+        {"ExistingDatabaseUrl": "postgresql://host/name"},
+        {"ExistingDatabaseSecretArn": ARN},
+        {"ExistingDatabaseUrl": "postgresql://me:pw@host/name", "ExistingDatabaseSecretArn": ARN},
+        {
+            "ExistingDatabaseUrl": "postgresql://host/n?password=pw",
+            "ExistingDatabaseSecretArn": ARN,
+        },
+        {"ExistingCacheUrl": "rediss://:pw@host"},
+        {"ExistingCacheClusterMode": "true"},
+        {"SuiProviderSecretArn": ARN},
+        {"OwnerTokenSecretArn": "the secret itself, pasted by mistake"},
+    ],
+)
+def test_parameters_that_cannot_work_are_refused_before_anything_is_made(transformed, given):
+    with pytest.raises(Refused):
+        Plan(transformed, given)
