@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import json
 import py_compile
 import shutil
 import subprocess
@@ -35,6 +36,13 @@ def drop_unused_aws_services(packages: Path) -> None:
     for service in (*packages.glob("botocore/data/*/"), *packages.glob("boto3/data/*/")):
         if service.name not in AWS_SERVICES:
             shutil.rmtree(service)
+    # Every cold start parses this file, which is over a megabyte with all of them.
+    file = packages / "botocore/data/endpoints.json"
+    endpoints = json.loads(file.read_bytes())
+    for partition in endpoints["partitions"]:
+        services = partition["services"]
+        partition["services"] = {name: services[name] for name in AWS_SERVICES & services.keys()}
+    file.write_text(json.dumps(endpoints))
 
 
 def compile_bytecode(packages: Path) -> None:

@@ -36,7 +36,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 NO_SUCH_STACK = (
     "<ErrorResponse><Error><Code>ValidationError</Code>"
-    "<Message>Stack with id memory-api-dev does not exist</Message></Error></ErrorResponse>"
+    "<Message>Stack with id {StackName} does not exist</Message></Error></ErrorResponse>"
 )
 ELF_ARM64 = 183
 MOST_UNZIPPED_BYTES = 250 * 1024 * 1024
@@ -250,7 +250,7 @@ def test_a_guided_deploy_takes_every_default_and_uploads_every_part(build, aws, 
                 reply = await client.post(moto, content=body, headers=request.headers.items())
             return await Response(reply.content)(scope, receive, send)
         asked.append(dict(parse_qsl(body.decode(), keep_blank_values=True)))
-        return await Response(NO_SUCH_STACK, 400)(scope, receive, send)
+        return await Response(NO_SUCH_STACK.format(**asked[-1]), 400)(scope, receive, send)
 
     moto = os.environ["AWS_ENDPOINT_URL"]
     config = shutil.copy(ROOT / "samconfig.toml", build)
@@ -263,7 +263,7 @@ def test_a_guided_deploy_takes_every_default_and_uploads_every_part(build, aws, 
 
     assert b"no authentication" not in run.stdout
     changes = [request for request in asked if request["Action"] == "CreateChangeSet"]
-    assert len(changes) == 1, run.stdout + run.stderr
+    assert len(changes) == 1, run.stderr.decode()[-2000:]
     assert {"CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"} <= set(changes[0].values())
     key = "memory-api-dev/" + changes[0]["TemplateURL"].rpartition("/")[2]
     uploaded = aws.client("s3").get_object(Bucket="sam", Key=key)["Body"].read().decode()

@@ -4,16 +4,17 @@ under these roles, which shows that they suffice."""
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import psycopg
 import pytest
 
 from memory_api_cli.local.application import LambdaContext, handler_of
 from tests.deploy.deployment import KINDS
+from tests.deploy.tools import ROOT
 
 FEED = {"state", "owners", "feed", "namespaces", "backlog"}
 FEED_INTERNALS = {"notes", "commit_hooks", "leases", "expiry_checks", "listed_blobs", "migrations"}
+FEATURES = ("assistant", "content", "feed", "maintenance", "web")
 WRITES = "INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER, REFERENCES"
 
 
@@ -121,10 +122,8 @@ def test_a_deploy_takes_back_rights_that_were_added_by_hand(stack, service):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_handlers_pass_their_tests_under_their_own_roles_and_pin_no_connection():
-    root = Path(__file__).parents[2]
-    features = ("auth", "content", "feed", "maintenance", "mcp", "oauth", "agents", "web")
-    folders = [f"tests/{name}" for name in features if (root / "tests" / name).exists()]
+    folders = [f"tests/{name}" for name in FEATURES]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.deploy.under_roles", "-n", "2"]
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-    run = subprocess.run([*command, *folders], cwd=root, env=env, capture_output=True, text=True)
+    run = subprocess.run([*command, *folders], cwd=ROOT, env=env, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-8000:]

@@ -54,9 +54,12 @@ def test_an_rds_instance_gets_its_regions_roots():
     assert options == {"sslmode": "verify-full", "sslrootcert": str(tls.ROOTS / "eu-west-1.pem")}
 
 
-@pytest.mark.parametrize("host", ["p.proxy-c1a2b3.eu-west-1.rds.amazonaws.com", "db.example.com"])
-def test_a_proxy_or_another_host_gets_the_public_roots(host):
-    assert "Amazon Root CA 1" in tls.roots_for(host).read_text()
+def test_a_proxy_gets_amazons_public_roots_and_another_host_all_of_them():
+    amazons = tls.roots_for("p.proxy-c1a2b3.eu-west-1.rds.amazonaws.com").read_text()
+    first = x509.load_pem_x509_certificate(amazons.encode())
+    assert "Amazon Root CA 1" in first.subject.rfc4514_string()
+    for root in amazons.split("-----END CERTIFICATE-----"):
+        assert root.strip() in tls.roots_for("db.example.com").read_text()
 
 
 def test_a_region_without_roots_is_named():
@@ -65,7 +68,7 @@ def test_a_region_without_roots_is_named():
 
 
 def test_each_regions_file_holds_its_default_root_and_only_roots():
-    files = list(tls.ROOTS.glob("*.pem"))
+    files = list(tls.ROOTS.glob("*-*.pem"))
     assert len(files) > 20
     for file in files:
         roots = x509.load_pem_x509_certificates(file.read_bytes())

@@ -19,6 +19,7 @@ ROLES = {
     "maintenance": "maintenance",
     "admin": None,
 }
+# With the test server's own password, so that only the user differs.
 LOGINS = {
     kind: secrets.Login("pw", f"memory_api_{kind}") for kind in ("reader", "writer", "maintenance")
 }
@@ -32,6 +33,7 @@ MOST_STATEMENT_BYTES = 16 * 1024
 
 role = ContextVar("role", default=None)
 pinning = []
+users = set()
 real_handler_of = application.handler_of
 RealDatabase = connection.Database
 
@@ -55,7 +57,7 @@ class DatabaseByRole:
         for kind, login in LOGINS.items():
             self._databases[kind] = RealDatabase(
                 lambda login=login: make_conninfo(
-                    next(secrets.database_urls()), user=login.username, password=login.password
+                    next(secrets.database_urls()), user=login.username
                 )
             )
 
@@ -71,6 +73,7 @@ def watching(convert):
     def convert_query(cursor, *args, **kwargs):
         query = convert(cursor, *args, **kwargs)
         text = query.query.decode()
+        users.add(cursor.connection.info.user)
         if role.get() in ("reader", "writer") and (
             PINS.search(text) or len(query.query) > MOST_STATEMENT_BYTES
         ):
@@ -84,6 +87,8 @@ def watching(convert):
 def roles_in_the_template_database(postgres):
     with connection.connect(postgres.url) as template:
         roles.install(template, LOGINS)
+    yield
+    assert users & {login.username for login in LOGINS.values()}, "no handler used its role"
 
 
 @pytest.fixture(autouse=True)

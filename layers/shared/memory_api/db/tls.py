@@ -23,11 +23,10 @@ def verified(url: str) -> str:
 
 
 def roots_for(host: str) -> Path:
-    """One Region's roots, since libpq parses the whole file for every connection."""
-    if (match := _RDS_HOST.search(host)) and ".proxy-" not in host:
-        roots = ROOTS / f"{match[1]}.pem"
+    """As few roots as will do, since libpq parses the whole file for every connection."""
+    if match := _RDS_HOST.search(host):
+        roots = ROOTS / ("proxy.pem" if ".proxy-" in host else f"{match[1]}.pem")
         if not roots.exists():
             raise SettingsError(f"db/roots has no {roots.name}. docs/deploy.md says how to add it")
         return roots
-    # RDS Proxy, like most other hosts, has a publicly trusted certificate.
     return Path(str(files("botocore") / "cacert.pem"))
