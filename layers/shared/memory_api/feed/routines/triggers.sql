@@ -70,6 +70,9 @@ BEGIN
     PERFORM set_config('memory_api.hooked', '', true);
 
     BEGIN
+        IF current_query() ~* '^\s*SET\s+CONSTRAINTS' THEN
+            RAISE 'a second SET CONSTRAINTS has fired this hook early too';
+        END IF;
         -- Sorted, so that the batches together still lock owners in order.
         FOR address, id IN
             WITH taken AS (
