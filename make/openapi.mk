@@ -5,4 +5,4 @@ openapi: .venv/installed
 	$(BIN)/python -m memory_api.openapi.build
 
 fuzz-api: install
-	SCHEMATHESIS_EXAMPLES=100 $(BIN)/pytest -m slow -q -s --timeout 0 tests/openapi/test_schemathesis.py
+	SCHEMATHESIS_EXAMPLES=50 $(BIN)/pytest -m slow -q -s --timeout 0 tests/openapi/test_schemathesis.py

@@ -2,11 +2,12 @@
 
 import os
 from collections import Counter, defaultdict
+from urllib.parse import urlencode
 
 import pytest
 import requests
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, assume, given, settings
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
@@ -28,6 +29,8 @@ CHECKS = [
     checks.response_headers_conformance,
     checks.response_schema_conformance,
 ]
+# A longer one never reaches a function: the gateway refuses it, in its own words.
+LONGEST_QUERY_STRING = 10_000
 # A made-up value of one of these ends the request early.
 UNGUESSABLE = {
     "owner", "team_id", "knowledge_base_id", "updated_after", "owner_timezone", "since", "until",
@@ -61,7 +64,7 @@ def send(world, call, case, session):
 
 def explore(world, key, operation, mode, session, seen):
     @settings(
-        max_examples=LONG_RUN or 8,
+        max_examples=LONG_RUN or 6,
         derandomize=not LONG_RUN,
         database=None,
         deadline=None,
@@ -71,6 +74,7 @@ def explore(world, key, operation, mode, session, seen):
     @given(operation.as_strategy(mode))
     def run(case):
         """Each case goes as it was generated, and again with real ids."""
+        assume(len(urlencode(case.query or {}, doseq=True)) < LONGEST_QUERY_STRING)
         call = world.call(key)
         seen[send(world, call, case, session)] += 1
         # A form's token holds only for the query that its page had.

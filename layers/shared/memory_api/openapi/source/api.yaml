@@ -40,6 +40,8 @@ info:
       counts as absent, and choices may be in any letter case.
     - When a reply has `Retry-After`, wait that many seconds before trying again.
     - Large replies are compressed for a caller that accepts gzip.
+    - On AWS, a request's URL and headers must fit in 10,240 bytes. The gateway's own refusals, such
+      as this one or its throttling, have the body `{"message": "..."}` and none of our headers.
     - `OPTIONS` answers a browser's preflight. Any other path or method is a 404.
 servers:
   - url: /

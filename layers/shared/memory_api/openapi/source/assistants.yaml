@@ -42,14 +42,16 @@ operations:
       200:
         description: The result, or the protocol's error.
         schema: {oneOf: [!schema McpResult, !schema McpError]}
-      202: {description: A notification was accepted. There is no body.}
+      202: {description: A notification or a client's response was accepted. There is no body.}
       400:
         description: The message or its headers break the protocol. A wrong `Content-Type` is told in text.
         content:
           application/json: {schema: !schema McpError}
           text/plain: {schema: {type: string}}
       404: {description: "There is no such method, in revisions that say so by status.", schema: !schema McpError}
-      406: {description: "`Accept` does not allow JSON.", schema: !schema McpError}
+      406:
+        description: "`Accept` does not allow the reply. Revision 2026-07-28 may send no body."
+        schema: !schema McpError
       413: !error AgentTooLarge
       415: {description: "`Content-Type` is not `application/json`.", schema: !schema McpError}
       <<: &mcp_refusals
@@ -65,7 +67,7 @@ operations:
     summary: Ask for a stream, which is refused
     description: Without a credential, its 401 tells a client where to start OAuth.
     responses: &no_sessions
-      405: {description: Only POST is served., schema: !schema McpError}
+      405: {description: Only POST is served. Revision 2026-07-28 sends no body., schema: !schema McpError}
       <<: *mcp_refusals
 
   DELETE /mcp:
