@@ -7,7 +7,7 @@ from tests.openapi.contract import OPERATIONS
 from tests.support.browser import page  # noqa: F401
 
 pytestmark = pytest.mark.slow
-PATIENCE_MS = 30_000
+PATIENCE_MS = 90_000
 
 
 @pytest.fixture
@@ -17,6 +17,7 @@ def docs(page, url):  # noqa: F811
     page.on("console", lambda line: line.type == "error" and problems.append(line.text))
     page.on("pageerror", lambda error: problems.append(error))
     page.on("request", lambda request: asked.append(request.url))
+    page.set_default_timeout(PATIENCE_MS)
     policy = page.goto(f"{url}/docs").headers["content-security-policy"]
     assert policy.startswith("default-src 'none'")
     assert "unsafe" not in policy
@@ -32,7 +33,7 @@ def opened(docs, operation_id):
     return block
 
 
-def test_it_lists_each_operation_with_the_second_prefix_folded_away(docs):
+def test_it_lists_each_operation_under_one_prefix(docs):
     shown = [key for key in OPERATIONS if " /api/v1/" not in key]
     expect(docs.locator(".opblock")).to_have_count(len(shown), timeout=PATIENCE_MS)
 

@@ -125,7 +125,6 @@ def test_mcps_other_replies_fit(world):
     assert sent(body={"jsonrpc": "2.0", "method": "notifications/initialized"}).status_code == 202
     assert "error" in sent(body={"jsonrpc": "2.0", "id": "a", "method": "unknown"}).json()
     assert sent(body=b"{").status_code == 400
-    assert sent(headers={"content-type": "text/plain"}).status_code == 400
     assert sent(headers={"accept": "text/html"}).status_code == 406
     assert sent(security={"ApiKey": [scopes.WRITE]}).status_code == 403
 

@@ -64,7 +64,7 @@ def send(world, call, case, session):
 
 def explore(world, key, operation, mode, session, seen):
     @settings(
-        max_examples=LONG_RUN or 6,
+        max_examples=LONG_RUN or 15,
         derandomize=not LONG_RUN,
         database=None,
         deadline=None,

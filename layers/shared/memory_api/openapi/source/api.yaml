@@ -6,7 +6,8 @@ info:
   description: |
     Agents remember and recall over REST or MCP. Consoles and SDKs keep a complete copy of an
     owner's memory metadata by following one cursor. To try a route from this page, choose
-    **Authorize** and enter an API key as `ApiKey`.
+    **Authorize** and enter an API key as `ApiKey`. Each agent route under `/v1` is also served under
+    `/api/v1`, and [openapi.json](/openapi.json) lists both.
 
     ```sh
     curl "$URL/v1/remember" -H "X-API-Key: $KEY" \
