@@ -1,6 +1,7 @@
 """Tests a deployment as its callers see it. None of them needs a credential."""
 
 import json
+import secrets
 import time
 import uuid
 from collections.abc import Callable
@@ -8,14 +9,13 @@ from functools import partial
 
 import httpx
 import tenacity
-from nacl.signing import SigningKey
 
 from memory_api.addresses import random_address
 from memory_api.operations.check import Finding, Problem, Skipped, finding
 from memory_api.operations.step import OperatorError
-from memory_api.signing import canonical_string
 from memory_api_cli.deployed import DeployedStack
 from memory_api_cli.targets import SearchLog
+from memory_api_client.credentials import DelegateKey
 
 LOG_SECONDS = 60
 # Below this, a few slow requests throttle all the others.
@@ -77,25 +77,16 @@ def _unsigned(client: httpx.Client) -> str:
 
 def _signed_query(search_log: SearchLog, client: httpx.Client) -> str:
     """A key of no account is refused after its signature is checked. The log tells which failed."""
-    key, account, nonce = SigningKey.generate(), random_address(), str(uuid.uuid4())
     target = f"/v1/owners/{random_address()}/memories?{ODD_QUERY}"
-    sent = int(time.time())
-    text = canonical_string(str(sent), "GET", target, b"", nonce, account)
-    headers = {
-        "x-public-key": bytes(key.verify_key).hex(),
-        "x-signature": key.sign(text.encode()).signature.hex(),
-        "x-timestamp": str(sent),
-        "x-nonce": nonce,
-        "x-account-id": account,
-        "x-request-id": nonce,
-    }
-    response = client.get(target, headers=headers)
-    if response.headers.get("x-request-id") != nonce:
+    request_id, sent = str(uuid.uuid4()), time.time()
+    _, headers = DelegateKey(secrets.token_hex(32), random_address()).sign("GET", target)
+    response = client.get(target, headers=headers | {"x-request-id": request_id})
+    if response.headers.get("x-request-id") != request_id:
         raise Problem(f"it gave {response.status_code}, without its request id", _ROUTING)
     if response.headers.get("x-auth-error") == "ERR_TIMESTAMP_OUT_OF_BOUNDS":
         raise Problem("the timestamp was refused", "Set this machine's clock.")
 
-    reason = _logged_reason(search_log, nonce, sent - 300)
+    reason = _logged_reason(search_log, request_id, sent - 300)
     if reason == "signature_mismatch":
         raise Problem("the path or query was changed on its way to the function", _ROUTING)
     if reason not in ("key_not_in_an_active_account", "no_chain_configured"):

@@ -1,15 +1,12 @@
 import json
-import time
-import uuid
 from pathlib import Path
 
 import click
-from nacl.signing import SigningKey
 
-from memory_api.signing import canonical_string
 from memory_api_cli.local.application import routes
 from memory_api_cli.local.events import http_event
 from memory_api_cli.state import running_stack, state_dir_option
+from memory_api_client.credentials import DelegateKey
 
 _SIGNED = ("namespaces", "memories", "agents", "access")
 
@@ -38,16 +35,8 @@ def event(path: str, method: str | None, data: str, state_dir: Path) -> None:
     if body:
         headers["content-type"] = "application/json"
     if routes()[http_event(method, target)["routeKey"]] in _SIGNED:
-        timestamp, nonce = str(int(time.time())), str(uuid.uuid4())
-        key = SigningKey(bytes.fromhex(demo["delegate_key"]))
-        text = canonical_string(timestamp, method, target, body, nonce, demo["account_id"])
-        headers |= {
-            "x-public-key": bytes(key.verify_key).hex(),
-            "x-signature": key.sign(text.encode()).signature.hex(),
-            "x-timestamp": timestamp,
-            "x-nonce": nonce,
-            "x-account-id": demo["account_id"],
-        }
+        key = DelegateKey(demo["delegate_key"], demo["account_id"])
+        headers |= key.sign(method, target, body)[1]
     else:
         headers["authorization"] = f"Bearer {demo['api_key']}"
     click.echo(json.dumps(http_event(method, target, headers.items(), body), indent=2))

@@ -108,7 +108,7 @@ def _database_fix(error: psycopg.Error) -> str:
     if "permission denied" in str(error):
         return "Give the admin role the owner's rights there, then `memory-api rotate database`."
     if "password" in str(error):
-        return "Make the admin role's secret hold its password, then `memory-api rotate database`."
+        return "Correct the password. For a function's role, run `memory-api rotate database`."
     return _REACH
 
 
