@@ -1,3 +1,4 @@
+import ssl
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlsplit
 
@@ -56,8 +57,8 @@ def test_an_rds_instance_gets_its_regions_roots():
 
 def test_a_proxy_gets_amazons_public_roots_and_another_host_all_of_them():
     amazons = tls.roots_for("p.proxy-c1a2b3.eu-west-1.rds.amazonaws.com").read_text()
-    first = x509.load_pem_x509_certificate(amazons.encode())
-    assert "Amazon Root CA 1" in first.subject.rfc4514_string()
+    subjects = str(ssl.create_default_context(cadata=amazons).get_ca_certs())
+    assert all(f"Amazon Root CA {number}" in subjects for number in range(1, 5))
     for root in amazons.split("-----END CERTIFICATE-----"):
         assert root.strip() in tls.roots_for("db.example.com").read_text()
 
