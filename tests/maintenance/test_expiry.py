@@ -201,6 +201,40 @@ def test_a_listing_whose_cursor_has_expired_starts_again(service, user):
     assert service.chain.requests[1][1]["after"] is None
 
 
+def test_a_large_owner_finishes_under_throttling_and_backs_off_for_a_lost_blob(
+    service, user, monkeypatch
+):
+    monkeypatch.setattr(expiry, "PAGES_PER_TURN", 2)
+    store_on_walrus(user, 400)
+    user.store(blob_id=new_blob_id())
+    service.chain.tamper = lambda answer, name, _: (
+        Response("", 429) if name == "Blobs" and service.chain.count("Blobs") % 3 == 0 else answer
+    )
+    for _ in range(4):
+        sweep()
+        service.pass_time(minutes=5)
+    assert end_epochs(user).count(None) == 1
+
+    service.chain.tamper = None
+    checks = 0
+    for _ in range(12):
+        checks += sweep()["OwnersChecked"]
+        service.pass_time(minutes=5)
+    assert checks == 5
+
+
+def test_a_long_lost_blob_does_not_slow_the_retry_of_a_new_memory(service, user):
+    user.store(blob_id=new_blob_id())
+    for _ in range(12):
+        service.operate("sweep", everything=True)
+    store_on_walrus(user)
+    service.chain.tamper = lambda answer, name, _: Response("", 429) if name == "Blobs" else answer
+    sweep()
+    service.chain.tamper = None
+    service.pass_time(minutes=5)
+    assert sweep()["RowsResolved"] == 1
+
+
 def test_a_throttling_chain_is_left_alone(service):
     for _ in range(40):
         store_on_walrus(service.new_user())

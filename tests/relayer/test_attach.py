@@ -150,6 +150,11 @@ def test_a_copy_that_was_abandoned_is_not_served_either(service, user, small_ste
     run_step(database(), "attach", {})
     service.operate("detach")
     assert user.get().status_code == 503
+    assert "unfinished" in command(service, "verify").stderr
+
+    agent = service.new_key("memory:read", "memory:write")
+    agent.post("/v1/remember", {"content": "tea", "path": "p"})
+    assert len(agent.get(f"/v1/owners/{agent.owner}/memories").json()["memories"]) == 1
     service.operate("attach")
     Replica(user).assert_current()
 
@@ -220,10 +225,27 @@ def test_detach_leaves_the_tables_as_found_and_a_second_attach_catches_cursors_u
 
 def test_a_client_that_started_before_the_first_attach_gets_everything(service, user):
     user.store(updated_at=days_ago(50))
+    service.db.execute(FORGET, (user.store(), days_ago(29)))
     service.operate("migrate")
+    assert "Run `attach` first" in command(service, "verify").stderr
     replica = Replica(user, cursor=user.page(start="now")["next_cursor"])
     service.operate("attach")
+    service.pass_time(days=2)
+    assert service.operate("sweep")["TombstonesPurged"] == 1
     replica.assert_current()
+
+
+def test_an_attach_that_stalls_does_not_keep_the_relayers_table_locked(service, user, monkeypatch):
+    install = attach._install
+
+    def install_and_stall(*arguments):
+        install(*arguments)
+        service.db.execute("SET lock_timeout = '20s'")
+        user.store("written during the stall")
+
+    monkeypatch.setattr(attach, "_install", install_and_stall)
+    assert command(service, "attach").exit_code == 1
+    assert list(user.rows()) == ["written during the stall"]
 
 
 @pytest.mark.parametrize(

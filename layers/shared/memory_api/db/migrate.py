@@ -15,6 +15,7 @@ OLDEST_SERVER = 150000
 _PREAMBLE = """
     SELECT pg_advisory_xact_lock(hashtext('memory_api.migrate'));
     SET LOCAL lock_timeout = '5s';
+    SET LOCAL idle_in_transaction_session_timeout = '5s';
     SET LOCAL check_function_bodies = off;
     CREATE SCHEMA IF NOT EXISTS memory_api;
     CREATE TABLE IF NOT EXISTS memory_api.migrations (

@@ -70,7 +70,7 @@ class _Walk:
         # Age alone would miss a deletion stamped before that walk began, but committed after.
         return cursor.synced_at < page.horizon or (
             page.purged_through > cursor.synced_through
-            and page.purged_through >= self.position.stamp
+            and page.purged_through >= self.position.stamp > _FROM_THE_START.stamp
         )
 
     def restart(self, page: Page) -> str:

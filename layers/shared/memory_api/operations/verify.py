@@ -33,6 +33,12 @@ _WRONG_ROLLUPS = """
     SELECT id, address, ARRAY(SELECT name FROM memory_api.wrong_rollups(id))
     FROM memory_api.owners WHERE id > %s ORDER BY id LIMIT %s
 """
+_STATE = """
+    SELECT attachment, NOT isempty(half_filled),
+           EXISTS (SELECT FROM pg_class WHERE relname = 'vector_entries'),
+           (SELECT 2 * sum(memory_count)::bigint FROM memory_api.namespaces)
+    FROM memory_api.state
+"""
 _SET_UP = "SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL extra_float_digits = 1"
 
 
@@ -52,12 +58,11 @@ class Progress(msgspec.Struct):
 def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | None = None) -> Step:
     progress = msgspec.convert(so_far or {}, Progress)
     with database.connection(STATEMENT_SECONDS) as connection:
-        [(attachment, expected)] = connection.execute(
-            "SELECT attachment, (SELECT 2 * sum(memory_count)::bigint FROM memory_api.namespaces)"
-            " FROM memory_api.state"
-        )
-        if attachment == "copying":
+        [(attachment, abandoned, has_relayer, expected)] = connection.execute(_STATE)
+        if attachment == "copying" or abandoned:
             raise OperatorError("The copy is unfinished. Run `attach` to finish it.")
+        if attachment == "never" and has_relayer:
+            raise OperatorError("The feed does not follow vector_entries yet. Run `attach` first.")
 
         deadline = time.monotonic() + STEP_SECONDS
         while progress.scan <= len(_SCANS):

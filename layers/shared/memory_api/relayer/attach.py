@@ -17,6 +17,8 @@ from memory_api.relayer.inspection import TRIGGERS, Inspection, inspect, watched
 # While we wait for the table's lock, the relayer's writes wait behind us. So each wait is short,
 # and under deadlock_timeout, and they get the table back in between.
 LOCK_TIMEOUT = "SET LOCAL lock_timeout = '400ms'"
+# If we stall or lose the network while holding locks, the server takes them back.
+STALL_TIMEOUT = "SET LOCAL idle_in_transaction_session_timeout = '2s'"
 LOCK_ATTEMPTS = 15
 LOCK_PAUSE_SECONDS = 1.0
 
@@ -34,7 +36,15 @@ _ESTIMATE = """
     WHERE oid IN (to_regclass(%s), to_regclass(%s))
 """
 _END_COPY = """
-    UPDATE memory_api.state SET attachment = 'attached', copy_progress = NULL, unserved_from = NULL
+    UPDATE memory_api.state
+    SET attachment = 'attached', copy_progress = NULL, unserved_from = NULL, half_filled = NULL
+"""
+_DETACHED = """
+    UPDATE memory_api.state SET attachment = 'detached', copy_progress = NULL, unserved_from = NULL,
+        half_filled = CASE WHEN unserved_from IS NULL THEN half_filled ELSE int8range(
+            least(lower(half_filled), unserved_from),
+            (SELECT greatest(max(id) + 1, unserved_from) FROM memory_api.owners)) END
+    WHERE attachment <> 'never'
 """
 _HOLDERS = """
     SELECT string_agg(DISTINCT pid::text, ', ') FROM pg_locks
@@ -73,10 +83,9 @@ def detach(database: Database) -> Step:
                     drop = sql.SQL("DROP TRIGGER IF EXISTS {} ON {}")
                     connection.execute(drop.format(sql.Identifier(trigger), sql.SQL(table)))
             connection.execute("CALL memory_api.link_relayer(NULL, NULL)")
-            connection.execute(
-                "UPDATE memory_api.state SET attachment = 'detached', copy_progress = NULL"
-                " WHERE attachment <> 'never'"
-            )
+            # First waits for a batch in flight, so that the update sees the owners that it adds.
+            connection.execute("SELECT FROM memory_api.state FOR UPDATE")
+            connection.execute(_DETACHED)
 
         _under_lock_timeout(connection, tables[0] if tables else None, unlink)
     return Step({"tables": tables})
@@ -108,6 +117,7 @@ def _install(connection: Connection, found: Inspection) -> None:
 def _copy_batch(connection: Connection) -> dict[str, Any] | None:
     """Copy one batch and save the position with it. None once there is nothing left."""
     with connection.transaction():
+        connection.execute(STALL_TIMEOUT)
         [(attachment, progress, unserved_from)] = connection.execute(
             "SELECT attachment, copy_progress, unserved_from FROM memory_api.state FOR UPDATE"
         )
@@ -138,7 +148,7 @@ def _under_lock_timeout(
     for _ in range(LOCK_ATTEMPTS):
         try:
             with connection.transaction():
-                connection.execute(LOCK_TIMEOUT)
+                connection.execute(f"{LOCK_TIMEOUT}; {STALL_TIMEOUT}")
                 return work()
         except psycopg.errors.LockNotAvailable:
             time.sleep(LOCK_PAUSE_SECONDS)

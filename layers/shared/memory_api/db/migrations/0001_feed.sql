@@ -6,7 +6,9 @@ CREATE TABLE memory_api.state (
         CHECK (attachment IN ('never', 'copying', 'attached', 'detached')),
     -- While a copy is unfinished: where it stands, and the first owner who has never been served.
     copy_progress jsonb,
-    unserved_from bigint
+    unserved_from bigint,
+    -- The owners whose first copy was cut short by a detach.
+    half_filled int8range
 );
 INSERT INTO memory_api.state DEFAULT VALUES;
 

@@ -6,7 +6,9 @@ CREATE TABLE memory_api.expiry_checks (
     rank double precision NOT NULL,
     -- Raised by each claim, so that a run which has lost its turn can write nothing more.
     turn bigint NOT NULL DEFAULT 0,
+    -- Failed turns since the last progress, and checks in a row that missed the same blobs.
     failures integer NOT NULL DEFAULT 0,
+    misses integer NOT NULL DEFAULT 0,
 
     -- The oldest request that no finished check has answered, and the newest request.
     requested_at timestamptz,

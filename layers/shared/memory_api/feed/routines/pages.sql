@@ -2,7 +2,6 @@
 -- and the purge mark agree. As functions their plans are cached without a prepared statement,
 -- which would pin an RDS Proxy connection, and the settings hold those plans to the keyset indexes.
 -- A backend that waits for a lock does not notice that its client has left, hence the lock timeout.
--- A backend that waits for a lock does not notice that its client has left, hence the lock timeout.
 
 -- A page size of zero reads only the feed's state, for a client that starts from now.
 
@@ -13,7 +12,7 @@ CREATE OR REPLACE FUNCTION memory_api.feed_head(owner_address text) RETURNS TABL
 ) LANGUAGE sql STABLE AS $$
     SELECT owners.id, state.generation,
            -- An abandoned copy leaves the feeds that it began half filled, too.
-           state.attachment = 'copying' OR coalesce(owners.id >= state.unserved_from, false),
+           state.attachment = 'copying' OR coalesce(owners.id <@ state.half_filled, false),
            EXISTS (SELECT FROM memory_api.backlog WHERE backlog.owner IN (owner_address, '*')),
            coalesce(owners.last_stamp, 'epoch'), coalesce(owners.purged_through, 'epoch')
     FROM memory_api.state LEFT JOIN memory_api.owners ON owners.address = owner_address

@@ -17,6 +17,7 @@ CREATE OR REPLACE FUNCTION memory_api.queue_expiry_checks() RETURNS bigint LANGU
         ON CONFLICT (owner_id) DO UPDATE SET
             requested_at = least(checks.requested_at, excluded.requested_at),
             last_requested_at = excluded.last_requested_at,
+            failures = CASE WHEN checks.began_at IS NULL THEN 0 ELSE checks.failures END,
             -- A check in progress keeps its place, and is followed by another.
             due_at = CASE WHEN checks.began_at IS NULL THEN excluded.due_at ELSE checks.due_at END,
             rank = CASE WHEN checks.began_at IS NULL THEN excluded.rank ELSE checks.rank END
@@ -74,7 +75,7 @@ CREATE OR REPLACE PROCEDURE memory_api.save_listing(
 ) LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE memory_api.expiry_checks SET
-        chain_cursor = next_cursor, applied_stamp = 'epoch', applied_id = '',
+        failures = 0, chain_cursor = next_cursor, applied_stamp = 'epoch', applied_id = '',
         apply_through = (SELECT last_stamp FROM memory_api.owners
                          WHERE id = owner AND next_cursor IS NULL)
     WHERE owner_id = owner AND turn = my_turn;
@@ -86,14 +87,13 @@ BEGIN
 END $$;
 
 -- Ends a turn early. After a failure the owner waits. Sui's cursors last about an hour, so a
--- listing that fails twice running starts again.
+-- listing that fails twice at the same cursor starts again.
 CREATE OR REPLACE PROCEDURE memory_api.end_expiry_turn(owner bigint, my_turn bigint, failed boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
     ended memory_api.expiry_checks;
 BEGIN
-    UPDATE memory_api.expiry_checks SET
-        failures = CASE WHEN failed THEN failures + 1 WHEN chain_cursor IS NULL THEN failures ELSE 0 END
+    UPDATE memory_api.expiry_checks SET failures = failures + failed::integer
     WHERE owner_id = owner AND turn = my_turn RETURNING * INTO ended;
     IF NOT FOUND THEN
         RETURN;
@@ -188,16 +188,15 @@ BEGIN
       AND (lease.found AND listed.found) IS NULL;
 
     asked_again := coalesce(ended.last_requested_at > ended.began_at, false);
-    ended.failures := CASE WHEN missing = 0 THEN 0
-                           WHEN digest = ended.missing_digest THEN ended.failures + 1 ELSE 1 END;
+    ended.misses := CASE WHEN digest = ended.missing_digest THEN ended.misses + 1 ELSE 1 END;
     UPDATE memory_api.expiry_checks SET
-        began_at = NULL, apply_through = NULL, failures = ended.failures, missing_digest = digest,
+        began_at = NULL, apply_through = NULL, failures = 0, misses = ended.misses, missing_digest = digest,
         unresolved_since = oldest, requested_at = CASE WHEN asked_again THEN last_requested_at END
     WHERE owner_id = owner;
     DELETE FROM memory_api.listed_blobs WHERE owner_id = owner;
     CALL memory_api.postpone_expiry_check(owner, CASE
         WHEN asked_again THEN '0'
-        WHEN missing > 0 THEN memory_api.back_off(ended.failures)
+        WHEN missing > 0 THEN memory_api.back_off(ended.misses)
         ELSE '24 hours' END);
     RETURN missing;
 END $$;
