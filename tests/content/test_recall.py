@@ -9,7 +9,7 @@ from statistics import fmean
 
 import pytest
 
-from memory_api.content import ranking, terms
+from memory_api.content import periods, ranking, terms
 from tests.content.writer import Writer, ok
 
 # Each query must find its own memory first, among all of these.
@@ -22,6 +22,14 @@ ANSWERS = {
         "reunia\u0303o",
     ],
     "O cafe da manha com pao e as sete": ["café da manhã", "pães"],
+    "Lia ate sushi yesterday": ["ate", "What did he eat?"],
+    "Paulo de Souza likes running": ["run"],
+    "Linux OS upgrades keep failing": ["fail"],
+    "Maria comprou dois carros": ["comprar", "carro"],
+    "Rui prefere a cor azul": ["preferir", "cores"],
+    "Alergia a camarões": ["camarão"],
+    "Ele viajou para os países baixos": ["país"],
+    "O deploy dos backends quebrou": ["backend", "quebrar"],
     "Orçamentos aprovados": ["orcamento", "quem aprovou?"],
     "用户喜欢喝绿茶，不喜欢咖啡": ["他喜欢喝什么茶？", "绿茶"],  # noqa: RUF001
     "我的猫叫小白": ["猫"],
@@ -203,6 +211,26 @@ def test_days_are_the_owners_own(agent, service):
         "since": "2026-03-01T15:00:00Z",
         "until": "2026-03-02T15:00:00Z",
     }
+
+
+@pytest.mark.parametrize(
+    ("query", "since", "until"),
+    [
+        ("dentist since yesterday", "2026-03-02", None),
+        ("dentista desde a semana passada", "2026-02-23", None),
+        ("dentist before today", None, "2026-03-03"),
+        ("dentist after last month", "2026-03-01", None),
+        ("dentista até ontem", None, "2026-03-03"),
+        ("the day before yesterday", "2026-03-01", "2026-03-02"),
+        ("上周的会议", "2026-02-23", "2026-03-02"),
+        ("the last week of July", None, None),
+        ("目前天气怎么样", None, None),
+        ("日本周末旅行", None, None),
+    ],
+)
+def test_a_period_is_read_with_the_words_around_it(query, since, until):
+    period = periods.named_in(query, datetime(2026, 3, 3, 12, tzinfo=UTC), None) or (None, None)
+    assert [moment and moment.date().isoformat() for moment in period[:2]] == [since, until]
 
 
 @pytest.mark.usefixtures("agent")

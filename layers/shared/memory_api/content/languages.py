@@ -46,16 +46,23 @@ _FORMS = """
 """
 _IRREGULAR = {form: group.split()[0] for group in _FORMS.split(",") for form in group.split()}
 
-_PORTUGUESE_ENDING = re.compile(
-    r"(?:ao|[cis]oes|[ai]d[ao]s?|[aei]ndo|ais|mente|mentos?|dades?|eir[ao]s?)$"
+# These are words or abbreviations of the other language too, so they say nothing of a text's.
+_IN_BOTH = _words("a as ate com do dos era ha me no os se so um")
+# Spellings that no Portuguese word has.
+_ENGLISH_SPELLING = re.compile(
+    r"[kwy]|[gpst]h|ee|oo|ea\b|([bcdfglmnptz])\1|^s[^aeiou]|[bcdfghnptv]$|[bcdfglmprtv]s$"
 )
+_PORTUGUESE_ACCENT = re.compile("[ãõçáíóúâêô]")
+_PORTUGUESE_ENDING = re.compile(r"..(?:[ao]s?|ou|ei|[aei]m|[ai]r|[aeo]is|oes|mente|dades?)$")
+_LOWER_CASE_WORD = re.compile(r"(?<![\w@./-])[a-z]{3,}(?![\w@/-])")
 # Snowball needs some accents back, and does not join these plurals to their singulars.
 _PORTUGUESE_SPELLING = {
     "cao": "ção", "coes": "ção", "oes": "ão", "aes": "ão", "aos": "ão", "ao": "ão",
     "avel": "ável", "aveis": "ável", "ivel": "ível", "iveis": "ível", "encia": "ência",
     "encias": "ência", "ancia": "ância", "ancias": "ância", "ais": "al", "eis": "el", "ns": "m",
 }  # fmt: skip
-_RESPELLED = re.compile(f"(?<=.)(?:{'|'.join(_PORTUGUESE_SPELLING)})$")
+# "pais" and "seis" are no such plurals.
+_RESPELLED = re.compile(f"(?<=.)(?!(?<=^.)[ae]is)(?:{'|'.join(_PORTUGUESE_SPELLING)})$")
 
 
 class _Stemmers(threading.local):
@@ -69,16 +76,31 @@ class _Stemmers(threading.local):
 _stemmers = _Stemmers()
 
 
-def portuguese_lead(folded: str) -> int:
-    """Above zero for Portuguese, below for English. The "com" of an address does not count."""
-    words = folded.split()
+def portuguese_lead(plain: str, accented: str) -> int:
+    """Above zero for Portuguese, below for English. Names and addresses are no evidence."""
+    words = [word for word in plain.casefold().split() if word not in _IN_BOTH]
     lead = sum(map(PORTUGUESE_STOP_WORDS.__contains__, words))
-    return lead - sum(map(ENGLISH_STOP_WORDS.__contains__, words))
+    lead -= sum(map(ENGLISH_STOP_WORDS.__contains__, words))
+    if abs(lead) < 3:
+        lead += bool(_PORTUGUESE_ACCENT.search(accented))
+        lead += sum(map(_spelling_lead, _LOWER_CASE_WORD.findall(plain)))
+    return lead
 
 
-def likelier_stem(word: str) -> str:
-    """For a text that gives no other sign of its language."""
-    return portuguese_stem(word) if _PORTUGUESE_ENDING.search(word) else english_stem(word)
+def stems(word: str, lead: int) -> tuple[str, ...]:
+    """One stem, unless neither the word nor its text gives its language away."""
+    if lead < 0 or _spelling_lead(word) < 0:
+        return (english_stem(word),)
+    if lead > 0 or _spelling_lead(word) > 0:
+        return (portuguese_stem(word),)
+    return english_stem(word), portuguese_stem(word)
+
+
+@lru_cache(maxsize=20_000)
+def _spelling_lead(word: str) -> int:
+    if not (word.isalpha() and word.isascii()) or _ENGLISH_SPELLING.search(word):
+        return -1
+    return bool(_PORTUGUESE_ENDING.search(word))
 
 
 @lru_cache(maxsize=20_000)

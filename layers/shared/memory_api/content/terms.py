@@ -7,7 +7,7 @@ each of its words is looked up under both languages' stems.
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 from unicodedata import normalize
@@ -46,25 +46,22 @@ class Document(NamedTuple):
 
 
 def document(text: str) -> Document:
-    text, pieces = _prepared(text)
-    words, lead = _words(text)
+    plain, pieces = _prepared(text)
+    words, lead = _words(plain, text)
     words += [
-        part.lower() for name in _CAMEL_CASE.findall(text) for part in _CAMEL_PART.findall(name)
+        part.lower() for name in _CAMEL_CASE.findall(plain) for part in _CAMEL_PART.findall(name)
     ]
-    stem: Callable[[str], str] = languages.likelier_stem
-    if lead:
-        stem = languages.portuguese_stem if lead > 0 else languages.english_stem
-    counts = Counter(map(stem, map(_bounded, words)))
+    counts = Counter(stem for word in words for stem in languages.stems(_bounded(word), lead))
     counts.update(pieces)
-    return Document(" ".join(counts), list(counts.values()), counts.total())
+    return Document(" ".join(counts), list(counts.values()), len(words) + len(pieces))
 
 
 def query_words(text: str) -> dict[str, tuple[str, ...]]:
     """Each distinct word of a query, with the terms that it may be indexed under."""
-    text, pieces = _prepared(text)
+    plain, pieces = _prepared(text)
     found: dict[str, tuple[str, ...]] = {
         word: (languages.english_stem(word), languages.portuguese_stem(word))
-        for word in map(_bounded, _words(text)[0])
+        for word in map(_bounded, _words(plain, text)[0])
     }
     return found | {piece: (piece,) for piece in pieces}
 
@@ -91,11 +88,11 @@ def _prepared(text: str) -> tuple[str, list[str]]:
     return _UNSPACED_RUN.sub(" ", text), pieces
 
 
-def _words(text: str) -> tuple[list[str], int]:
+def _words(text: str, accented: str) -> tuple[list[str], int]:
     """The words that carry meaning, and how much more they seem Portuguese than English."""
     folded = text.casefold()
     words = _WORD.findall(folded)
-    lead = languages.portuguese_lead(folded)
+    lead = languages.portuguese_lead(text, accented)
     stop_words = languages.PORTUGUESE_STOP_WORDS if lead > 0 else languages.ENGLISH_STOP_WORDS
     # "IT" and "US" are not "it" and "us", unless the whole text is in capitals.
     if not text.isupper() and (acronyms := _ACRONYM.findall(text)):
