@@ -136,7 +136,7 @@ def test_refresh_tokens_rotate_and_an_old_one_ends_the_grant(service, app, perso
 def test_a_refresh_can_narrow_a_token_but_never_widen_it(service, app, person):
     token = app.tokens(person.key)["refresh_token"]
     assert error_of(app.refresh(token, scope="memory:read memory:restore")) == "invalid_scope"
-    narrow = app.refresh(token, scope="memory:read").json()
+    narrow = app.refresh(token, scope="openid read:memories").json()
     assert (
         call_tool(service, narrow["access_token"], "remember", content="x", path="p").status_code
         == 403
@@ -278,7 +278,12 @@ def test_a_grant_holds_only_what_was_asked_ticked_and_in_the_key(service, app):
 
     refused = call_tool(service, tokens["access_token"], "remember", content="x", path="p")
     assert refused.status_code == 403
-    assert 'error="insufficient_scope", scope="memory:write"' in refused.headers["www-authenticate"]
+    assert (
+        'error="insufficient_scope", scope="memory:read memory:write"'
+        in refused.headers["www-authenticate"]
+    )
+    hopeless = call_tool(service, tokens["access_token"], "search_knowledge", query="q")
+    assert hopeless.json()["result"]["content"][0]["text"] == "knowledge:read scope required"
     for nothing_usable in ([], ["knowledge:read"]):
         assert (
             "Tick at least one"

@@ -127,6 +127,7 @@ def test_tools_are_charged_to_the_same_budgets_as_rest(service, person):
 def test_a_models_mistake_comes_back_as_a_result_that_it_can_read(service, person):
     for name, arguments, text in [
         ("remember", {"path": "p"}, "content: Field required"),
+        ("remember", {"content": "c", "path": "p", "semantic_key": "k"}, "semantic_key"),
         ("read_memory", {"memory_id": str(uuid.uuid4())}, "memory not found"),
         ("forget", {"target": "the one about tea"}, "invalid_memory_id"),
         ("recall", {"query": "x", "team_id": "0x1"}, "no active role"),
@@ -198,5 +199,5 @@ def test_every_tool_but_identity_needs_a_scope(service):
     arguments = {"query": "q", "content": "c", "path": "p", "memory_id": str(uuid.uuid4())}
     for name, tool in TOOLS.items():
         given = {field: value for field, value in arguments.items() if field in tool.arguments}
-        expected = 200 if name == "get_mcp_identity" else 403
-        assert call_tool(service, key, name, **given).status_code == expected, name
+        [said] = call_tool(service, key, name, **given).json()["result"]["content"]
+        assert said["text"].endswith("scope required") == (name != "get_mcp_identity"), name

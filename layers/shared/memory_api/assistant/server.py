@@ -14,9 +14,10 @@ from starlette.types import Receive, Scope, Send
 from memory_api import VERSION
 from memory_api.assistant import tools
 from memory_api.assistant.tools import TOOLS, Tool
+from memory_api.auth import scopes
 from memory_api.auth.admission import admit_agent
 from memory_api.auth.caller import Caller, Surface
-from memory_api.content.requests import validated
+from memory_api.content.requests import Attributed, validated
 from memory_api.errors import ApiError, Forbidden, InsufficientScope, Unauthenticated
 from memory_api.rest import inputs
 from memory_api.web import asgi, cors
@@ -45,16 +46,14 @@ def serve(request: Request) -> Response:
     origin = request.headers.get("origin")
     if origin not in (None, request.origin) and not cors.grant(request):
         raise Forbidden("this origin is not allowed")
-    try:
-        return _serve(request)
-    except (Unauthenticated, InsufficientScope) as refusal:
-        request.reply_headers["www-authenticate"] = _challenge(request, refusal)
-        raise
-
-
-def _serve(request: Request) -> Response:
     tool = _tool_called(request)
-    caller = admit_agent(request, tool.policy if tool else "default", Surface.MCP)
+    try:
+        caller = admit_agent(request, tool.policy if tool else "default", Surface.MCP)
+    except Unauthenticated as refusal:
+        _challenge(
+            request, {} if refusal.reason == "credential_missing" else {"error": refusal.code}
+        )
+        raise
     exchange = _Exchange(request, caller, tool)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -83,13 +82,25 @@ def _tool_called(request: Request) -> Tool | None:
     return None
 
 
-def _challenge(request: Request, refusal: ApiError) -> str:
-    parts = [f'resource_metadata="{request.origin}/.well-known/oauth-protected-resource/mcp"']
-    if isinstance(refusal, InsufficientScope):
-        parts += ['error="insufficient_scope"', f'scope="{refusal.scope}"']
-    elif refusal.reason != "credential_missing":
-        parts.append('error="invalid_token"')
-    return f"Bearer {', '.join(parts)}"
+def _challenge(request: Request, details: dict[str, str]) -> None:
+    metadata = f"{request.origin}/.well-known/oauth-protected-resource/mcp"
+    parts = (
+        f'{name}="{value}"' for name, value in ({"resource_metadata": metadata} | details).items()
+    )
+    request.reply_headers["www-authenticate"] = f"Bearer {', '.join(parts)}"
+
+
+def _is_for_the_model(failure: Exception, exchange: _Exchange) -> bool:
+    """A 403 sends a client back to the consent page, so it is only for a scope to be had there."""
+    caller = exchange.caller
+    if isinstance(failure, InsufficientScope) and failure.scope in caller.approvable:
+        # With those that it holds, since some clients ask for exactly these.
+        wanted = (caller.scopes - scopes.implied_by(caller.scopes)) | {failure.scope}
+        _challenge(
+            exchange.request, {"error": "insufficient_scope", "scope": " ".join(sorted(wanted))}
+        )
+        return False
+    return isinstance(failure, ApiError) and failure.status < 500
 
 
 async def _list_tools(context: object, params: object) -> types.ListToolsResult:
@@ -102,16 +113,13 @@ async def _call_tool(context: object, params: types.CallToolRequestParams) -> ty
     if tool is None or tool is not TOOLS.get(params.name):
         raise MCPError(types.INVALID_PARAMS, "There is no such tool")
     exchange.request.log["tool"] = params.name
-    arguments = {
-        "source": "mcp",
-        **(params.arguments or {}),
-        **inputs.attribution(exchange.request),
-    }
+    arguments = params.arguments or {}
+    if issubclass(tool.shape, Attributed):
+        arguments = {"source": "mcp", **arguments, **inputs.attribution(exchange.request)}
     try:
         answer = tool.perform(exchange.caller, validated(tool.shape, arguments))
     except Exception as failure:  # noqa: BLE001 - raised again once the SDK has finished
-        is_the_models = isinstance(failure, ApiError) and failure.status < 500
-        if not is_the_models or isinstance(failure, InsufficientScope):
+        if not _is_for_the_model(failure, exchange):
             exchange.failure = failure
         text = failure.message if isinstance(failure, ApiError) else ""
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)

@@ -20,6 +20,11 @@ from memory_api.limits.budgets import Policy
 LONGEST_HIT = 2000
 
 
+class Remember(requests.Remember):
+    # It would overwrite a memory, and this tool is marked as destroying nothing.
+    semantic_key: None = None
+
+
 class Recall(requests.Recall):
     limit: int = Field(10, ge=1, le=100)
 
@@ -107,13 +112,12 @@ TOOLS = {
         " the user asks you to remember something, or states something lasting. Save one"
         " self-contained statement for each call, and never a password or key.",
         memories.remember,
-        requests.Remember,
+        Remember,
         {
             "content": "The statement, worded so that it makes sense on its own.",
             "path": "Where to file it, such as preferences/editor or projects/atlas.",
             "memory_type": "What kind of memory it is.",
             "importance": "From 0 to 1.",
-            "semantic_key": "A stable name for the fact. Saving it again replaces the old text.",
             **_TEAM,
         },
         "memory_write",

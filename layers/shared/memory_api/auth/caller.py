@@ -33,5 +33,7 @@ class Caller:
     key_id: str | None = None
     # A caller bound to a team reaches that team's data and nothing else.
     team: str | None = None
+    # For an OAuth token: what its key has, and the person could still approve.
+    approvable: frozenset[str] = frozenset()
     # How many memories the caller's space may hold.
     most_memories: int | None = None

@@ -110,9 +110,12 @@ def identify(token: str, resource: str) -> Caller:
         raise Unauthenticated("access_token_unknown_revoked_or_expired")
     if held.approval.resource != resource:
         raise Unauthenticated("access_token_for_another_resource")
-    allowed = scopes.allowed_by(held.scopes) & scopes.allowed_by(held.key_scopes)
+    of_key = scopes.allowed_by(held.key_scopes)
+    allowed = scopes.allowed_by(held.scopes) & of_key
     key_id = held.approval.key_id
-    return Caller(held.owner, allowed, Surface.MCP, key_id, key_id=key_id, team=held.team)
+    return Caller(
+        held.owner, allowed, Surface.MCP, key_id, key_id=key_id, team=held.team, approvable=of_key
+    )
 
 
 def _issue(connection: Connection, grant_id: int, kind: Kind, granted: Sequence[str]) -> str:

@@ -32,3 +32,8 @@ ROLES = {"viewer": _VIEWER, "editor": _EDITOR, "admin": _EDITOR | {REDACT, HARD_
 
 def allowed_by(granted: Iterable[str]) -> frozenset[str]:
     return frozenset(scope for name in granted for scope in ALLOWS.get(name, ()))
+
+
+def implied_by(held: Iterable[str]) -> frozenset[str]:
+    """The scopes that come with these, and need no naming beside them."""
+    return frozenset(scope for name in held for scope in ALLOWS[name] if scope != name)

@@ -12,7 +12,11 @@ def authorize(caller: Caller, scope: str, team_id: str | None = None) -> str:
     team = caller.team
     if team_id and team_id.strip():
         team = parse_address(team_id)
-        if team is None or caller.team not in (None, team):
+        if team is None:
+            raise Forbidden(
+                "team_id must be a team's address, not its name", code="tenant_forbidden"
+            )
+        if caller.team not in (None, team):
             raise _no_team_access()
     if team is None:
         return caller.owner

@@ -43,8 +43,8 @@ class Client(OAuthClientInformationFull):
     verified: bool = False
 
     def validate_scope(self, requested_scope: str | None) -> list[str]:
-        allowed = _named(self.scope) or list(MEANINGS)
-        asked = _named(requested_scope)
+        allowed = named_scopes(self.scope) or list(MEANINGS)
+        asked = named_scopes(requested_scope)
         if not asked and self.verified:
             asked = [scope for scope in VERIFIED_DEFAULT if scope in allowed]
         if not asked:
@@ -70,7 +70,7 @@ def register(client: OAuthClientInformationFull) -> None:
             f"Give 1 to {MOST_REDIRECT_URIS} redirect URIs, each HTTPS or on loopback,"
             " with no fragment or user name",
         )
-    if not set(_named(client.scope)) <= MEANINGS.keys():
+    if not set(named_scopes(client.scope)) <= MEANINGS.keys():
         raise RegistrationError("invalid_client_metadata", f"The scopes are: {' '.join(MEANINGS)}")
     secret_hash = client.client_secret and opaque_tokens.digest(client.client_secret)
     metadata = client.model_dump_json(exclude={"client_secret", "jwks"}, exclude_none=True)
@@ -97,7 +97,7 @@ def find(client_id: str, presented_secrets: Iterable[str] = ()) -> Client | None
     return client
 
 
-def _named(scope: str | None) -> list[str]:
+def named_scopes(scope: str | None) -> list[str]:
     names = (scope or "").lower().split()
     standard = (scopes.ALIASES.get(name, name) for name in names if name not in _IGNORED_SCOPES)
     return list(dict.fromkeys(standard))

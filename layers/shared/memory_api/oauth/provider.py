@@ -92,14 +92,18 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         held = self._find(refresh_token, "refresh")
         if held is None:
             return None
+        # The SDK compares spellings, so it is also given the request's own, where they are allowed.
+        asked = " ".join(self._form.get("scope", ())).split()
+        spellings = [name for name in asked if set(clients.named_scopes(name)) <= set(held.scopes)]
         return RefreshToken(
-            token=refresh_token, client_id=held.approval.client_id, scopes=held.scopes
+            token=refresh_token, client_id=held.approval.client_id, scopes=held.scopes + spellings
         )
 
     async def exchange_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: RefreshToken, scopes: list[str]
     ) -> OAuthToken:
-        return self._exchange(client, refresh_token.token, scopes)
+        asked = clients.named_scopes(" ".join(scopes)) or self._held[refresh_token.token].scopes
+        return self._exchange(client, refresh_token.token, asked)
 
     async def load_access_token(self, token: str) -> AccessToken | None:
         held = self._find(token, "access")
