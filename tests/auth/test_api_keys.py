@@ -47,6 +47,7 @@ def test_mistakes_in_creating_a_key_are_named(service):
         (["--scope", "memory:reed"], "no scope 'memory:reed'"),
         (["--owner", "bob"], "not an address"),
         (["--expires", "01/02/2030"], "2027-12-31"),
+        (["--expires", "6M"], "30min"),
         (["--expires", "2020-01-01"], "in the past"),
         (["--team", "research"], "needs --owner"),
         (["--team", "other", "--owner", "0x1"], "no such team"),

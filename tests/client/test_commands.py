@@ -200,6 +200,18 @@ def test_a_failed_export_leaves_the_last_one_alone(run, service, user, sleeps):
     assert Path("all.jsonl").read_text() == "yesterday's"
 
 
+def test_export_does_not_overwrite_a_sync_file(run, user):
+    user.store()
+    run("sync", "copy.db")
+    before = Path("copy.db").read_bytes()
+    assert (run("export", "-o", "copy.db").exit_code, Path("copy.db").read_bytes()) == (2, before)
+
+
+def test_get_sends_a_hash_sign_as_text(run, user):
+    user.store(namespace="C# tips")
+    assert len(json.loads(run("get", "memories?namespace=C# tips").stdout)["memories"]) == 1
+
+
 def test_get_takes_every_form_of_a_path(run, user):
     user.store(namespace="a é")
     for start in ("", " /", "/v1/owners/{owner}/", "v1/owners/:owner/", user.path("")):

@@ -20,6 +20,8 @@ from memory_api_cli.sources import (
 from memory_api_cli.spreadsheet import write_csv
 from memory_api_client import Memory
 
+SQLITE_HEADER = b"SQLite format 3\0"
+
 
 @click.command(epilog=EPILOG)
 @click.option(
@@ -55,6 +57,10 @@ def export(
         raise click.UsageError("Give only one of --json and --format csv.")
     if not output.exists() and not os.access(output.parent, os.W_OK) and output != Path("-"):
         raise click.UsageError(f"{output.parent} is not a folder that you can write to.")
+    if output.is_file():
+        with output.open("rb") as existing:
+            if existing.read(len(SQLITE_HEADER)) == SQLITE_HEADER:
+                raise click.UsageError(f"{output} is a database, which an export would overwrite.")
     is_csv = form == "csv" or (form is None and not as_json and output.suffix.lower() == ".csv")
 
     client = source.client()

@@ -31,7 +31,8 @@ def get(source: Source, path: str, explain: bool, as_json: bool) -> None:
       memory-api get 'memories?limit=3' --explain
       memory-api get '/v1/owners/{owner}/agents' --json
     """
-    path = path.strip()
+    # No fragment is ever sent, so a # can only be meant as text.
+    path = path.strip().replace("#", "%23")
     if re.match(r"(?i)https?://", path):
         raise click.UsageError("PATH is only the part after the host. Give the host with --url.")
     if short := _OWNERS_ROUTE.fullmatch(path):

@@ -7,16 +7,18 @@ import click
 from memory_api_cli.parameters import address
 from memory_api_cli.targets import Target, operator_command
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
 
 
 def expiry(text: str) -> str:
-    if span := re.fullmatch(r"(\d{1,6})\s*([smhd])", text.strip().lower()):
+    if span := re.fullmatch(r"(\d{1,6})\s*(s|min|h|d)", text.strip().lower()):
         return (datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})).isoformat()
     try:
         moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
-        raise ValueError("give a span such as 90d or 12h, or a date such as 2027-12-31") from None
+        raise ValueError(
+            "give a span such as 90d, 12h or 30min, or a date such as 2027-12-31"
+        ) from None
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
 
 
@@ -54,6 +56,8 @@ def create(
     )
     click.echo(f"Key {made['id']} for owner {made['owner']}", err=True)
     click.echo(f"It allows: {', '.join(made['allows'])}", err=True)
+    if expires:
+        click.echo(f"It expires at {expires}", err=True)
     click.echo(made["key"])
 
 
