@@ -88,8 +88,10 @@ def test_an_idempotency_key_writes_once_wherever_it_is_sent(agent, service):
 def test_a_late_retry_does_not_bring_back_what_was_forgotten(agent, mode):
     memory_id = agent.remember("tea", idempotency_key="k")
     ok(agent.forget(memory_id, mode=mode))
-    assert ok(agent.try_remember("tea", idempotency_key="k"))["id"] == memory_id
-    assert agent.recall("tea") == []
+    retry = agent.try_remember("tea", idempotency_key="k")
+    assert retry.status_code == (200 if mode == "soft_delete" else 409)
+    assert agent.try_remember("coffee", idempotency_key="k").status_code == 409
+    assert agent.recall("tea coffee") == []
 
 
 def test_idempotency_keys_are_kept_for_thirty_days(agent, service):
@@ -240,3 +242,34 @@ def test_the_largest_memories_are_searchable_and_replies_stay_within_lambdas_lim
     assert [memory["content"] for memory in found["results"]] == [content] * 2
     assert found["truncated"]
     assert ok(agent.get("/v1/memories"))["next_offset"] == 2
+
+
+def test_an_expiry_can_be_found_and_removed(agent):
+    memory_id = agent.remember("tea", expires_at="2020-01-01T00:00:00Z")
+    listed = {
+        s: ok(agent.get("/v1/memories", status=s))["total"] for s in ("active", "expired", "all")
+    }
+    assert (listed, agent.recall("tea", status="all")) == (
+        {"active": 0, "expired": 1, "all": 1},
+        [],
+    )
+    assert ok(agent.patch(memory_id, expires_at=" Never "))["expires_at"] is None
+    assert agent.recall("tea") == ["tea"]
+
+
+def test_new_content_is_attributed_to_its_writer(agent):
+    path = f"/v1/memories/{agent.remember('tea', agent_id='first')}"
+    second = {"x-memory-os-agent-id": "second"}
+    assert ok(agent.request("PATCH", path, {"importance": 1}, second))["agent_id"] == "first"
+    assert ok(agent.request("PATCH", path, {"content": "coffee"}, second))["agent_id"] == "second"
+
+
+def test_a_selector_that_a_route_cannot_apply_is_refused(agent):
+    assert agent.get("/v1/memories", agent_id="nobody").status_code == 422
+    assert agent.get("/v1/recall", query="*", offset=5).status_code == 422
+    assert agent.get("/v1/recall", query="*", offset=0).status_code == 200
+
+
+def test_a_bucket_is_never_too_long_to_be_a_namespace_filter(agent):
+    body = {"content": "tea", "path": "p", "bucket": "é" * 128}
+    assert agent.post("/v1/remember", body).status_code == 422

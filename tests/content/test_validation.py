@@ -57,10 +57,10 @@ def test_a_body_that_is_not_a_json_object_is_a_422(agent):
 
 def test_values_at_the_limits_are_kept(agent):
     wide = "".join(chr(0x20000 + n * 79 % 40_000) for n in range(512))
-    fields = {"scope": wide[:256], "bucket": wide[:256], "metadata": nested(32)}
+    fields = {"scope": wide[:256], "bucket": wide[:63] + "end", "metadata": nested(32)}
     memory = agent.memory(agent.remember("x" * 524_288, wide, importance=1e-300, **fields))
     assert memory.items() >= fields.items()
-    assert agent.feed()["memories"][0]["namespace_id"] == wide[:256]
+    assert agent.feed()["memories"][0]["namespace_id"] == fields["bucket"]
     for expires_at in ("9999-12-31T23:59:59-23:00", "0001-01-01T00:00:00+23:00"):
         agent.remember(f"expires {expires_at[:4]}", expires_at=expires_at)
     assert agent.recall("expires") == ["expires 9999"]

@@ -7,8 +7,19 @@ from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 import msgspec
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetPydanticSchema,
+    StringConstraints,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+)
 from pydantic_core import PydanticCustomError
+
+from memory_api.feed.query import LONGEST_NAMESPACE_BYTES
 
 MOST_CONTENT_BYTES = 524_288
 MOST_METADATA_BYTES = 65_536
@@ -49,6 +60,18 @@ def _not_a_wildcard(label: str) -> str:
             "wildcard", "A wildcard selects memories, and cannot be stored as a label"
         )
     return label
+
+
+def _fits_a_namespace(label: str) -> str:
+    if len(label.encode()) > LONGEST_NAMESPACE_BYTES:
+        raise PydanticCustomError(
+            "string_too_long", f"A bucket must be at most {LONGEST_NAMESPACE_BYTES} bytes"
+        )
+    return label
+
+
+def _or_never(value: object, as_moment: ValidatorFunctionWrapHandler) -> object:
+    return "never" if _lower_case(value) == "never" else as_moment(value)
 
 
 def _storable_json(value: Any) -> Any:
@@ -143,6 +166,13 @@ Name = Annotated[str, _sized(256), _NO_NUL]
 Line = Annotated[str, _sized(500), _NO_NUL]
 Note = Annotated[str, _sized(2000), _NO_NUL]
 Label = Annotated[Name, AfterValidator(_not_a_wildcard)]
+Bucket = Annotated[
+    str,
+    _sized(LONGEST_NAMESPACE_BYTES),
+    _NO_NUL,
+    AfterValidator(_not_a_wildcard),
+    AfterValidator(_fits_a_namespace),
+]
 PathFilter = Annotated[str, _sized(513), _NO_NUL]
 Path = Annotated[str, _sized(512), _NO_NUL, AfterValidator(_not_a_wildcard)]
 Query = Annotated[str, _sized(MOST_QUERY_CHARACTERS)]
@@ -152,4 +182,10 @@ AnyJson = Annotated[Any, AfterValidator(_storable_json)]
 MemoryType = Annotated[MemoryTypeName, AnyCase]
 LocalMoment = Annotated[datetime, BeforeValidator(_moment)]
 Moment = Annotated[LocalMoment, AfterValidator(_with_offset)]
+MomentOrNever = Annotated[
+    datetime | str,
+    GetPydanticSchema(lambda _, schema_of: schema_of(Moment)),
+    WrapValidator(_or_never),
+    WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"const": "never"}]}),
+]
 TimeZone = Annotated[str, _sized(64), AfterValidator(_time_zone)]

@@ -5,7 +5,7 @@ from memory_api.content.fields import ANY
 from memory_api.content.requests import Filtered, Labelled
 from memory_api.content.store import Json
 
-_DELETED = {"active": False, "deleted": True}
+_DELETED = {"active": False, "deleted": True, "expired": False}
 
 
 def by_labels(request: Labelled, deleted: bool | None) -> Json:

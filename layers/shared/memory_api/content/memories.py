@@ -66,7 +66,9 @@ def remember(caller: Caller, request: Remember) -> Json:
             message = f"this space holds its limit of {caller.most_memories} memories"
             raise Forbidden(message, code="quota_exceeded")
         case "key_reused":
-            message = "this idempotency key was used for a different request"
+            message = (
+                "this idempotency key was used for another request, or for a memory now erased"
+            )
             raise Conflict(message, code="idempotency_key_reused")
         case "sandbox_closed":
             raise Unauthenticated("sandbox_closed")
@@ -96,6 +98,12 @@ def explain_memory(caller: Caller, request: ExplainMemory) -> Json:
 
 def update_memory(caller: Caller, request: UpdateMemory) -> Json:
     columns = _columns(request)
+    if request.expires_at == "never":
+        columns["expires_at"] = None
+    if request.content is None:
+        # Attribution says who wrote the text.
+        for name in ("source", *_MAY_DIFFER_IN_A_RETRY):
+            columns.pop(name, None)
     action = {"deleted": "delete", "active": "restore", None: "edit"}[request.status]
     if request.status:
         scope = scopes.DELETE if action == "delete" else scopes.RESTORE

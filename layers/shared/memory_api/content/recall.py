@@ -37,6 +37,8 @@ def recall(caller: Caller, request: Recall) -> Json:
 def list_memories(caller: Caller, request: ListMemories) -> Json:
     owner = authorize(caller, scopes.READ, request.team_id)
     listing: Json = _listing(request, request.limit) | {"offset": request.offset, "count": True}
+    # No search gives an expired memory, so this is how its owner finds it, to erase it.
+    listing["expired"] = {"active": False, "expired": True}.get(request.status)
     if request.path_prefix:
         listing["filter"]["path_prefix"] = request.path_prefix
     found = store.run("list_memories", owner, listing)
@@ -94,4 +96,5 @@ def _listing(request: Filtered, limit: int) -> Json:
         "oldest_first": request.time_order == "asc",
         "prefer_working": request.prefer_working and not request.time_order,
         "limit": limit,
+        "expired": False,
     }

@@ -12,10 +12,12 @@ from memory_api.content.fields import AnyCase
 from memory_api.errors import Unprocessable
 
 R = TypeVar("R", bound="OperationRequest")
+ListedStatus = Annotated[Literal["active", "deleted", "expired", "all", "%", "*"], AnyCase]
 
 _FILTERS = frozenset({
     "path", "path_prefix", "bucket", "scope", "memory_type", "status", "threshold", "since",
-    "until", "time_order", "query_mode", "query",
+    "until", "time_order", "query_mode", "reference_time", "hypothetical_answer", "offset",
+    "cursor", "agent_id", "source", "knowledge_base_id", "query",
 })  # fmt: skip
 # A blank one of these is a mistake, not a way of leaving it out.
 _NEVER_BLANK = frozenset({"content", "query", "title", "name"})
@@ -34,7 +36,9 @@ def validated(shape: type[R], values: Mapping[str, Any], *where: str) -> R:
 
 
 def unprocessable(*problems: Mapping[str, Any]) -> Unprocessable:
-    summary = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in problems)
+    summary = "; ".join(
+        f"{'.'.join(map(str, each['loc'])) or 'request'}: {each['msg']}" for each in problems
+    )
     return Unprocessable(summary, problems)
 
 
@@ -59,7 +63,7 @@ class OperationRequest(BaseModel):
         }
         if cls.selects:
             for name in sorted(_FILTERS.intersection(given).difference(cls.model_fields)):
-                if given[name] not in fields.ANY:
+                if given[name] not in (*fields.ANY, 0, "0"):
                     raise PydanticCustomError(
                         "filter_unsupported", f"This operation cannot apply the filter {name}"
                     )
@@ -79,7 +83,7 @@ class Attributed(OperationRequest):
 class Remember(Attributed):
     content: fields.Content
     path: fields.Path
-    bucket: fields.Label = "default"
+    bucket: fields.Bucket = "default"
     scope: fields.Label | None = None
     memory_type: fields.MemoryType = "auto"
     importance: fields.Fraction | None = None
@@ -121,6 +125,7 @@ class Filtered(Labelled):
 
 
 class ListMemories(Filtered):
+    status: ListedStatus = "active"  # type: ignore[assignment]
     path_prefix: fields.PathFilter | None = None
     limit: int = Field(100, ge=1, le=500)
     offset: int = Field(0, ge=0, le=1_000_000_000)
@@ -175,19 +180,17 @@ class ExplainMemory(GetMemory):
     include_embedding: bool = False
 
 
-class UpdateMemory(OperationRequest):
-    selects = False
-
+class UpdateMemory(Attributed):
     memory_id: str
     content: fields.Content | None = None
     path: fields.Path | None = None
-    bucket: fields.Label | None = None
+    bucket: fields.Bucket | None = None
     scope: fields.Label | None = None
     memory_type: fields.MemoryType | None = None
     status: Annotated[Literal["active", "deleted"], AnyCase] | None = None
     importance: fields.Fraction | None = None
     confidence: fields.Fraction | None = None
-    expires_at: fields.Moment | None = None
+    expires_at: fields.MomentOrNever | None = None
     metadata: fields.Metadata | None = None
     merge_metadata: bool = True
 

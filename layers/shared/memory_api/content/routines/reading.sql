@@ -43,20 +43,21 @@ DECLARE
     corpus integer := (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories');
     moment timestamptz := memory_api.clock();
     admitted CONSTANT text := 'FROM memory_api.memories m WHERE corpus = $1'
-        ' AND memory_api.admits($2, m) AND memory_api.unexpired(m, $3)';
+        ' AND memory_api.admits($2, m) AND memory_api.unexpired(m, $3) IS DISTINCT FROM $4';
+    expired boolean := request->>'expired';
     numbers bigint[];
     total bigint;
 BEGIN
     EXECUTE format(
-        'SELECT ARRAY(SELECT number %s ORDER BY %s %I %4$s, number %4$s LIMIT $4 OFFSET $5)',
+        'SELECT ARRAY(SELECT number %s ORDER BY %s %I %4$s, number %4$s LIMIT $5 OFFSET $6)',
         admitted,
         CASE WHEN (request->'prefer_working')::boolean THEN 'memory_type <> ''working'',' END,
         request->>'order_by',
         CASE WHEN (request->'oldest_first')::boolean THEN 'ASC' ELSE 'DESC' END)
     INTO numbers
-    USING corpus, wanted, moment, (request->'limit')::integer, (request->'offset')::bigint;
+    USING corpus, wanted, moment, expired, (request->'limit')::integer, (request->'offset')::bigint;
     IF (request->'count')::boolean THEN
-        EXECUTE 'SELECT count(*) ' || admitted INTO total USING corpus, wanted, moment;
+        EXECUTE 'SELECT count(*) ' || admitted INTO total USING corpus, wanted, moment, expired;
     END IF;
     RETURN json_build_object(
         'memories', memory_api.memories_json(numbers), 'found', cardinality(numbers), 'total', total);

@@ -69,12 +69,12 @@ BEGIN
         PERFORM pg_advisory_xact_lock(hashtextextended(encode(key, 'hex'), -new.corpus));
         SELECT * INTO earlier FROM memory_api.idempotency_keys
         WHERE owner = address AND key_hash = key;
-        IF earlier.request_hash <> fingerprint THEN
+        -- A redaction or an erasure clears the hash, after which a retry cannot be told from a reuse.
+        IF FOUND AND earlier.request_hash IS DISTINCT FROM fingerprint THEN
             RETURN memory_api.outcome('key_reused');
         ELSIF FOUND THEN
             SELECT * INTO old FROM memory_api.memories WHERE id = earlier.memory_id;
-            RETURN CASE WHEN FOUND THEN memory_api.outcome('replayed', old)
-                        ELSE memory_api.erased('replayed', earlier.memory_id) END;
+            RETURN memory_api.outcome(CASE WHEN FOUND THEN 'replayed' ELSE 'key_reused' END, old);
         END IF;
     END IF;
 
@@ -137,12 +137,6 @@ BEGIN
     RETURN memory_api.outcome(outcome, new);
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.erased(outcome text, memory_id text) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT json_build_object('outcome', outcome, 'memory',
-        json_build_object('id', memory_id, 'memory_id', memory_id, 'status', 'erased'))::text
-$$;
-
 -- Edits, deletes, restores, redacts or erases one memory, if the request's `filter` admits it.
 CREATE OR REPLACE FUNCTION memory_api.change_memory(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
@@ -167,7 +161,8 @@ BEGIN
         DELETE FROM memory_api.memories WHERE id = old.id;
         PERFORM memory_api.unindex(old);
         PERFORM memory_api.add_to_totals(old.corpus, -1, -old.length);
-        RETURN memory_api.erased('changed', old.id);
+        RETURN json_build_object('outcome', 'changed', 'memory',
+            json_build_object('id', old.id, 'memory_id', old.id, 'status', 'erased'));
     END IF;
 
     new := jsonb_populate_record(old, request->'columns');
