@@ -12,10 +12,12 @@ from memory_api.auth.caller import Surface
 from memory_api.auth.scopes import READ_METADATA
 from memory_api.chain.deployment import deployment
 from memory_api.db.health import check_stores
+from memory_api.errors import NotFound
 from memory_api.feed.query import checked_namespace
 from memory_api.feed.reading import namespace_totals
 from memory_api.web import cors
 from memory_api.web.endpoint import by_route, endpoint, not_found
+from memory_api.web.error_replies import xmemo_error
 from memory_api.web.json_body import json_body
 from memory_api.web.messages import Request, Response, json_response
 
@@ -103,7 +105,11 @@ def api_docs(request: Request) -> Response:
 
 
 def anything_else(request: Request) -> Response:
-    return cors.preflight(request) if request.method == "OPTIONS" else not_found(request)
+    if request.method == "OPTIONS":
+        return cors.preflight(request)
+    if request.path.startswith(("/v1/", "/api/v1/")) and not request.path.startswith("/v1/owner"):
+        return xmemo_error(NotFound("no such route, or not with this method"), request)
+    return not_found(request)
 
 
 handler = endpoint(

@@ -7,7 +7,8 @@ import sys
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
-from memory_api.openapi import DESCRIPTION, build, routes
+from memory_api.limits import budgets
+from memory_api.openapi import DESCRIPTION, build
 from memory_api_cli.local import application
 from tests.openapi.contract import DOCUMENT, OPERATIONS, resolved, validate
 
@@ -75,7 +76,7 @@ def test_it_is_served_to_anyone_on_any_origin(service, encoding):
 
 
 def test_one_address_cannot_download_the_docs_without_end(service):
-    for _ in range(routes.REQUESTS_PER_MINUTE):
+    for _ in range(budgets.DOCS_REQUESTS_PER_MINUTE):
         assert service.get("/openapi.json").status_code == 200
     assert service.get("/docs").status_code == 429
     assert service.get("/docs", source_ip="192.0.2.1").status_code == 200

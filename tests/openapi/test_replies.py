@@ -85,7 +85,7 @@ def test_the_agent_routes_variations_fit(world):
     assert agent.get("/v1/memories", limit=1).json()["next_offset"] == 1
     for mode in ("redact", "hard_delete"):
         assert agent.post(f"/v1/memories/{made['id']}/forget", {"mode": mode}).is_success
-    assert agent.post("/v1/remember", memory).json()["status"] == "erased"
+    assert agent.post("/v1/remember", memory).status_code == 409
 
 
 def test_each_step_of_a_claim_fits(world):
@@ -125,8 +125,9 @@ def test_mcps_other_replies_fit(world):
     assert sent(body={"jsonrpc": "2.0", "method": "notifications/initialized"}).status_code == 202
     assert "error" in sent(body={"jsonrpc": "2.0", "id": "a", "method": "unknown"}).json()
     assert sent(body=b"{").status_code == 400
+    assert sent(headers={"content-type": "text/plain"}).status_code == 400
     assert sent(headers={"accept": "text/html"}).status_code == 406
-    assert sent(security={"ApiKey": [scopes.WRITE]}).status_code == 403
+    assert sent(headers={"origin": "https://other.example"}).status_code == 403
 
 
 def test_an_operation_that_names_a_credential_refuses_a_caller_without_one(world):

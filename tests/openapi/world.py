@@ -20,7 +20,7 @@ BUDGETS = [
 FIXED_BUDGETS = [
     "memory_api.limits.budgets.OAUTH_REGISTRATIONS_PER_HOUR",
     "memory_api.limits.budgets.SIGN_IN_REQUESTS_PER_MINUTE",
-    "memory_api.openapi.routes.REQUESTS_PER_MINUTE",
+    "memory_api.limits.budgets.DOCS_REQUESTS_PER_MINUTE",
 ]
 PROJECT = "atlas"
 

@@ -71,6 +71,8 @@ def test_an_unknown_route_is_our_own_404(service, user):
     for method, path in [("GET", "/"), ("GET", user.path() + "/"), ("DELETE", user.path())]:
         response = service.request(method, path)
         assert (response.status_code, response.json()) == (404, {"error": "not found"})
+    for_an_agent = service.request("POST", "/v1/recall")
+    assert (for_an_agent.status_code, list(for_an_agent.json())) == (404, ["detail"])
 
 
 def test_a_preflight_allows_the_signing_headers(service, user):

@@ -14,6 +14,8 @@ DAY = 86_400
 # For each IP address. A hosted assistant speaks for many people from a few addresses.
 OAUTH_REGISTRATIONS_PER_HOUR = 60
 SIGN_IN_REQUESTS_PER_MINUTE = 600
+# Anyone may ask, and these replies are large enough to cost money.
+DOCS_REQUESTS_PER_MINUTE = 30
 
 
 def read_api(budget_key: str) -> Budget:
@@ -54,6 +56,10 @@ def oauth_registration(address: str) -> Budget:
 def sign_in(address: str) -> Budget:
     key = f"rate:oauth:sign_in:{network_of(address)}"
     return Budget("sign_in", key, SIGN_IN_REQUESTS_PER_MINUTE, window="fixed")
+
+
+def docs(address: str) -> Budget:
+    return Budget("docs", f"rate:docs:{network_of(address)}", DOCS_REQUESTS_PER_MINUTE)
 
 
 def minting_by_ip(address: str) -> list[Budget]:

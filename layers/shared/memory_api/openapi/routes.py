@@ -12,9 +12,6 @@ from memory_api.limits import budgets, limiter
 from memory_api.openapi import DESCRIPTION
 from memory_api.web.messages import Request, Response
 
-# For each IP address. Anyone may ask, and these replies are large enough to cost money.
-REQUESTS_PER_MINUTE = 30
-
 _VIEWER = Path(__file__).with_name("viewer")
 _CACHED = {"cache-control": "public, max-age=300"}
 
@@ -33,8 +30,7 @@ def page(request: Request) -> Response:
 
 
 def _meter(request: Request) -> None:
-    key = f"rate:docs:{budgets.network_of(request.client_address)}"
-    limiter.meter(request, [limiter.Budget("docs", key, REQUESTS_PER_MINUTE)])
+    limiter.meter(request, [budgets.docs(request.client_address)])
 
 
 @cache

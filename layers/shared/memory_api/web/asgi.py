@@ -5,7 +5,8 @@ import logging
 from typing import Any, cast
 
 from mangum import Mangum
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memory_api.web.messages import Request, Response
 
@@ -20,8 +21,14 @@ def call(app: ASGIApp, request: Request) -> Response:
     failures: list[Exception] = []
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        async def labelled(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                # Mangum would call an unlabelled body JSON, and the SDK's are plain text.
+                MutableHeaders(scope=message).setdefault("content-type", "text/plain")
+            await send(message)
+
         try:
-            await app(scope, receive, send)
+            await app(scope, receive, labelled)
         except Exception as failure:
             failures.append(failure)
             raise
@@ -33,5 +40,5 @@ def call(app: ASGIApp, request: Request) -> Response:
         raise failures[0]
     headers = reply.get("headers", {})
     headers.pop("content-length", None)
-    content_type = headers.pop("content-type", "text/plain; charset=utf-8")
+    content_type = headers.pop("content-type")
     return Response(reply["body"], reply["statusCode"], content_type, headers)

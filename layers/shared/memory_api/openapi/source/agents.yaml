@@ -42,12 +42,12 @@ fields:
   bucket: Only this bucket. `%` or `*` means any.
   scope: Only this scope label. `%` or `*` means any.
   memory_type: Only this type. `auto`, `%` and `*` mean any.
-  status: Whether to take live memories, soft-deleted ones, or both.
+  status: Whether to take live memories, soft-deleted ones, or both. Only a list gives expired ones.
   importance: Stored and returned. It does not affect ranking.
   confidence: Stored and returned. It does not affect ranking.
   metadata: Any JSON object, within 65,536 bytes and 32 levels.
   provenance: Any JSON about where it came from, within the limits of `metadata`.
-  expires_at: With an offset. After it, no search or list gives the memory.
+  expires_at: With an offset. After it, no search gives the memory. In an update, `never` removes it.
   semantic_key: Names one memory in its bucket and scope. Writing it again makes the next version.
   dedupe: Gives the memory with the same content, path, bucket, scope and expiry, if there is one.
   idempotency_key: For 30 days, a repeat gives the first request's memory and writes nothing.
@@ -99,7 +99,7 @@ operations:
     scope: memory:write
     fields: &labels
       path: Where it is filed, such as `people/ana`. Its words are not searched.
-      bucket: A label, which is its namespace in the read API.
+      bucket: A label, which is its namespace in the read API. Its limit counts bytes of UTF-8.
       scope: A label, unrelated to a key's scopes. A project's is `tenant:project:{project_id}`.
       memory_type: The kind of memory. A new one with `auto` is `semantic`.
     example: {content: Ana prefers green tea, path: people/ana}

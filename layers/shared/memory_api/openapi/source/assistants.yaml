@@ -14,7 +14,8 @@ operations:
     description: >-
       Streamable HTTP with no sessions and no streams: each request gets one JSON reply.
       `tools/list` describes the tools. A tool needs the scope, and costs the budget, of the REST
-      route that does the same. A tool's own failure is a 200 whose result has `isError`.
+      route that does the same. A tool's own failure is a 200 whose result has `isError`, as is a
+      missing scope, unless it is an OAuth token's and the person could still approve it: that is a 403.
     parameters:
       - {name: MCP-Protocol-Version, in: header, description: The protocol's revision., schema: {type: string}}
       - name: Mcp-Method
