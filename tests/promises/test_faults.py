@@ -27,11 +27,13 @@ PROMISE = "Prompt and closed"
 
 # For each caller: the status, and Retry-After.
 FINE = (200, None)
-POSTGRES_DOWN = dict.fromkeys(("signature", "owner token", "API key"), (500, None)) | {
+POSTGRES_DOWN = dict.fromkeys(
+    ("signature", "owner token", "API key", "agent's write"), (500, None)
+) | {
     "signed /agents": FINE,
     "health": (503, None),
 }
-REDIS_DOWN = dict.fromkeys(("owner token", "API key"), (503, "30")) | {
+REDIS_DOWN = dict.fromkeys(("owner token", "API key", "agent's write"), (503, "30")) | {
     "signature": (401, "30"),
     "signed /agents": (401, "30"),
     "health": (503, None),
@@ -41,6 +43,7 @@ CHAIN_DOWN = {
     "owner token": (503, "5"),
     "signed /agents": (500, "5"),
     "API key": FINE,
+    "agent's write": FINE,
     "health": FINE,
 }
 
@@ -93,11 +96,15 @@ class Rig:
         user.store_many(60)
         agent = service.new_key("memory:read", owner=user.owner)
         stranger = User(service, user.owner, user.account_id, SigningKey.generate())
+        writer = service.new_key("memory:write")
+        note = {"content": "a note", "path": "notes", "idempotency_key": "once"}
+        assert writer.post("/v1/remember", note).status_code == 201
         self.callers = {
             "signature": user.get,
             "owner token": lambda: service.get(user.path(), user.bearer()),
             "API key": lambda: agent.get(user.path()),
             "signed /agents": lambda: user.get(user.path("agents")),
+            "agent's write": lambda: writer.post("/v1/remember", note),
             "health": lambda: service.get("/health"),
         }
         self._intruders = [
@@ -229,7 +236,7 @@ def test_a_fault_while_the_function_was_frozen_fails_no_request(rig, fault):
         rig.outlast_caches()
         return rig.expect(caller)
 
-    for caller in ("signature", "API key"):
+    for caller in ("signature", "agent's write"):
         require_prompt(partial(attempt, caller))
 
 
@@ -241,6 +248,26 @@ def test_every_connection_forgotten_at_once_fails_no_request(rig):
         return rig.expect("signature")
 
     require_prompt(attempt)
+
+
+def test_a_write_that_meets_the_stall_first_is_refused_as_promptly(rig):
+    def attempt():
+        rig.expect("agent's write")
+        with rig.postgres.stalled():
+            return rig.expect("agent's write", (500, None))
+
+    require_prompt(attempt)
+
+
+def test_a_write_whose_reply_is_lost_is_stored_once_however_it_is_retried(rig):
+    agent = rig.service.new_key("memory:write", "memory:read")
+    note = {"content": "a note", "path": "notes", "idempotency_key": "once"}
+    rig.proxies["postgres"].drop_reply(to=b"memory_api.remember")
+
+    statuses = [agent.post("/v1/remember", note).status_code for _ in range(2)]
+
+    assert statuses == [500, 200]
+    assert len(agent.get(f"/v1/owners/{agent.owner}/memories").json()["memories"]) == 1
 
 
 def test_half_a_page_from_postgres_is_never_served(rig):
