@@ -43,6 +43,7 @@ CHAIN_DOWN = {
     "owner token": (503, "5"),
     "signed /agents": (500, "5"),
     "API key": FINE,
+    "API key on /agents": (500, "5"),
     "agent's write": FINE,
     "health": FINE,
 }
@@ -105,6 +106,7 @@ class Rig:
             "API key": lambda: agent.get(user.path()),
             "signed /agents": lambda: user.get(user.path("agents")),
             "agent's write": lambda: writer.post("/v1/remember", note),
+            "API key on /agents": lambda: agent.get(user.path("agents")),
             "health": lambda: service.get("/health"),
         }
         self._intruders = [

@@ -108,6 +108,24 @@ def test_writers_who_meet_two_owners_in_opposite_orders_never_wait_in_a_circle(s
     Replica(other).assert_current()
 
 
+def test_checking_constraints_early_does_not_take_the_owners_lock_early(service, user):
+    user.store("first")
+    writer = service.writer()
+    user.store("m", writer)
+    for _ in range(3):
+        writer.execute("SET CONSTRAINTS ALL IMMEDIATE")
+
+    # A writer who held it and then waited for a row could be the victim of a deadlock.
+    assert (
+        service.value(
+            "SELECT count(*) FROM (SELECT FROM memory_api.owners FOR UPDATE SKIP LOCKED) free"
+        )
+        == 1
+    )
+    commits(writer)
+    Replica(user).assert_current()
+
+
 def test_the_checker_catches_an_error_that_reaches_the_writer(service, user):
     break_sql(service, "publish_notes", "WHEN OTHERS", "WHEN lock_not_available")
 

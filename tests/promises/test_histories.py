@@ -21,6 +21,20 @@ def test_every_replica_ends_equal_to_the_database(service, seed):
         assert counts[exercised], counts
 
 
+@pytest.mark.slow
+def test_no_walk_ends_while_part_of_a_large_backlog_is_unpublished(service, user):
+    writer = service.writer()
+    writer.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    user.store_many(10_001, db=writer)
+    writer.commit()
+
+    # On a slow machine, a read runs out of time for the backlog and says so.
+    while (first := user.get(user.path("namespaces"))).status_code == 503:
+        assert service.refusal == "backlog_unfinished"
+
+    assert first.json()["namespaces"][0]["memory_count"] == 10_001
+
+
 # fmt: off
 BREAKS = {
     "stamps from the transaction's start": (
