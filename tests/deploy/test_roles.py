@@ -15,6 +15,7 @@ from tests.deploy.tools import ROOT
 FEED = {"state", "owners", "feed", "namespaces", "backlog"}
 FEED_INTERNALS = {"notes", "commit_hooks", "leases", "expiry_checks", "listed_blobs", "migrations"}
 FEATURES = ("assistant", "content", "feed", "maintenance", "web")
+CREDENTIALS = ("api_keys", "matrix", "temporary_agents")
 WRITES = "INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER, REFERENCES"
 
 
@@ -122,8 +123,9 @@ def test_a_deploy_takes_back_rights_that_were_added_by_hand(stack, service):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_handlers_pass_their_tests_under_their_own_roles_and_pin_no_connection():
-    folders = [f"tests/{name}" for name in FEATURES]
+    paths = [f"tests/{name}" for name in FEATURES]
+    paths += [f"tests/auth/test_{name}.py" for name in CREDENTIALS]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.deploy.under_roles", "-n", "2"]
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-    run = subprocess.run([*command, *folders], cwd=ROOT, env=env, capture_output=True, text=True)
+    run = subprocess.run([*command, *paths], cwd=ROOT, env=env, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-8000:]
