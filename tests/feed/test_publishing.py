@@ -301,3 +301,14 @@ def test_plans_made_on_empty_tables_do_a_few_look_ups_for_each_row(service, user
     user.store_many(rows, db=db)
     db.execute("UPDATE vector_entries SET namespace = id, owner = md5(id)")
     assert rows <= max(rows_read(plans_of(db, "DELETE FROM vector_entries"))) <= 2 * rows
+
+
+def test_readers_publish_the_backlog_even_where_repeatable_read_is_the_default(service, user):
+    default = "default_transaction_isolation = 'repeatable read'"
+    service.db.execute(f"ALTER DATABASE {service.db.info.dbname} SET {default}")
+    db = service.writer(autocommit=True)
+    with ThreadPoolExecutor(3) as pool:
+        for _ in range(10):
+            user.store_many(20, db=db)
+            assert {reply.status_code for reply in pool.map(user.get, [None] * 3)} == {200}
+    assert_published_exactly(service, user)

@@ -2,7 +2,7 @@ import psycopg
 import pytest
 
 from memory_api.feed import scans
-from memory_api.relayer import attach
+from memory_api.operations import attach
 from memory_api_cli.local.stack import RELAYER_TABLES
 
 

@@ -42,7 +42,8 @@ class Connection(psycopg.Connection[TupleRow]):
 
 
 def connect(url: str, *, timeout: int = 10) -> Connection:
-    return Connection.connect(
+    deadline = time.monotonic() + timeout
+    connection = Connection.connect(
         url,
         autocommit=True,
         # psycopg would send DEALLOCATE after a rollback, which pins an RDS Proxy connection.
@@ -51,6 +52,13 @@ def connect(url: str, *, timeout: int = 10) -> Connection:
         client_encoding="UTF8",
         fallback_application_name="memory-api",
     )
+    connection.deadline = deadline
+    # Publishing needs this level. A deployed stack's roles have it, so they never send the SET,
+    # which would pin a proxy connection.
+    if connection.execute("SHOW default_transaction_isolation").fetchone() != ("read committed",):
+        connection.execute("SET default_transaction_isolation = 'read committed'")
+    connection.deadline = None
+    return connection
 
 
 class Database:

@@ -11,7 +11,6 @@ from memory_api import telemetry
 from memory_api.chain.client import Chain, chain
 from memory_api.db.connection import Database
 from memory_api.maintenance.expiry import ExpirySweep
-from memory_api.operations.step import Step
 
 # Each statement does one batch and returns its size. These need no chain, so they run first.
 HOUSEKEEPING = {
@@ -31,14 +30,8 @@ COUNTS = (
 )
 # No job but the sweep may take more than this share of a round.
 JOB_SHARE = 0.15
-SWEEP_STEP_SECONDS = 20
 
-_ALL_DUE_NOW = """
-    UPDATE memory_api.expiry_checks SET due_at = memory_api.clock(), rank = least(rank, 0)
-    WHERE began_at IS NULL
-"""
 _QUEUE = "SELECT memory_api.queue_expiry_checks()"
-_DUE = "SELECT count(*) FROM memory_api.expiry_checks WHERE due_at <= memory_api.clock()"
 
 
 def maintain(database: Database, seconds: float) -> dict[str, float]:
@@ -66,7 +59,7 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         attempt(name, partial(repeat, name, statement, ()), ends_at)
 
     ages = {"OldestUnresolvedAge": 0.0, "OldestUncheckedAge": 0.0}
-    if source := _chain_to_sweep(database):
+    if source := chain_to_sweep(database):
         while time.monotonic() < deadline and database.call(_QUEUE):
             pass
         attempt(
@@ -77,26 +70,7 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
     return {**counts, **ages}
 
 
-def sweep(
-    database: Database, everything: bool = False, so_far: dict[str, float] | None = None
-) -> Step:
-    """The operator's round: it goes on in steps until nothing is due, or something fails."""
-    if everything:
-        database.call(_ALL_DUE_NOW)
-    started = time.monotonic()
-    metrics = maintain(database, SWEEP_STEP_SECONDS)
-    cut_short = time.monotonic() - started > SWEEP_STEP_SECONDS * JOB_SHARE
-    busy = any(metrics[name] for name in (*HOUSEKEEPING, "BacklogPublished"))
-    due = database.call(_DUE) if _chain_to_sweep(database) else 0
-    for name in COUNTS:
-        metrics[name] += (so_far or {}).get(name, 0)
-    if cut_short and (busy or due) and not metrics["SweepFailures"]:
-        checked = int(metrics["OwnersChecked"])
-        return Step({}, {"so_far": metrics}, "Checking owners", checked, checked + due)
-    return Step(metrics)
-
-
-def _chain_to_sweep(database: Database) -> Chain | None:
+def chain_to_sweep(database: Database) -> Chain | None:
     source = chain()
     if source is None or not (
         source.deployment.walrus_package_id and source.deployment.walrus_staking_id
