@@ -145,7 +145,9 @@ def main():
                 ("shared", "mcp"),
             ),
         }
-        times = harness.medians([function.prepare for function in functions.values()], ROUNDS)
+        times = harness.medians(
+            [function.prepare for function in functions.values()], ROUNDS, turn=1
+        )
         rows = [
             (name, time, times[0] / time if name in ("/memories", "/namespaces", "/agents") else "",
              function.peak_megabytes())

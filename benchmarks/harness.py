@@ -1,6 +1,9 @@
 """A throwaway local stack, and the ways that every benchmark times and reports."""
 
+import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -47,6 +50,20 @@ _ADD_ROWS = """
     FROM generate_series(1, %(count)s) n,
          LATERAL (SELECT now() - interval '20 days' + n * interval '1.000001 s') AS time (written)
 """
+_SPIN = """
+import os
+parent = os.getppid()
+if hasattr(os, "SCHED_IDLE"):
+    # Linux weighs sessions against each other first, so this one's weight is lowered too.
+    os.setsid()
+    if os.path.exists("/proc/self/autogroup"):
+        with open("/proc/self/autogroup", "w") as weight:
+            weight.write("19")
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    while os.getppid() == parent:
+        for _ in range(1_000_000):
+            pass
+"""
 
 
 @dataclass
@@ -70,6 +87,22 @@ class Stack:
         """Do now what would otherwise run in the background of a measurement."""
         self.db.execute("VACUUM ANALYZE")
         self.db.execute("CHECKPOINT")
+
+
+@contextmanager
+def cores_awake() -> Iterator[None]:
+    """A virtual machine's idle core is lent out, and comes back late and with cold caches.
+
+    Work at the lowest priority, which yields to anything else, keeps each core here. It delays
+    waits for the disk, so it is only for benchmarks that write nothing.
+    """
+    spinners = [subprocess.Popen([sys.executable, "-c", _SPIN]) for _ in range(os.cpu_count() or 1)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
 
 
 @contextmanager
@@ -97,17 +130,18 @@ def signed_event(user: User, target: str, **headers: str) -> dict:
 
 
 def medians(
-    contenders: Sequence[Callable[[], Callable[[], object]]], rounds: int = 300
+    contenders: Sequence[Callable[[], Callable[[], object]]], rounds: int = 300, turn: int = 25
 ) -> list[float]:
-    """Each contender's median milliseconds. They take turns, so that noise falls on all alike.
+    """Each contender's median milliseconds over `rounds` calls, after one turn to warm up.
 
-    A contender prepares one call, untimed, and returns it.
+    They take turns of `turn` calls, so that the machine's noise falls on all alike. A contender
+    prepares one call, untimed, and returns it.
     """
     samples: list[list[float]] = [[] for _ in contenders]
-    for _ in range(rounds + (warm_up := max(rounds // 10, 1))):
+    for _ in range(1 + rounds // turn):
         for times, prepare in zip(samples, contenders, strict=True):
-            times.append(seconds(prepare()) * 1000)
-    return [statistics.median(times[warm_up:]) for times in samples]
+            times += [seconds(prepare()) * 1000 for _ in range(turn)]
+    return [statistics.median(times[turn:]) for times in samples]
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -121,7 +121,7 @@ def compare(stack, large, small, delay):
                     lambda name=name: partial(answer, invoke, ours[name]()),
                     lambda name=name: partial(floor, name),
                 ],
-                rounds=100 if delay or "100,000" in name else 500,
+                rounds=200 if delay or "100,000" in name else 1000,
             )
             rows.append((name, plain, fast, plain / fast, least))
     return rows
@@ -134,7 +134,8 @@ def sizes(page):
 def main():
     with harness.stack() as stack:
         users = fill(stack)
-        results = [compare(stack, *users, delay) for delay in (0, VPC_DELAY_SECONDS)]
+        with harness.cores_awake():
+            results = [compare(stack, *users, delay) for delay in (0, VPC_DELAY_SECONDS)]
     for title, rows in zip(("on loopback", "with 1 ms on each round trip"), results, strict=True):
         header = ("Work", "Baseline, ms", "Ours, ms", "Ratio", "Floor, ms")
         harness.print_table(f"Warm reads, {title}", header, rows)

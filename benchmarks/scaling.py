@@ -55,9 +55,11 @@ def main():
             return partial(reads.answer, invoke, harness.signed_event(user, user.path(**params)))
 
         contenders = [partial(prepare, *page) for page in pages.values()]
-        before = harness.medians(contenders)
+        with harness.cores_awake():
+            before = harness.medians(contenders, 1000)
         stack.db.execute("VACUUM memory_api.feed")
-        after = harness.medians(contenders)
+        with harness.cores_awake():
+            after = harness.medians(contenders, 1000)
     rows = [
         (name, early, early / before[0], late, late / after[0])
         for name, early, late in zip(pages, before, after, strict=True)

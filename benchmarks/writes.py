@@ -9,7 +9,9 @@ from memory_api.addresses import random_address
 from memory_api.db.connection import connect
 from memory_api_cli.local.stack import RELAYER_TABLES
 
-SIZES = (50_000, 500_000)
+# Rows, and whether each has an embedding. A relayer's all do, but without is the harder test.
+SIZES = ((50_000, False), (500_000, False), (50_000, True))
+EMBEDDING_BYTES = 1536 * 4
 
 STORE = """
     INSERT INTO vector_entries (
@@ -53,7 +55,22 @@ def main():
             for db in sides:
                 stack.settle()
                 times.append(harness.seconds(partial(work, db)))
-            rows.append((name, f"{count:,}", *times, times[1] / times[0], times[1] / count * 1e6))
+            rows.append(
+                (
+                    name,
+                    f"{count:,}" + " with embeddings" * with_embeddings,
+                    *times,
+                    times[1] / times[0],
+                    times[1] / count * 1e6,
+                )
+            )
+
+        def embed(wanted):
+            """Stored as pgvector stores one, but without the HNSW index, which costs far more."""
+            default = f"repeat('x', {EMBEDDING_BYTES})" if wanted else "NULL"
+            change = f"ALTER embedding SET STORAGE EXTERNAL, ALTER embedding SET DEFAULT {default}"
+            for db in sides:
+                db.execute(f"ALTER TABLE vector_entries {change}", prepare=False)
 
         def empty():
             tables = (
@@ -63,7 +80,8 @@ def main():
             stack.db.execute(f"TRUNCATE {tables}", prepare=False)
 
         rows = []
-        for count in SIZES:
+        for count, with_embeddings in SIZES:
+            embed(with_embeddings)
             empty()
             bulk(
                 "Insert, one statement", count, lambda db, n=count: harness.add_rows(db, owners, n)
@@ -78,6 +96,7 @@ def main():
                 lambda db, n=count: many_statements(db, owners, n),
             )
 
+        embed(False)
         stack.settle()
         before, after = harness.medians(
             [lambda db=db: partial(store, db, random.choice(owners)) for db in sides], rounds=1000

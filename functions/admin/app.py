@@ -38,7 +38,7 @@ def operate(operation: str, arguments: Json, context: LambdaContext) -> Json:
     except Exception as error:  # noqa: BLE001 - the runtime would log its message
         fields["error"] = telemetry.describe(error)
         reply = {"error": f"It failed unexpectedly. The log has it under {context.aws_request_id}."}
-    telemetry.logger.info("operation", extra=fields | {"succeeded": "step" in reply})
+    telemetry.log("operation", fields | {"succeeded": "step" in reply})
     return reply
 
 
@@ -61,7 +61,7 @@ def deploy(event: Json, context: LambdaContext) -> Json:
         timeout=10,
         retries=urllib3.Retry(4, backoff_factor=1, status_forcelist=range(500, 600)),
     )
-    telemetry.logger.info("deploy", extra={"outcome": answer["Status"], "put": response.status})
+    telemetry.log("deploy", {"outcome": answer["Status"], "put": response.status})
     return answer
 
 

@@ -4,6 +4,7 @@ import select
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, TypeVar
 
 import psycopg
@@ -30,6 +31,11 @@ class Connection(psycopg.Connection[TupleRow]):
 
     deadline: float | None = None
     last_used = 0.0
+
+    @cached_property
+    def reader(self) -> psycopg.Cursor[TupleRow]:
+        """Kept, since a cursor remembers how to convert the last statement's values."""
+        return self.cursor(binary=True)
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         if self.deadline is not None:
@@ -106,7 +112,7 @@ class Database:
     ) -> Sequence[TupleRow]:
         connection.deadline = deadline
         try:
-            return connection.execute(query, params, binary=True).fetchall()
+            return connection.reader.execute(query, params).fetchall()
         finally:
             self._give_back(connection)
 

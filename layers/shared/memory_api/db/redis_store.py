@@ -1,13 +1,14 @@
 """Redis, where every failure is a refusal."""
 
+import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisClusterException
+from redis.exceptions import NoScriptError, RedisClusterException
 from redis.retry import Retry
 
 from memory_api import secrets
@@ -16,58 +17,77 @@ from memory_api.process import kept
 from memory_api.settings import settings
 
 Word = str | bytes | int | float
+Client = redis.Redis | redis.RedisCluster
 
 TIMEOUT_SECONDS = 0.7
 
 # A cluster client reports a refused password as a cluster that it cannot reach.
 _MAY_BE_THE_PASSWORD = (redis.AuthenticationError, RedisClusterException)
+# A connection can die, and after a fail-over it leads to a replica.
+_WORTH_A_NEW_CONNECTION = (
+    redis.ConnectionError,
+    redis.TimeoutError,
+    redis.ReadOnlyError,
+    RedisClusterException,
+)
 
 
 class _Store:
+    """A connection for each busy thread. The library's pool adds a third to a call's time."""
+
     def __init__(self) -> None:
-        self._client: redis.Redis | redis.RedisCluster | None = None
+        self._idle: list[Client] = []
 
     def execute(self, words: Sequence[Word]) -> Any:
-        if self._client is not None:
-            with suppress(*_MAY_BE_THE_PASSWORD):
-                return _tried_twice(self._client, words)
-        for url in secrets.redis_urls():
-            try:
-                self._client = _open(url)
-                return _tried_twice(self._client, words)
-            except _MAY_BE_THE_PASSWORD as error:
-                refusal = error
-        raise refusal
+        try:
+            return self._run(self._take(), words)
+        except _WORTH_A_NEW_CONNECTION:
+            return self._run(_connect(), words)
 
     def close(self) -> None:
-        if self._client is not None:
-            self._client.close()
+        while self._idle:
+            self._idle.pop().close()
 
+    def _take(self) -> Client:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return _connect()
 
-def _tried_twice(client: redis.Redis | redis.RedisCluster, words: Sequence[Word]) -> Any:
-    try:
-        return client.execute_command(*words)  # type: ignore[no-untyped-call]
-    except (redis.ConnectionError, redis.TimeoutError):
-        # A kept connection can die.
-        pass
-    except redis.ReadOnlyError:
-        # After a fail-over it leads to a replica. Only a new one finds the primary.
-        if isinstance(client, redis.RedisCluster):
+    def _run(self, client: Client, words: Sequence[Word]) -> Any:
+        try:
+            reply = client.execute_command(*words)  # type: ignore[no-untyped-call]
+        except NoScriptError:
+            self._idle.append(client)
             raise
-        client.connection_pool.disconnect(inuse_connections=False)
-    return client.execute_command(*words)  # type: ignore[no-untyped-call]
+        except BaseException:
+            client.close()
+            raise
+        self._idle.append(client)
+        return reply
 
 
-def _open(url: str) -> redis.Redis | redis.RedisCluster:
-    return (redis.RedisCluster if settings().redis_cluster_mode else redis.Redis).from_url(
-        url,
-        socket_timeout=TIMEOUT_SECONDS,
-        socket_connect_timeout=TIMEOUT_SECONDS,
+def _connect() -> Client:
+    for url in secrets.redis_urls():
+        try:
+            return _open(url)
+        except _MAY_BE_THE_PASSWORD as error:
+            refusal = error
+    raise refusal
+
+
+def _open(url: str) -> Client:
+    options: dict[str, Any] = {
+        "socket_timeout": TIMEOUT_SECONDS,
+        "socket_connect_timeout": TIMEOUT_SECONDS,
         # The library's own retries would repeat the handshake too, and stretch an outage's reply.
-        retry=Retry(NoBackoff(), 0),
-        protocol=2,
-        driver_info=None,
-    )
+        "retry": Retry(NoBackoff(), 0),
+        "protocol": 2,
+        "driver_info": None,
+    }
+    if settings().redis_cluster_mode:
+        return redis.RedisCluster.from_url(url, **options)
+    return redis.Redis.from_url(url, single_connection_client=True, **options)
 
 
 _store = kept(_Store)
@@ -77,15 +97,25 @@ def command(*words: Word) -> Any:
     """Run a command that is safe to repeat."""
     try:
         return _store().execute(words)
+    except NoScriptError:
+        raise
     except (redis.RedisError, RedisClusterException) as error:
         raise RedisDown(f"redis_{type(error).__name__}") from None
 
 
 class Script:
-    """A Lua file. EVAL sends it each time, so that a restarted server needs no second trip."""
+    """A Lua file, sent whole only to a server that does not know it yet."""
 
     def __init__(self, path: Path) -> None:
         self._source = path.read_bytes()
 
     def __call__(self, keys: Sequence[str], args: Sequence[Word]) -> Any:
-        return command("EVAL", self._source, len(keys), *keys, *args)
+        try:
+            return command("EVALSHA", _sha1(self._source), len(keys), *keys, *args)
+        except NoScriptError:
+            return command("EVAL", self._source, len(keys), *keys, *args)
+
+
+@cache
+def _sha1(source: bytes) -> str:
+    return hashlib.sha1(source, usedforsecurity=False).hexdigest()

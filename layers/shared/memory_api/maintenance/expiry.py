@@ -1,5 +1,6 @@
 """Finds each memory's expiry on chain: one listing of blobs serves all of an owner's rows."""
 
+import logging
 import threading
 import time
 from collections import Counter
@@ -72,7 +73,7 @@ class ExpirySweep:
         try:
             clock = walrus.read_clock(self._chain, self._request_deadline())
         except ChainUnavailable as outage:
-            telemetry.logger.warning("Walrus clock not read", extra={"reason": outage.reason})
+            telemetry.log("Walrus clock not read", {"reason": outage.reason}, logging.WARNING)
             return Counter(SweepFailures=1)
         with ThreadPoolExecutor(WORKERS, "sweep") as workers:
             return sum(workers.map(self._work, [clock] * WORKERS), Counter())
@@ -87,7 +88,7 @@ class ExpirySweep:
                 self._failures_in_a_row += 1
                 reason = error.reason if isinstance(error, ChainUnavailable) else "owner_locked"
                 fields = {"owner": turn.address, "reason": reason}
-                telemetry.logger.warning("expiry check put off", extra=fields)
+                telemetry.log("expiry check put off", fields, logging.WARNING)
                 self._end(turn, failed=True)
         return counts
 

@@ -44,7 +44,7 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
             job(ends_at)
         except psycopg.Error as error:
             counts["SweepFailures"] += 1
-            telemetry.logger.error(f"{name} failed", extra={"error": telemetry.describe(error)})
+            telemetry.log(f"{name} failed", {"error": telemetry.describe(error)})
 
     def repeat(name: str, statement: str, params: tuple[str, ...], ends_at: float) -> None:
         while time.monotonic() < ends_at and (done := database.call(statement, *params)):

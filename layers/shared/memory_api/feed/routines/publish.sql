@@ -79,7 +79,7 @@ RETURNS TABLE (
         WHERE old.blob_id IS NOT NULL AND leases.owner_id = owner.id AND leases.memory_id = wanted.id
         LIMIT 1
     ) lease ON true
-    CROSS JOIN LATERAL (
+    LEFT JOIN LATERAL (
         SELECT CASE WHEN lease.holds THEN lease.expires_at
                     ELSE memory_api.spellable(source.expires_at) END AS expires_at,
                concat(
@@ -95,8 +95,8 @@ RETURNS TABLE (
                        (CASE WHEN lease.holds THEN lease.end_epoch ELSE source.end_epoch END)::text,
                        'null'),
                    ',') COLLATE "default" AS fields
-        OFFSET 0
-    ) shown
+        WHERE source.id IS NOT NULL OFFSET 0
+    ) shown ON true
 $$;
 
 -- Brings the feed and rollups level with the sources for distinct (owner, id) pairs, and returns
@@ -130,14 +130,16 @@ BEGIN
         WHERE visible OR wants_check
     ), replaced AS (
         DELETE FROM memory_api.feed WHERE ctid = ANY (ARRAY(
-            SELECT gone.ctid FROM compared c CROSS JOIN LATERAL (
+            SELECT old_row FROM compared WHERE visible AND (was_live OR old_namespace = namespace)
+            UNION ALL
+            -- A memory that comes back to a namespace replaces the tombstone that it left there.
+            SELECT left_there.ctid FROM compared c CROSS JOIN LATERAL (
                 SELECT ctid FROM memory_api.feed
-                WHERE memory_key = c.memory_key
-                  AND (owner_id, memory_id) IS NOT DISTINCT FROM (c.owner_id, c.memory_id)
-                  AND (NOT deleted OR namespace = c.namespace)
-                OFFSET 0
-            ) gone
-            WHERE c.visible AND c.was_live IS NOT NULL))
+                WHERE memory_key = c.memory_key AND (owner_id, memory_id, namespace)
+                      IS NOT DISTINCT FROM (c.owner_id, c.memory_id, c.namespace)
+                LIMIT 1
+            ) left_there
+            WHERE c.visible AND c.old_namespace <> c.namespace))
     ), revived_elsewhere AS (
         UPDATE memory_api.feed SET superseded = true WHERE ctid = ANY (ARRAY(
             SELECT old_row FROM compared WHERE visible AND NOT was_live AND old_namespace <> namespace))
