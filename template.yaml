@@ -100,6 +100,12 @@ Parameters:
     Default: ""
     AllowedPattern: "|arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:.+-[A-Za-z0-9]{6}"
     ConstraintDescription: must be a secret's whole ARN
+  ExistingDatabasePercent:
+    Type: Number
+    Description: The share of its connections that the read functions may hold. Agents get half as many
+    Default: 25
+    MinValue: 1
+    MaxValue: 100
   ExistingCacheUrl:
     Type: String
     Description: Use this Redis or Valkey, and make none
@@ -334,6 +340,7 @@ Resources:
         Variables:
           DATABASE_URL: !If [MakesDatabase, !GetAtt Database.Outputs.Url, !Ref ExistingDatabaseUrl]
           DATABASE_SECRET_ARN: !If [MakesDatabase, !GetAtt Database.Outputs.AdminSecretArn, !Ref ExistingDatabaseSecretArn]
+          DATABASE_CONNECTION_PERCENT: !If [MakesDatabase, "100", !Ref ExistingDatabasePercent]
           DATABASE_READER_SECRET_ARN: !GetAtt Identity.Outputs.ReaderSecretArn
           DATABASE_WRITER_SECRET_ARN: !GetAtt Identity.Outputs.WriterSecretArn
           DATABASE_MAINTENANCE_SECRET_ARN: !GetAtt Identity.Outputs.MaintenanceSecretArn
@@ -347,6 +354,7 @@ Resources:
       ServiceTimeout: 900
       # It runs again when one of these changes.
       Code: !Ref SharedLayer
+      Connections: !Ref ExistingDatabasePercent
       Database: !If [MakesDatabase, !GetAtt Database.Outputs.Url, !Ref ExistingDatabaseUrl]
 
   NamespacesFunction:

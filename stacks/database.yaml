@@ -26,6 +26,8 @@ Resources:
       # RDS rotates it weekly. Only the admin function reads it.
       ManageMasterUserPassword: true
       MultiAZ: !Ref MultiAz
+      # In prod, a mistaken parameter must not be able to remove it.
+      DeletionProtection: !Ref MultiAz
       StorageType: gp3
       AllocatedStorage: "20"
       MaxAllocatedStorage: 1000

@@ -8,6 +8,7 @@ import sys
 import psycopg
 import pytest
 
+from memory_api.db import roles
 from memory_api_cli.local.application import LambdaContext, handler_of
 from tests.deploy.deployment import KINDS
 from tests.deploy.tools import ROOT
@@ -129,3 +130,12 @@ def test_the_handlers_pass_their_tests_under_their_own_roles_and_pin_no_connecti
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     run = subprocess.run([*command, *paths], cwd=ROOT, env=env, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-8000:]
+
+
+def test_on_a_shared_server_the_roles_cannot_take_every_connection(stack, service):
+    service.configure(DATABASE_CONNECTION_PERCENT=1)
+    with stack.connect("admin") as admin:
+        roles.install(admin, roles.stored_logins())
+    refused = pytest.raises(psycopg.OperationalError, match="too many connections for role")
+    with stack.connect("reader"), stack.connect("reader"), refused:
+        stack.connect("reader")

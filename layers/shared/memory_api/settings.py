@@ -38,6 +38,7 @@ class Settings(Environment, frozen=True, kw_only=True):
     database_reader_secret_arn: Arn | None = None
     database_writer_secret_arn: Arn | None = None
     database_maintenance_secret_arn: Arn | None = None
+    database_connection_percent: Annotated[int, Meta(ge=1, le=100)] = 100
     redis_url: Annotated[str, Meta(pattern=r"^(rediss?|unix)://")] | None = None
     redis_secret_arn: Arn | None = None
     redis_cluster_mode: bool = False

@@ -20,6 +20,8 @@ _SESSION = {
     # An error, where a policy would hide rows that the feed would then take for deleted.
     "row_security": "off",
 }
+# The sweep's workers, and a few to spare.
+_MAINTENANCE_CONNECTIONS = 12
 _CANNOT_CONNECT = """
     SELECT current_database() WHERE NOT has_database_privilege(%s, current_database(), 'CONNECT')
 """
@@ -67,8 +69,19 @@ def _install_role(connection: Connection, kind: str, login: Login) -> None:
         login.password.encode(), name.encode(), b"scram-sha-256"
     )
     run("ALTER ROLE {role} PASSWORD {}", verifier.decode())
+    [(slots,)] = connection.execute("SELECT current_setting('max_connections')::integer")
+    run("ALTER ROLE {role} CONNECTION LIMIT {}", _connection_limit(kind, slots))
     for setting, value in (_SESSION | {"statement_timeout": _STATEMENT_TIMEOUTS[kind]}).items():
         run("ALTER ROLE {role} SET {} = {}", sql.Identifier(setting), value)
     for (database,) in connection.execute(_CANNOT_CONNECT, (name,)).fetchall():
         run("GRANT CONNECT ON DATABASE {} TO {role}", sql.Identifier(database))
     run("GRANT USAGE ON SCHEMA memory_api TO {role}")
+
+
+def _connection_limit(kind: str, slots: int) -> int:
+    """Lambda scales without asking, and must leave a shared server's relayer its connections."""
+    percent = settings().database_connection_percent
+    if percent == 100:
+        return -1
+    share = max(slots * percent // 100, 2)
+    return {"reader": share, "writer": share // 2, "maintenance": _MAINTENANCE_CONNECTIONS}[kind]
