@@ -143,3 +143,10 @@ def test_a_writers_own_functions_never_run_with_our_rights(service, user, relaye
     )
     store(relayer, ("m", user.owner, "n", "b"))
     assert service.value("SELECT rendered FROM memory_api.feed").startswith('{"memory_id":"m"')
+
+
+def test_all_our_tables_can_be_changed_under_a_publication_of_everything(service, relayer):
+    service.db.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+    tables = service.db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'memory_api'")
+    for (table,) in tables.fetchall():
+        assert service.db.execute(f"DELETE FROM memory_api.{table} WHERE false").rowcount == 0

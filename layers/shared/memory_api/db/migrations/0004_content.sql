@@ -20,8 +20,10 @@ CREATE TABLE memory_api.postings (
     autovacuum_vacuum_insert_scale_factor = 0.01, autovacuum_vacuum_insert_threshold = 20000,
     autovacuum_vacuum_scale_factor = 0.02
 );
-CREATE INDEX postings_by_term ON memory_api.postings (corpus, term, document)
+CREATE UNIQUE INDEX postings_by_term ON memory_api.postings (corpus, term, document)
     INCLUDE (frequency, length);
+-- Without one, a publication of all tables would forbid deleting from it.
+ALTER TABLE memory_api.postings REPLICA IDENTITY USING INDEX postings_by_term;
 
 CREATE TABLE memory_api.memories (
     number bigint GENERATED ALWAYS AS IDENTITY UNIQUE,
