@@ -1,7 +1,6 @@
 """Any SQL writer, in any order of commits, reaches the feed, and is never made to fail."""
 
 import random
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -212,24 +211,6 @@ def test_a_writer_does_not_wait_long_for_a_held_owner_and_its_change_is_not_lost
     assert replica.poll().ids == ["before"]
     holder.rollback()
     assert replica.poll().ids == ["during"]
-
-
-def test_writers_that_span_owners_in_opposite_orders_never_deadlock(service):
-    users = [service.new_user() for _ in range(4)]
-    together = threading.Barrier(2)
-
-    def write(order):
-        db = service.writer()
-        for _ in range(25):
-            for user in order:
-                user.store(db=db)
-            together.wait()
-            db.commit()
-
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(write, (users, users[::-1])))
-    assert service.value(BACKLOG) == 0
-    assert_published_exactly(service, *users)
 
 
 def test_stamps_rise_even_if_the_clock_steps_back(service, user):

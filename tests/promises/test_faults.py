@@ -236,9 +236,12 @@ def test_a_fault_while_the_function_was_frozen_fails_no_request(rig, fault):
     def attempt(caller):
         BETWEEN_REQUESTS[fault](rig)
         rig.outlast_caches()
-        return rig.expect(caller)
+        seconds = rig.expect(caller)
+        # A caller who did not need that store has left the fault armed. This one needs all three.
+        rig.outlast_caches()
+        return max(seconds, rig.expect("signature"))
 
-    for caller in ("signature", "agent's write"):
+    for caller in ("signature", "owner token", "API key", "health"):
         require_prompt(partial(attempt, caller))
 
 

@@ -1,6 +1,6 @@
 """Good guest: whatever fails on our side, a relayer's writes commit and its rows stay its own."""
 
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -90,22 +90,48 @@ def test_serializable_writers_do_not_conflict_through_our_tables(service, user):
     Replica(user).assert_current()
 
 
-def test_writers_who_meet_two_owners_in_opposite_orders_never_wait_in_a_circle(service, user):
-    other = service.new_user()
+def check_opposite_orders(service, user, rounds=5):
+    """A circle would be broken by our lock timeout, so its sign is a backlog and not a deadlock."""
+    other, together = service.new_user(), threading.Barrier(2)
+    # Each holds its first owner for long enough that the other can reach for its own.
+    service.db.execute(
+        "CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql"
+        " AS 'BEGIN PERFORM pg_sleep(0.02); RETURN NEW; END';"
+        "CREATE TRIGGER linger BEFORE INSERT ON memory_api.owners"
+        " FOR EACH ROW EXECUTE FUNCTION linger()"
+    )
 
     def write(first, second):
         writer = service.writer()
-        for _ in range(30):
+        for _ in range(rounds):
             first.store(db=writer)
-            time.sleep(0.001)
             second.store(db=writer)
+            together.wait()
             commits(writer)
+            together.wait()
+            if writer.execute("SELECT FROM memory_api.backlog").rowcount:
+                return
 
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(write, (user, other), (other, user)))
 
+    put_off = service.value("SELECT count(*) FROM memory_api.backlog")
+    require(put_off == 0, "Good guest", "writers waited in a circle")
     Replica(user).assert_current()
     Replica(other).assert_current()
+
+
+def test_writers_who_meet_two_owners_in_opposite_orders_never_wait_in_a_circle(service, user):
+    check_opposite_orders(service, user)
+
+
+def test_the_checker_catches_locks_taken_out_of_order(service, user):
+    in_order = 'SELECT DISTINCT address COLLATE "C" FROM unnest(addresses) AS address ORDER BY 1'
+    shuffled = "SELECT address FROM unnest(addresses) AS address ORDER BY random()"
+    break_sql(service, "lock_owners", in_order, shuffled)
+
+    with caught("Good guest"):
+        check_opposite_orders(service, user, rounds=30)
 
 
 def test_checking_constraints_early_does_not_take_the_owners_lock_early(service, user):

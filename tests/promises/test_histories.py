@@ -19,6 +19,7 @@ def test_every_replica_ends_equal_to_the_database(service, seed):
 
     for exercised in ("writes", "agents' writes", "rollbacks", "backlogs", "rows", "RowsResolved"):
         assert counts[exercised], counts
+    assert counts["requests retried"] <= counts["pages"] / 100, counts
 
 
 @pytest.mark.slow
