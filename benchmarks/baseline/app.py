@@ -1,6 +1,7 @@
 """The read API's specification, written the plain way, to measure ours against."""
 
 import base64
+import gzip
 import hashlib
 import hmac
 import json
@@ -179,7 +180,11 @@ def paging():
 
 def reply(value):
     body = json.dumps({**value, "snapshot_version": 2}, separators=(",", ":"))
-    return Response(200, "application/json", body, compress=len(body) > 4096)
+    if len(body) > 4096 and "gzip" in app.current_event.headers.get("accept-encoding", ""):
+        # Powertools' own compression uses the slowest level.
+        zipped = gzip.compress(body.encode(), compresslevel=1)
+        return Response(200, "application/json", zipped, {"content-encoding": "gzip"})
+    return Response(200, "application/json", body)
 
 
 def iso(moment):
