@@ -5,7 +5,7 @@ BIN := .venv/bin
 export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: install dev test test-slow lint format lock bench soak
+.PHONY: install dev test test-slow lint format lock bench
 
 install: .venv/installed
 	@$(BIN)/python scripts/install_servers.py

@@ -19,4 +19,10 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"
+      # Ubuntu's own Chromium is a snap.
+      - name: Install Chromium
+        run: |
+          make install
+          .venv/bin/playwright install --with-deps chromium
+          echo "CHROMIUM=$(find ~/.cache/ms-playwright -type f -name chrome)" >> "$GITHUB_ENV"
       - run: .ci/run

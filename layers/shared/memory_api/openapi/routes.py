@@ -1,7 +1,5 @@
 """GET /openapi.json, and GET /docs: Swagger UI, which Powertools already puts in the layer."""
 
-import base64
-import hashlib
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -10,6 +8,7 @@ import msgspec
 
 from memory_api.limits import budgets, limiter
 from memory_api.openapi import DESCRIPTION
+from memory_api.web.content_policy import source_hash
 from memory_api.web.messages import Request, Response
 
 _VIEWER = Path(__file__).with_name("viewer")
@@ -53,11 +52,8 @@ def _page() -> tuple[str, str]:
     # In a page, this text would change where the script ends. JavaScript reads both alike.
     script = script.replace("<!--", r"\x3C!--")
     policy = (
-        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:;"
+        f"default-src 'none'; script-src {source_hash(script)};"
+        f" style-src {source_hash(style)}; img-src data:;"
         " connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     )
     return (_VIEWER / "page.html").read_text("utf-8").format(style=style, script=script), policy
-
-
-def _hash(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,24 +1,22 @@
 """HTML that runs no script, cannot be framed, and keeps every value text."""
 
-import base64
-import hashlib
 import unicodedata
 from pathlib import Path
 
 import jinja2
 
 from memory_api.errors import ApiError, InternalError
+from memory_api.web.content_policy import source_hash
 from memory_api.web.messages import Request, Response
 
 LONGEST_NAME = 80
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _STYLE = (_TEMPLATES / "style.css").read_text()
-_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 _HEADERS = {
     # No form-action: browsers apply it to the redirect back to the client too.
     "content-security-policy": (
-        f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; base-uri 'none';"
+        f"default-src 'none'; style-src {source_hash(_STYLE)}; base-uri 'none';"
         " frame-ancestors 'none'"
     ),
     "x-frame-options": "DENY",
