@@ -1,6 +1,7 @@
 """XMemo's published Python clients, unmodified, over HTTP."""
 
 import asyncio
+import gc
 import importlib
 import json
 import sys
@@ -12,6 +13,9 @@ from xmemo_agent_framework.policy import Policy, ReadRoute
 from xmemo_agent_framework.provider import Provider
 
 from memory_api.addresses import random_address
+
+# The Hermes plugin leaves its cache open, which Python 3.13 warns of when it is collected.
+pytestmark = pytest.mark.filterwarnings("ignore:unclosed database:ResourceWarning")
 
 
 @pytest.fixture
@@ -29,6 +33,7 @@ def hermes(tmp_path, monkeypatch):
     yield importlib.import_module("hermes_xmemo.xmemo")
     for name in [name for name in sys.modules if name.startswith("hermes_xmemo")]:
         del sys.modules[name]
+    gc.collect()
 
 
 @pytest.fixture
