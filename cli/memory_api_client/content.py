@@ -98,8 +98,11 @@ class Content:
         return self._routes.call(StoredMemory, "GET", f"/memories/{segment(memory_id)}")
 
     def update(self, memory_id: str, **changes: Unpack[Edit]) -> Receipt:
-        path = f"/memories/{segment(memory_id)}"
-        return self._routes.call(Receipt, "PATCH", path, _known(changes, Edit))
+        """`expires_at=None` removes the expiry. The server takes any other null as no change."""
+        values = _known(changes, Edit)
+        if values.get("expires_at", "") is None:
+            values["expires_at"] = "never"
+        return self._routes.call(Receipt, "PATCH", f"/memories/{segment(memory_id)}", values)
 
     def forget(
         self,

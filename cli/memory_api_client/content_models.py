@@ -18,7 +18,7 @@ class Properties(Labels, total=False):
     importance: float
     confidence: float
     metadata: dict[str, Any]
-    expires_at: datetime | str
+    expires_at: datetime | str | None
 
 
 class NewMemory(Properties, total=False):

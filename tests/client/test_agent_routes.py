@@ -147,3 +147,9 @@ def test_mistakes_are_named(client, connect):
         client.content.get("../recall")
     with pytest.raises(errors.ConfigurationError, match="API key"):
         connect().content.recall("anything")
+
+
+def test_an_expiry_of_none_removes_it(client):
+    made = client.content.remember("tea", "p", expires_at="2999-01-01T00:00:00Z")
+    client.content.update(made.id, expires_at=None)
+    assert client.content.get(made.id).expires_at is None
