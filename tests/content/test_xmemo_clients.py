@@ -5,9 +5,11 @@ import gc
 import importlib
 import json
 import sys
+import uuid
 from types import SimpleNamespace
 
 import pytest
+from xmemo_agent_framework import capture
 from xmemo_agent_framework.connection import Connection, XMemoError
 from xmemo_agent_framework.policy import Policy, ReadRoute
 from xmemo_agent_framework.provider import Provider
@@ -122,3 +124,34 @@ def test_the_agent_framework_reads_a_teams_space_and_names_refusals(url, agent, 
             before_run(url, key, query, team_id=team_id)
         assert refusal.value.code == code
         assert refusal.value.response_request_id
+
+
+def test_the_framework_confirms_its_identity_over_mcp_and_captures_once(url, agent):
+    policy = capture.CapturePolicy(
+        True, capture.Target.REMEMBER, capture.Behavior.SEMANTIC_KEY_SAME_CONTENT_NOOP
+    )
+    call = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": "get_mcp_identity"},
+    }
+    provenance = capture.RunProvenance(
+        "run", "chat", (str(uuid.uuid4()),), "2027-01-01T00:00:00+00:00"
+    )
+
+    async def capture_twice():
+        connection = Connection(url, agent.key, allow_local_http=True)
+        async with connection._client as http:
+            identity = capture.ResolvedIdentity.from_server_responses(
+                connection,
+                await http.post("/mcp", json=call),
+                await http.post("/v1/projects/default/context", json={}),
+            )
+            provider = capture.CaptureProvider(connection, policy, identity=identity)
+            candidate = await provider.after_run("We chose PostgreSQL", provenance=provenance)
+            for _ in range(2):
+                await provider.dispatch(candidate)
+
+    asyncio.run(capture_twice())
+    assert agent.recall("postgresql") == ["We chose PostgreSQL"]

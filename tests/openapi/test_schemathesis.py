@@ -106,7 +106,8 @@ def test_generated_requests_get_only_described_replies(service, monkeypatch, url
                 for mode in GenerationMode if takes_input else [GenerationMode.POSITIVE]:
                     explore(world, key, schema[path][method], mode, session, seen[key])
                 print(key, dict(sorted(seen[key].items())))
-                assert seen[key].keys() - {401, 404, 429}, "nothing got through"
+                best = 405 if key in ("GET /mcp", "DELETE /mcp") else 399
+                assert min(seen[key]) <= best, "nothing got through"
 
     total = sum(seen.values(), Counter())
     print(total.total(), "requests:", dict(sorted(total.items())))
