@@ -15,7 +15,7 @@ from memory_api import process, telemetry
 from memory_api.addresses import random_address
 from memory_api.auth import api_keys, scopes
 from memory_api.chain.deployment import PUBLIC_NETWORKS, deployment
-from memory_api.db.connection import connect, database
+from memory_api.db.connection import Connection, connect, database
 from memory_api.db.migrate import migrate
 from memory_api.operations import run_to_end
 from memory_api_cli import state
@@ -77,21 +77,17 @@ def local_stack(
         demo.open_account(ledger, **account)
         with connect(database_url) as connection:
             migrate(connection)
-            [(has_table, attachment)] = connection.execute(
-                "SELECT to_regclass('vector_entries') IS NOT NULL, attachment FROM memory_api.state"
-            )
-            if own_database and not has_table:
+            if own_database and not _has_relayer_tables(connection):
                 with connection.transaction():
                     connection.execute(RELAYER_TABLES.read_bytes())
                     if not empty:
                         demo.add_memories(connection, ledger, kept["owner"], ids.package_id)
-            if (own_database or has_table) and attachment in ("never", "copying"):
-                run_to_end(database(), "attach")
+            _attach_unless_detached(connection)
             api_keys.store(connection, kept["api_key"], kept["owner"], scopes.ALL, label="demo")
-            if not own_database:
-                # A key that can do everything must not outlive the stack in someone's database.
-                running.callback(database().call, _FORGET_KEY, api_keys.id_of(kept["api_key"]))
-            account["api_key"] = kept["api_key"]
+        account["api_key"] = kept["api_key"]
+        if not own_database:
+            # A key that can do everything must not outlive the stack in someone's database.
+            running.callback(database().call, _FORGET_KEY, api_keys.id_of(kept["api_key"]))
 
         if chain_url is None:
             running.enter_context(http.serving(LocalChain(ledger, ids), chain_socket))
@@ -104,20 +100,23 @@ def local_stack(
         yield description
 
 
+def _has_relayer_tables(connection: Connection) -> bool:
+    return connection.execute("SELECT to_regclass('vector_entries')").fetchone() != (None,)
+
+
+def _attach_unless_detached(connection: Connection) -> None:
+    [(attachment,)] = connection.execute("SELECT attachment FROM memory_api.state")
+    if attachment in ("never", "copying") and _has_relayer_tables(connection):
+        run_to_end(database(), "attach")
+
+
 def _kept_secrets(folder: Path) -> dict[str, str]:
     path = folder / "secrets.json"
     if not path.exists():
         tokens = ("password", "delegate_key", "token_secret", "service_credential")
         made = {name: secrets.token_hex(32) for name in tokens}
-        state.write_private(
-            path,
-            made
-            | {
-                "owner": random_address(),
-                "account_id": random_address(),
-                "api_key": api_keys.new_key(),
-            },
-        )
+        made |= {name: random_address() for name in ("owner", "account_id")}
+        state.write_private(path, made | {"api_key": api_keys.new_key()})
     kept: dict[str, str] = json.loads(path.read_bytes())
     return kept
 
