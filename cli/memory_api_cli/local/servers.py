@@ -112,7 +112,7 @@ def _unprivileged(folder: Path) -> tuple[list[str], str, dict[str, Any]]:
     if os.geteuid() != 0:
         return [], str(folder.resolve()), {}
     # PostgreSQL refuses to run as root, and another user may be unable to walk down to the folder
-    # (under /root, say). An open descriptor reaches it without that walk.
+    # (in a private home folder, say). An open descriptor reaches it without that walk.
     nobody = pwd.getpwnam("nobody")
     os.chown(folder, nobody.pw_uid, nobody.pw_gid)
     user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
