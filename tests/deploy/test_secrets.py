@@ -7,7 +7,7 @@ from botocore.exceptions import EndpointConnectionError
 from memory_api import secret_store, secrets
 from memory_api.auth import owner_tokens
 from memory_api.db.connection import database
-from memory_api.settings import Settings, SettingsError, load
+from memory_api.settings import SettingsError, load
 from tests.deploy.deployment import KINDS
 from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET
 
@@ -194,4 +194,4 @@ def test_a_sui_providers_url_and_header_come_from_a_secret(stack, user, service,
 )
 def test_a_secret_setting_that_cannot_work_stops_start_up(variables, named):
     with pytest.raises(SettingsError, match=named):
-        load(Settings, variables)
+        load(variables)

@@ -10,7 +10,7 @@ import pytest
 
 from memory_api import errors, telemetry
 from memory_api.maintenance.run import COUNTS
-from memory_api.settings import Settings, load
+from memory_api.settings import load
 from memory_api_cli.local.application import routes
 from memory_api_cli.state import SETTING_NAMES
 from tests.deploy.cloudformation import PSEUDO, Refused, Stack
@@ -213,7 +213,7 @@ def test_each_function_starts_with_its_settings(plan):
         variables = plan.variables(name)
         assert variables.keys() <= set(SETTING_NAMES)
         arns = {key: ARN for key, value in variables.items() if key.endswith("_ARN") and value}
-        settings = load(Settings, variables | arns)
+        settings = load(variables | arns)
         assert settings.temporary_agents_enabled == (plan.parameters["TemporaryAgents"] == "true")
         assert settings.memory_os_env == "production"
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memory_api.settings import Settings, SettingsError, load
+from memory_api.settings import SettingsError, load
 from memory_api_cli.local.chain import LOCAL_IDS
 from memory_api_cli.local.servers import free_port
 
@@ -171,7 +171,7 @@ def test_connections_that_died_while_idle_do_not_fail_the_next_request(service, 
 )
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(SettingsError, match=name):
-        load(Settings, {name: value})
+        load({name: value})
 
 
 def test_settings_are_read_as_people_type_them():
@@ -180,6 +180,6 @@ def test_settings_are_read_as_people_type_them():
         "MEMWAL_PACKAGE_ID": "AB",
         "TEMPORARY_AGENTS_ENABLED": "TRUE",
     }
-    read = load(Settings, typed)
+    read = load(typed)
     assert (read.sui_network, read.memwal_package_id) == ("testnet", "0x" + "ab".zfill(64))
     assert read.temporary_agents_enabled is True

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
@@ -24,15 +24,9 @@ class SettingsError(Exception):
     pass
 
 
-class Environment(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
-    """A group of settings. Each field is read from the variable of its name in capitals."""
+class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
+    """Each field is read from the variable of its name in capitals."""
 
-    def __repr__(self) -> str:
-        # Some fields are secrets.
-        return f"<{type(self).__name__}>"
-
-
-class Settings(Environment, frozen=True, kw_only=True):
     database_url: Annotated[str, Meta(pattern=r"^postgres(ql)?://|=")] | None = None
     database_secret_arn: Arn | None = None
     database_reader_secret_arn: Arn | None = None
@@ -81,6 +75,10 @@ class Settings(Environment, frozen=True, kw_only=True):
     temporary_agents_enabled: bool = False
     temporary_agents_per_ip_per_day: Budget = 5
 
+    def __repr__(self) -> str:
+        # Some fields are secrets.
+        return "<Settings>"
+
     def __post_init__(self) -> None:
         for store, url, arn in (
             ("DATABASE", self.database_url, self.database_secret_arn),
@@ -98,16 +96,13 @@ class Settings(Environment, frozen=True, kw_only=True):
                     )
 
 
-E = TypeVar("E", bound=Environment)
-
-
-def load(group: type[E], variables: Mapping[str, str] = os.environ) -> E:
-    """Read a group of settings. An empty variable counts as unset, as CloudFormation leaves it."""
-    values: dict[str, object] = {}
-    for field in msgspec.structs.fields(group):
+def load(variables: Mapping[str, str]) -> Settings:
+    """An empty variable counts as unset, as CloudFormation leaves it."""
+    values: dict[str, Any] = {}
+    for field in msgspec.structs.fields(Settings):
         if text := variables.get(field.encode_name, "").strip():
             values[field.name] = _convert(field, text)
-    return group(**values)
+    return Settings(**values)
 
 
 def _convert(field: msgspec.structs.FieldInfo, text: str) -> object:
@@ -121,4 +116,4 @@ def _convert(field: msgspec.structs.FieldInfo, text: str) -> object:
 
 @kept
 def settings() -> Settings:
-    return load(Settings)
+    return load(os.environ)
