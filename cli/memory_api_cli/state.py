@@ -13,6 +13,7 @@ from memory_api.settings import Settings, settings
 
 DEFAULT_STATE_DIR = Path(".dev")
 DESCRIPTION = "dev.json"
+FUNCTIONS_LOG = "functions.log"
 LEDGER = "chain.sqlite"
 SETTING_NAMES = [field.encode_name for field in msgspec.structs.fields(Settings)]
 

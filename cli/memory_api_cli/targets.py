@@ -13,7 +13,7 @@ from memory_api.db.connection import Database
 from memory_api.operations.step import OperatorError, Step
 from memory_api.settings import SettingsError
 from memory_api_cli.progress import progress_bar
-from memory_api_cli.state import adopt_settings, running_stack, state_dir_option
+from memory_api_cli.state import FUNCTIONS_LOG, adopt_settings, running_stack, state_dir_option
 
 if TYPE_CHECKING:
     from memory_api_cli.deployed import DeployedStack
@@ -98,8 +98,6 @@ def _deployed(name: str) -> Target:
 
 
 def _local_log(state_dir: Path, containing: str, since: float) -> list[str]:
-    from memory_api_cli.local.stack import FUNCTIONS_LOG
-
     with (state_dir / FUNCTIONS_LOG).open() as log:
         return [line for line in log if containing in line]
 

@@ -12,8 +12,8 @@ from memory_api.db.migrate import MigrationError
 from memory_api.operations.step import OperatorError
 from memory_api.settings import SettingsError
 from memory_api_cli.local.servers import ServerError
-from memory_api_cli.local.stack import FUNCTIONS_LOG, local_stack
-from memory_api_cli.state import DESCRIPTION, Description, state_dir_option
+from memory_api_cli.local.stack import local_stack
+from memory_api_cli.state import DESCRIPTION, FUNCTIONS_LOG, Description, state_dir_option
 
 
 @click.command()

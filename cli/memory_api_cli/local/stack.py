@@ -27,7 +27,6 @@ from memory_api_cli.local.ledger import Ledger
 from memory_api_cli.state import SETTING_NAMES, Description, adopt_settings
 
 RELAYER_TABLES = Path(__file__).with_name("relayer.sql")
-FUNCTIONS_LOG = "functions.log"
 MAINTENANCE_SECONDS = 300
 
 # Whatever could lead a handler from the caller's shell to a real service.
@@ -68,7 +67,7 @@ def local_stack(
         env |= {"DATABASE_URL": database_url, "REDIS_URL": redis.url}
         adopt_settings(env)
         running.callback(process.start_afresh)
-        running.enter_context(_logging_to(folder / FUNCTIONS_LOG))
+        running.enter_context(_logging_to(folder / state.FUNCTIONS_LOG))
 
         ids = deployment()
         assert ids is not None
