@@ -1,7 +1,8 @@
 """What every credential resolves to. Routes know nothing else about authentication."""
 
-from dataclasses import dataclass
 from enum import Flag, auto
+
+import msgspec
 
 from memory_api.chain.accounts import Account
 from memory_api.limits.limiter import Nonce
@@ -19,8 +20,7 @@ class Surface(Flag):
     MCP = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(msgspec.Struct, frozen=True):
     owner: str
     # With everything that they imply.
     scopes: frozenset[str]

@@ -1,7 +1,8 @@
 """The query parameters of the two paged routes."""
 
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 from memory_api.errors import BadRequest
 from memory_api.feed.cursor import Listing
@@ -18,8 +19,7 @@ _NAMES = {
 _INTEGER = re.compile(r"([+-]?)([0-9]+)")
 
 
-@dataclass(frozen=True, slots=True)
-class PageQuery:
+class PageQuery(msgspec.Struct, frozen=True):
     limit: int
     updated_after: str | None
     start_now: bool
