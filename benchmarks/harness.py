@@ -1,5 +1,6 @@
 """A throwaway local stack, and the ways that every benchmark times and reports."""
 
+import math
 import os
 import statistics
 import subprocess
@@ -14,7 +15,8 @@ from pathlib import Path
 from nacl.signing import SigningKey
 
 from memory_api.addresses import random_address
-from memory_api.db.connection import Connection, connect
+from memory_api.db.connection import Connection, connect, database
+from memory_api.feed import outbox
 from memory_api_cli.local.events import http_event
 from memory_api_cli.local.ledger import Ledger
 from memory_api_cli.local.stack import local_stack
@@ -43,7 +45,8 @@ _ADD_ROWS = """
     INSERT INTO vector_entries (
         id, owner, namespace, blob_id, blob_size_bytes, importance, agent_id, package_id,
         end_epoch, expires_at, created_at, updated_at)
-    SELECT gen_random_uuid(), (%(owners)s::text[])[1 + n / 8 %% %(share)s], 'namespace-' || n %% 8,
+    SELECT gen_random_uuid(), (%(owners)s::text[])[1 + n / 8 %% %(share)s],
+           'namespace-' || n %% %(namespaces)s,
            translate(encode(sha256(uuid_send(gen_random_uuid())), 'base64'), '+/=', '-_'),
            200 + n %% 5000, (ARRAY[0.2, 0.5, 0.9])[1 + n %% 3], repeat('ab', 32),
            '0x' || repeat('cd', 32), 60 + n %% 20, written + interval '200 days', written, written
@@ -83,8 +86,15 @@ class Stack:
         self.ledger.add_key(account_id, bytes(key.verify_key), "cli")
         return User(None, owner, account_id, key)
 
+    def publish(self) -> int:
+        """Empty the outbox as maintenance does, and return how many entries it had."""
+        outcome = outbox.publish_all(database(), math.inf)
+        assert not outcome.failures
+        return outcome.cleared
+
     def settle(self) -> None:
         """Do now what would otherwise run in the background of a measurement."""
+        self.publish()
         self.db.execute("VACUUM ANALYZE")
         self.db.execute("CHECKPOINT")
 
@@ -119,9 +129,10 @@ def stack() -> Iterator[Stack]:
         yield Stack(Path(name), made, db, Ledger(Path(name) / LEDGER))
 
 
-def add_rows(db: Connection, owners: Sequence[str], count: int) -> None:
+def add_rows(db: Connection, owners: Sequence[str], count: int, namespaces: int = 8) -> None:
     """Insert `count` relayer rows in one statement, dealt out to the owners in turn."""
-    db.execute(_ADD_ROWS, {"owners": list(owners), "share": len(owners), "count": count})
+    sizes = {"share": len(owners), "count": count, "namespaces": namespaces}
+    db.execute(_ADD_ROWS, {"owners": list(owners), **sizes})
 
 
 def signed_event(user: User, target: str, **headers: str) -> dict:

@@ -10,12 +10,11 @@ from pathlib import Path
 import redis
 from nacl.bindings import crypto_sign_open
 
-from benchmarks import harness
+from benchmarks import harness, writes
 from memory_api.addresses import random_address
 from memory_api.db.connection import connect
-from memory_api_cli.local.application import LambdaContext
+from memory_api_cli.local.application import LambdaContext, handler_of, routes
 from memory_api_cli.local.events import http_event, reply_body
-from memory_api_cli.local.gateway import invoke
 from memory_api_cli.state import adopt_settings
 from tests.support.proxy import Proxy
 
@@ -24,12 +23,16 @@ VPC_DELAY_SECONDS = 0.001
 CONTEXT = LambdaContext("benchmark")
 
 
+def invoke(event):
+    return handler_of(routes()[event["routeKey"]])(event, CONTEXT)
+
+
 def fill(stack):
-    """500,000 rows: two owners of 100,000 and 2,000, and the rest spread over 400 more."""
+    """500,000 rows: owners of 100,000 (in 50 namespaces) and 2,000, and 400 of about 1,000."""
     large, small = stack.new_user(), stack.new_user()
     stack.db.execute((BASELINE / "tables.sql").read_bytes())
     stack.db.execute("INSERT INTO accounts VALUES (%s, %s)", (large.account_id, large.owner))
-    harness.add_rows(stack.db, [large.owner], 100_000)
+    harness.add_rows(stack.db, [large.owner], 100_000, namespaces=50)
     harness.add_rows(stack.db, [small.owner], 2000)
     harness.add_rows(stack.db, [random_address() for _ in range(400)], 398_000)
     stack.db.execute("CREATE TABLE bodies (name text PRIMARY KEY, body text)")
@@ -69,7 +72,7 @@ def cases(handler, large, small, secret):
         "/memories, 500 rows": signed(large, limit=500, updated_after=middle),
         "/memories, 100 rows": signed(large, updated_after=middle),
         "A poll that finds nothing": signed(small, updated_after=end),
-        "/namespaces, 100,000 memories": signed(large, "namespaces"),
+        "/namespaces, 100,000 memories in 50": signed(large, "namespaces"),
         "/agents, cached": signed(large, "agents"),
         "/namespaces, 2,000 memories": signed(small, "namespaces"),
         "/memories, 500 rows, gzipped": signed(
@@ -77,6 +80,31 @@ def cases(handler, large, small, secret):
         ),
         "/memories, 100 rows, bearer": lambda: http_event("GET", large.path(), token.items()),
     }
+
+
+def poll_after_a_write(stack, handler, user):
+    """Prepares a poll whose cursor is up to date but for one write, which no one has read."""
+    cursor = cursor_after(handler, user, 4)
+
+    def poll():
+        return harness.signed_event(user, user.path(limit=500, updated_after=cursor))
+
+    def prepare():
+        nonlocal cursor
+        has_more = True
+        while has_more:
+            # Through the other side's turn, and the change that the last timed poll got.
+            reply = page(handler, poll())
+            cursor, has_more = reply["next_cursor"], reply["has_more"]
+        writes.store(stack.db, user.owner)
+        event = poll()
+
+        def timed():
+            assert answer(handler, event)["body"].count('"memory_id"') == 1
+
+        return timed
+
+    return prepare
 
 
 def compare(stack, large, small, delay):
@@ -116,15 +144,25 @@ def compare(stack, large, small, delay):
                 "INSERT INTO bodies VALUES (%s, %s) ON CONFLICT DO NOTHING",
                 (name, answer(invoke, ours[name]())["body"]),
             )
-            plain, fast, least = harness.medians(
-                [
-                    lambda name=name: partial(answer, baseline, theirs[name]()),
-                    lambda name=name: partial(answer, invoke, ours[name]()),
-                    lambda name=name: partial(floor, name),
-                ],
-                rounds=200 if delay or "100,000" in name else 1000,
-            )
+            with harness.cores_awake():
+                plain, fast, least = harness.medians(
+                    [
+                        lambda name=name: partial(answer, baseline, theirs[name]()),
+                        lambda name=name: partial(answer, invoke, ours[name]()),
+                        lambda name=name: partial(floor, name),
+                    ],
+                    rounds=200 if delay or "100,000" in name else 1000,
+                )
             rows.append((name, plain, fast, plain / fast, least))
+
+        busy = stack.new_user()
+        harness.add_rows(stack.db, [busy.owner], 2000)
+        stack.publish()
+        plain, fast = harness.medians(
+            [poll_after_a_write(stack, handler, busy) for handler in (baseline, invoke)]
+        )
+        rows.append(("A poll that publishes one change", plain, fast, plain / fast, ""))
+    return rows
     return rows
 
 
@@ -135,8 +173,7 @@ def sizes(page):
 def main():
     with harness.stack() as stack:
         users = fill(stack)
-        with harness.cores_awake():
-            results = [compare(stack, *users, delay) for delay in (0, VPC_DELAY_SECONDS)]
+        results = [compare(stack, *users, delay) for delay in (0, VPC_DELAY_SECONDS)]
     for title, rows in zip(("on loopback", "with 1 ms on each round trip"), results, strict=True):
         header = ("Work", "Baseline, ms", "Ours, ms", "Ratio", "Floor, ms")
         harness.print_table(f"Warm reads, {title}", header, rows)

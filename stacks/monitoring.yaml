@@ -91,6 +91,24 @@ Resources:
       AlarmActions: [!Ref Topic]
       OKActions: [!Ref Topic]
 
+  FeedBroken:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Stack}-FeedBroken
+      AlarmDescription: The feed has stopped following the relayer's table. Run memory-api attach.
+      Namespace: MemoryApi
+      MetricName: FeedBroken
+      Dimensions: [{Name: Stack, Value: !Ref Stack}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 300
+      DatapointsToAlarm: 1
+      EvaluationPeriods: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
   SweepStalled:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -139,6 +157,7 @@ Resources:
             "${Latency.Arn}",
             "${FailClosedRefusals.Arn}",
             "${ChainFailures.Arn}",
+            "${FeedBroken.Arn}",
             "${SweepStalled.Arn}",
             "${SweepFailures.Arn}"]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {

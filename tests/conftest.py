@@ -13,16 +13,14 @@ import redis
 
 from memory_api import process, telemetry
 from memory_api.chain.deployment import deployment
-from memory_api.db.connection import Database, connect
-from memory_api.db.migrate import migrate
-from memory_api.operations import run_to_end
+from memory_api.db.connection import connect
 from memory_api_cli.local import http, servers
 from memory_api_cli.local.chain import LOCAL_IDS, LocalChain
 from memory_api_cli.local.gateway import Gateway
 from memory_api_cli.local.ledger import Ledger
-from memory_api_cli.local.stack import RELAYER_TABLES
 from memory_api_cli.state import SETTING_NAMES
 from tests.support.chain import FaultyChain
+from tests.support.databases import attach_a_relayer
 from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET, LogLines, Service
 
 os.environ.update(
@@ -49,14 +47,14 @@ sys.addaudithook(refuse_other_hosts)
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
-    options = ["fsync=off", "full_page_writes=off", "max_connections=200"]
+    options = [
+        "fsync=off",
+        "full_page_writes=off",
+        "max_connections=200",
+        "max_prepared_transactions=4",
+    ]
     with servers.postgres_server(tmp_path_factory.mktemp("pg"), "pw", options=options) as server:
-        database = Database(lambda: server.url)
-        with database.connection(60) as connection:
-            connection.execute(RELAYER_TABLES.read_bytes())
-            migrate(connection)
-        run_to_end(database, "attach")
-        database.close()
+        attach_a_relayer(server.url)
         yield server
 
 

@@ -56,7 +56,7 @@ def _health(client: httpx.Client) -> str:
     if response.status_code != 200:
         raise Problem(
             f"/health gave {response.status_code}: {response.text[:120]}",
-            "Fix the database or cache below. If both pass, read the functions' log.",
+            "Fix the database, relayer or cache below. If they pass, read the functions' log.",
         )
     return "the functions reach PostgreSQL and Redis"
 

@@ -1,4 +1,4 @@
-"""GET /v1/owners/{owner}/memories: an owner's memories and deletions, in commit order."""
+"""GET /v1/owners/{owner}/memories: an owner's memories and deletions, oldest change first."""
 
 from memory_api.auth.admission import admit_reader
 from memory_api.auth.spaces import readable_feed

@@ -13,8 +13,8 @@ from memory_api_cli.local.application import LambdaContext, handler_of
 from tests.deploy.deployment import KINDS
 from tests.deploy.tools import ROOT
 
-FEED = {"state", "owners", "feed", "namespaces", "backlog"}
-FEED_INTERNALS = {"notes", "commit_hooks", "leases", "expiry_checks", "listed_blobs", "migrations"}
+FEED = {"state", "owners", "feed", "namespaces", "outbox", "outbox_marks", "incidents"}
+FEED_INTERNALS = {"leases", "expiry_checks", "listed_blobs", "migrations"}
 FEATURES = ("assistant", "content", "feed", "maintenance", "web")
 CREDENTIALS = ("api_keys", "matrix", "temporary_agents")
 WRITES = "INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER, REFERENCES"
@@ -42,14 +42,20 @@ def test_the_reader_can_only_read_the_feed(stack):
     with stack.connect("reader") as reader:
         assert tables(reader, "SELECT") == FEED
         assert tables(reader, WRITES) == set()
-        assert privileged_routines(reader) == {"publish_backlog", "api_key_access", "active_role"}
+        assert privileged_routines(reader) == {
+            "publish_outbox",
+            "relayer_obstacle",
+            "count_in_sources",
+            "api_key_access",
+            "active_role",
+        }
 
 
 def test_the_writer_changes_the_feed_only_through_its_triggers(stack, service):
     with stack.connect("writer") as writer:
         forbidden = FEED | FEED_INTERNALS | {"vector_entries", "teams", "team_members"}
         assert tables(writer, WRITES).isdisjoint(forbidden)
-        assert privileged_routines(writer).isdisjoint({"note_changes", "publish_notes"})
+        assert "note_changes" not in privileged_routines(writer)
 
     key = stack.operate("create_key", scopes=["memory:read", "memory:write"])
     headers = {"x-api-key": key["key"], "content-type": "application/json"}
@@ -57,7 +63,6 @@ def test_the_writer_changes_the_feed_only_through_its_triggers(stack, service):
     assert service.request(
         "POST", "/v1/remember", headers, b'{"content": "Hi", "path": "a"}'
     ).is_success
-    assert service.value("SELECT count(*) FROM memory_api.backlog") == 0
     stack.become("reader")
     assert len(service.get(f"/v1/owners/{key['owner']}/memories", headers).json()["memories"]) == 1
 
@@ -90,12 +95,34 @@ def test_maintenance_sees_the_relayers_rows_only_while_they_are_attached(stack, 
 
 def test_rows_that_a_policy_hides_from_maintenance_are_not_taken_for_deleted(stack, user, service):
     memory = user.store(expires_at="2999-01-01")
+    stack.operate("sweep")
     service.db.execute("ALTER TABLE vector_entries ENABLE ROW LEVEL SECURITY")
     service.pass_time(days=400_000)
 
     stack.become("maintenance", SUI_NETWORK="", SUI_GRAPHQL_URL="")
     assert handler_of("maintenance")({}, LambdaContext("maintenance"))["SweepFailures"]
     assert service.value("SELECT memory_id FROM memory_api.feed WHERE NOT deleted") == memory
+
+
+def test_a_swapped_table_is_noticed_and_mended_under_the_real_roles(stack, user, service):
+    user.store("old")
+    service.db.execute(
+        "ALTER TABLE vector_entries RENAME TO old_entries;"
+        "CREATE TABLE vector_entries (LIKE old_entries INCLUDING ALL)"
+    )
+    user.store("new")
+    stack.become("maintenance")
+    assert handler_of("maintenance")({}, LambdaContext("maintenance"))["FeedBroken"] == 1
+    stack.become("reader")
+    assert (user.get().status_code, service.get("/health").status_code) == (503, 503)
+
+    stack.operate("attach")
+    stack.become("reader")
+    assert user.walk().ids == ["new"]
+    with stack.connect("maintenance") as maintenance:
+        maintenance.execute("SELECT id FROM public.vector_entries")
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            maintenance.execute("SELECT id FROM public.old_entries")
 
 
 def test_a_later_releases_tables_and_routines_get_their_rights(stack, service):

@@ -246,13 +246,21 @@ def test_each_function_has_its_own_database_role(plan):
 
 def test_alarms_and_the_dashboard_watch_metrics_that_exist(plan):
     refusals = {getattr(error, "metric", None) for error in vars(errors).values()}
-    emitted = {*refusals, *COUNTS, "Latency", "OldestUncheckedAge", "OldestUnresolvedAge"}
+    emitted = {
+        *refusals,
+        *COUNTS,
+        "Latency",
+        "FeedBroken",
+        "OldestUncheckedAge",
+        "OldestUnresolvedAge",
+    }
     stack_name = plan.variables("MemoriesFunction")["STACK_NAME"]
     real = {(telemetry.METRICS_NAMESPACE, name, "Stack", stack_name) for name in emitted}
     real |= {("AWS/ApiGateway", n, "ApiId", "<Api>") for n in ("Count", "4xx", "5xx", "Latency")}
 
     alarms = {alarm["MetricName"]: alarm for alarm in plan.all("CloudWatch::Alarm").values()}
-    assert alarms.keys() >= {"5xx", "Latency", "FailClosedRefusals", "ChainFailures"}
+    assert alarms.keys() >= {"5xx", "Latency", "FailClosedRefusals", "ChainFailures", "FeedBroken"}
+    assert alarms["FeedBroken"]["EvaluationPeriods"] == 1
     assert alarms["OldestUncheckedAge"]["TreatMissingData"] == "breaching"
     for metric, alarm in alarms.items():
         assert (alarm["Namespace"], metric, *alarm["Dimensions"][0].values()) in real

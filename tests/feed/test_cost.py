@@ -27,6 +27,7 @@ def test_a_warm_request_makes_one_round_trip_to_each_store_and_none_to_the_chain
             lambda: {"x-api-key": agent.key},
         ):
             service.get(target, credential())
+            user.store()
             postgres.round_trips = redis.round_trips = 0
             service.chain.requests.clear()
             assert service.get(target, credential()).status_code == 200
@@ -56,6 +57,7 @@ def test_the_plans_that_pages_settle_on_read_little_more_than_the_page(service, 
         (user.owner,),
     )
     user.store_many(100, "last")
+    service.publish()
     if analyzed:
         db.execute("ANALYZE")
 

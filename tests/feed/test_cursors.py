@@ -121,8 +121,10 @@ def test_a_cursor_lasts_30_days(service, user):
 
 def test_a_quiet_account_that_keeps_polling_never_resyncs(service, user):
     user.store()
-    user.delete(user.store())
+    user.store("deleted")
     replica = Replica(user)
+    replica.poll()
+    user.delete("deleted")
     for _ in range(5):
         replica.assert_current()
         service.pass_time(days=20)
@@ -140,16 +142,30 @@ def test_a_slow_walk_ages_from_its_start_not_from_its_last_page(service, user):
     assert_told_to_resync(user, page["next_cursor"])
 
 
-def test_a_deletion_that_committed_late_is_not_lost_to_the_purge(service, user):
+def test_a_deletion_that_is_dated_before_the_last_walk_is_not_lost_to_the_purge(service, user):
     user.store("m")
     service.pass_time(minutes=10)
     cursor = user.walk().cursor
-    # The tombstone's stamp is from before the walk, as when its commit was slow.
+    # The tombstone is from before the walk, as when the clock has stepped back.
     service.pass_time(minutes=-5)
     user.delete("m")
+    service.publish()
     service.pass_time(days=30, minutes=1)
     assert service.operate("sweep")["TombstonesPurged"] == 1
     assert_told_to_resync(user, cursor)
+
+
+def test_a_deletion_that_commits_days_late_is_kept_for_30_days_from_then(service, user):
+    user.store("m")
+    replica, slow = Replica(user), service.writer()
+    user.delete("m", slow)
+    service.pass_time(days=5)
+    replica.poll()
+    slow.commit()
+    service.operate("sweep")
+    service.pass_time(days=29)
+    service.operate("sweep")
+    assert replica.poll().deleted_ids == ["m"]
 
 
 def test_resync_makes_every_client_start_over(service, user):
@@ -166,7 +182,7 @@ def test_a_cursor_from_ahead_of_a_restored_database_is_told_to_resync(service, u
     user.store()
     cursor = user.walk().cursor
     service.db.execute(
-        "UPDATE memory_api.owners SET last_stamp = last_stamp - interval '1 hour';"
+        "UPDATE memory_api.namespaces SET stamp = stamp - interval '1 hour';"
         "UPDATE memory_api.feed SET stamp = stamp - interval '1 hour'"
     )
     assert user.page(after=cursor)["must_resync"]
@@ -183,6 +199,7 @@ def test_pages_do_not_depend_on_the_databases_or_the_writers_locale(service, use
     for memory_id in reversed(ids):
         user.store(memory_id, writer, created_at="2026-01-02T03:04:05Z", importance=0.123456)
     writer.commit()
+    service.db.execute("UPDATE memory_api.outbox SET written_at = now()")
 
     walk = user.walk(limit=1)
     assert walk.ids == ids

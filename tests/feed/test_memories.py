@@ -96,7 +96,9 @@ def test_only_an_empty_first_page_has_a_null_cursor(user):
     first = user.page()
     assert (first["memories"], first["next_cursor"], first["has_more"]) == ([], None, False)
 
-    user.delete(user.store())
+    user.store("m")
+    user.page()
+    user.delete("m")
     only_a_tombstone = user.page()
     empty_poll = user.page(after=only_a_tombstone["next_cursor"])
     assert only_a_tombstone["next_cursor"]
@@ -121,14 +123,16 @@ def test_has_more_is_exact(user, rows, sizes):
 def test_limit_counts_memories_and_tombstones_together(user):
     for memory_id in "abcd":
         user.store(memory_id)
+    user.page()
     user.delete("a")
     user.delete("b")
     pages = user.walk(limit=3).pages
     assert [(len(page["memories"]), len(page["deleted"])) for page in pages] == [(2, 1), (0, 1)]
 
 
-def test_rows_that_share_a_time_span_pages_in_id_order(user):
+def test_rows_that_share_a_time_span_pages_in_id_order(service, user):
     user.store_many(25)
+    service.db.execute("UPDATE memory_api.outbox SET written_at = now()")
     walk = user.walk(limit=4)
     assert len({memory["updated_at"] for memory in walk.all("memories")}) == 1
     assert walk.ids == sorted(user.rows())
@@ -165,6 +169,7 @@ def test_a_page_emptied_by_a_race_keeps_its_position_and_drops_the_boundary(user
     user.store("b")
     first = user.page(limit=1)
     user.store("b", blob_size_bytes=1)
+    user.service.publish()
 
     empty = user.page(after=first["next_cursor"])
     held, given = open_cursor(first["next_cursor"]), open_cursor(empty["next_cursor"])

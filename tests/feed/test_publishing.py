@@ -3,7 +3,7 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import psycopg
 import pytest
@@ -11,7 +11,7 @@ import pytest
 from tests.support.plans import plans_of, rows_read
 from tests.support.service import Replica
 
-BACKLOG = "SELECT count(*) FROM memory_api.backlog"
+OUTBOX = "SELECT count(*) FROM memory_api.outbox"
 
 
 def assert_published_exactly(service, *users):
@@ -89,25 +89,53 @@ def test_a_visible_change_is_sent_even_if_its_writer_left_updated_at_alone(servi
     assert user.walk(after=cursor).ids == ["m"]
 
 
-def test_a_drifting_expiry_is_news_only_past_a_day_or_when_the_status_turns(user):
-    soon = datetime.now(UTC) + timedelta(hours=2)
+def expiry_checker(user):
+    """Gives a function that rewrites a memory's expiry, and says whether it was sent again."""
     replica = Replica(user)
 
-    def resent(hours):
-        user.store("m", end_epoch=5, expires_at=soon + timedelta(hours=hours))
+    def resent(hours, end_epoch=5):
+        user.store("m", end_epoch=end_epoch, expires_at=user.service.now() + timedelta(hours=hours))
         sent = replica.poll().ids == ["m"]
         assert user.page()["memories"] == [replica.memories["m"]], "a value changed silently"
-        return sent
+        return sent and replica.memories["m"]["status"]
 
-    assert [resent(hours) for hours in (0, 13, 23, 26, 1, -3)] == [
-        True,
-        False,
-        False,
-        True,
-        True,
-        True,
-    ]
-    assert replica.memories["m"]["status"] == "expired"
+    return resent
+
+
+def test_the_relayers_daily_drift_is_never_news(service, user):
+    resent = expiry_checker(user)
+    assert resent(24 * 28) == "active"
+    for _ in range(13):
+        service.pass_time(hours=24, minutes=5)
+        assert not resent(24 * 28)
+    assert not resent(24 * 14), "a new epoch has begun"
+    assert resent(24 * 14, end_epoch=6) == "active"
+
+
+def test_a_drifting_date_is_news_when_it_turns_the_status_for_real(user):
+    resent = expiry_checker(user)
+    assert [resent(hours) for hours in (50, -1, 0.01, -30, 23, 500)] == [
+        "active", "expired", False, False, False, "active",
+    ]  # fmt: skip
+
+
+def test_a_date_with_no_end_epoch_is_news_past_a_day(user):
+    resent = expiry_checker(user)
+    assert [resent(hours, None) for hours in (2, 15, 25, 28)] == ["active", False, False, "active"]
+
+
+def test_updated_at_is_when_the_row_changed_however_late_it_is_published(service, user):
+    user.store("gone")
+    cursor = user.walk().cursor
+    before = service.now()
+    user.store("m", updated_at="2020-01-01")
+    user.delete("gone")
+    after = service.now()
+    service.pass_time(days=3)
+
+    page = user.page(after=cursor)
+    changed = datetime.fromisoformat(page["memories"][0]["updated_at"])
+    assert before < changed < datetime.fromisoformat(page["deleted"][0]["deleted_at"]) < after
 
 
 def test_a_memory_that_changes_owner_or_id_is_deleted_for_those_who_had_it(service, user):
@@ -140,8 +168,7 @@ def test_rollbacks_and_savepoints_publish_only_what_was_committed(service, user)
 
     walk = user.walk()
     assert (walk.ids, walk.deleted_ids) == (["kept", "kept too"], [])
-    for table in ("notes", "commit_hooks", "backlog"):
-        assert service.value(f"SELECT count(*) FROM memory_api.{table}") == 0
+    assert service.value(OUTBOX) == 0
 
 
 def test_copy_merge_bulk_changes_and_truncate(service, user):
@@ -184,33 +211,7 @@ def test_overlapping_writers_at_stricter_isolation_all_commit_and_arrive(service
 
     assert user.post("/api/stats", {}).json()["memory_count"] == 3
     assert_published_exactly(service, user)
-    assert service.value(BACKLOG) == 0
-
-
-def test_immediate_constraints_do_not_make_a_writer_hold_its_owner(service, user):
-    early, late = service.writer(), service.writer()
-    early.execute("SET CONSTRAINTS ALL IMMEDIATE")
-    user.store("a", early)
-    user.store("b", late)
-    late.execute("SET CONSTRAINTS ALL IMMEDIATE")
-    user.store("c", late)
-
-    user.store("meanwhile")
-    assert service.value(BACKLOG) == 0
-    early.commit()
-    late.commit()
-    assert user.walk().ids == ["meanwhile", "a", "b", "c"]
-
-
-def test_a_writer_does_not_wait_long_for_a_held_owner_and_its_change_is_not_lost(service, user):
-    user.store("before")
-    holder = service.writer()
-    holder.execute("SELECT FROM memory_api.owners FOR UPDATE")
-    user.store("during")
-    replica = Replica(user)
-    assert replica.poll().ids == ["before"]
-    holder.rollback()
-    assert replica.poll().ids == ["during"]
+    assert service.value(OUTBOX) == 0
 
 
 def test_stamps_rise_even_if_the_clock_steps_back(service, user):
@@ -235,7 +236,8 @@ def test_any_value_that_the_columns_accept_gives_valid_json(service, user):
     for moment in ("infinity", "-infinity", "0044-03-15 BC", "200000-01-01"):
         user.store(moment, created_at=moment, updated_at=moment, expires_at=moment)
     service.db.execute("INSERT INTO vector_entries (id, owner, blob_id) VALUES ('x', '', '')")
-    assert service.value(BACKLOG) == 0
+    service.publish()
+    assert service.value(OUTBOX) == 0
 
     replica = Replica(user, limit=1)
     replica.assert_current()
@@ -279,12 +281,18 @@ def test_plans_made_on_empty_tables_do_a_few_look_ups_for_each_row(service, user
     rows = 400
     db = service.writer(autocommit=True)
     db.execute("VACUUM ANALYZE")
-    user.store_many(rows, db=db)
-    db.execute("UPDATE vector_entries SET namespace = id, owner = md5(id)")
-    assert rows <= max(rows_read(plans_of(db, "DELETE FROM vector_entries"))) <= 2 * rows
+    publish = f"SELECT memory_api.publish_outbox('{user.owner}')"
+    for namespace in "ab":
+        user.store("first", namespace=namespace)
+        db.execute(publish)
+    user.store_many(rows - 1, db=db)
+    user.store("first")
+    assert rows <= max(rows_read(plans_of(db, publish))) <= 2 * rows
+    db.execute("UPDATE vector_entries SET namespace = id")
+    assert rows <= max(rows_read(plans_of(db, publish))) <= 2 * rows
 
 
-def test_readers_publish_the_backlog_even_where_repeatable_read_is_the_default(service, user):
+def test_readers_publish_even_where_repeatable_read_is_the_default(service, user):
     default = "default_transaction_isolation = 'repeatable read'"
     service.db.execute(f"ALTER DATABASE {service.db.info.dbname} SET {default}")
     db = service.writer(autocommit=True)

@@ -294,6 +294,7 @@ def test_overlapping_runs_list_each_owner_once_and_send_each_memory_once(service
 
 def test_a_killed_runs_owner_is_taken_over_and_the_old_turn_can_write_nothing(service, user):
     [blob_id] = store_on_walrus(user)
+    service.publish()
     service.value("SELECT memory_api.queue_expiry_checks()")
     [(owner_id, _, turn, *_)] = service.db.execute("SELECT * FROM memory_api.claim_expiry_check()")
     assert sweep()["OwnersChecked"] == 0

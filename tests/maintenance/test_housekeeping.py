@@ -12,9 +12,12 @@ from tests.support.service import Replica
 
 def test_tombstones_go_after_30_days_in_batches_even_with_the_chain_down(service, user):
     user.store_many(4500)
-    service.db.execute("DELETE FROM vector_entries")
+    user.store("recent")
+    service.publish()
+    service.db.execute("DELETE FROM vector_entries WHERE id <> 'recent'")
+    service.publish()
     service.pass_time(days=2)
-    user.delete(user.store("recent"))
+    user.delete("recent")
     user.store("live")
     service.chain.fail()
 
@@ -40,12 +43,23 @@ def test_a_memory_that_lapses_is_sent_again_once(service, user):
 
 
 def test_a_backlog_that_no_one_reads_is_published(service, user):
-    db = service.writer()
-    db.execute("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE")
-    user.store_many(5100, db=db)
-    db.commit()
+    user.store_many(5100)
     assert service.operate("sweep")["BacklogPublished"] == 5100
     assert service.value("SELECT memory_count FROM memory_api.namespaces") == 5100
+
+
+def test_an_owner_who_cannot_be_published_holds_up_no_other(service, user):
+    locked, failing = service.new_user(), service.new_user()
+    locked.store()
+    service.publish()
+    for each in (locked, failing, user):
+        each.store(each.owner)
+    service.db.execute(f"ALTER TABLE memory_api.feed ADD CHECK (memory_id <> '{failing.owner}')")
+    service.writer().execute("SELECT memory_api.lock_owner(%s)", (locked.owner,))
+    service.configure(SUI_NETWORK="", SUI_GRAPHQL_URL="")
+
+    done = service.operate("sweep")
+    assert (done["BacklogPublished"], done["SweepFailures"]) == (1, 2)
 
 
 def test_a_round_that_cannot_run_fails_loudly_and_quotes_nothing(service):

@@ -23,6 +23,8 @@ class Follower:
     def step(self, limit=None):
         """Read one page, and say whether there is more to read."""
         day, resyncs = self.world.earliest_day, self.world.resyncs
+        if self._walk_day is None:
+            self._begin_walk()
         target = self.user.path(
             self.route,
             updated_after=self._cursor,
@@ -49,6 +51,7 @@ class Follower:
             self._synced_day = self._walk_day
         if not page["has_more"]:
             self._walk_day, self._seen = None, set()
+            self._end_walk()
         return page["has_more"]
 
     def finish_walk(self, limit=None):
@@ -64,6 +67,12 @@ class Follower:
         delivered = self.counts["rows"]
         self.finish_walk()
         require(self.counts["rows"] == delivered, "Once", f"{self} was sent rows, with no change")
+
+    def _begin_walk(self):
+        pass
+
+    def _end_walk(self):
+        pass
 
     def _start_over(self, cursor, resyncs=None):
         self.replica, self._cursor, self._seen = {}, cursor, set()
@@ -83,6 +92,27 @@ class Follower:
 
 class MemoryFollower(Follower):
     route = "memories"
+
+    def _begin_walk(self):
+        self._owed = None
+        if self._rng.random() < self.world.share_of_walks_checked:
+            self._may_have_changed = self.world.watch_changes()
+            self._owed = self.world.memories(self.user.owner, self.namespace)
+
+    def _end_walk(self):
+        """A memory that changes again during the walk may fall to the next one."""
+        if self._owed is not None:
+            late = [each for each in self._wrong(self._owed) if not self._may_have_changed(each[0])]
+            require(not late, "Fresh", f"{self} ended a walk without {late[:1]}")
+            self.counts["walks checked for Fresh"] += 1
+
+    def _wrong(self, truth):
+        return [
+            (memory_id, self.replica.get(memory_id), truth.get(memory_id))
+            for memory_id in truth.keys() | self.replica.keys()
+            if memory_id not in truth
+            or not truth[memory_id].items() <= self.replica.get(memory_id, {}).items()
+        ]
 
     def _apply(self, page):
         for memory in page["memories"]:
@@ -104,13 +134,7 @@ class MemoryFollower(Follower):
             require(held | {"updated_at": sent["updated_at"]} != sent, "Once", what)
 
     def _check_replica(self):
-        truth = self.world.memories(self.user.owner, self.namespace)
-        wrong = [
-            (memory_id, self.replica.get(memory_id), truth.get(memory_id))
-            for memory_id in truth.keys() | self.replica.keys()
-            if memory_id not in truth
-            or not truth[memory_id].items() <= self.replica.get(memory_id, {}).items()
-        ]
+        wrong = self._wrong(self.world.memories(self.user.owner, self.namespace))
         require(not wrong, "Complete", f"{self} has {len(wrong)} wrong, such as {wrong[:1]}")
         # What the sweep decides is in no source table, so a newcomer's view is the reference.
         fresh = self.user.walk(limit=500, namespace=self.namespace).all("memories")

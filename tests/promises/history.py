@@ -11,9 +11,9 @@ FOLLOWERS = 8
 
 
 class History:
-    def __init__(self, service, seed, routes=("memories", "namespaces")):
+    def __init__(self, service, seed, routes=("memories", "namespaces"), check_fresh=True):
         self._rng = rng = Random(seed)
-        self.world = World(service, rng, owners=2, memories=40)
+        self.world = World(service, rng, owners=2, memories=40, share_of_walks_checked=check_fresh)
         self._writers = [Writer(self.world, rng) for _ in range(WRITERS)]
         self._agent = AgentWriter(self.world, rng)
         followers = self.world.followers(FOLLOWERS, lambda: rng)
@@ -21,9 +21,6 @@ class History:
         # Each open transaction, with the ids that the others must avoid, since no one can wait.
         self._open = {}
         self._asleep_until = {}
-        # The real waits would be most of a history's time.
-        for routine in ("publish_notes", "publish_backlog"):
-            service.db.execute(f"ALTER FUNCTION memory_api.{routine} SET lock_timeout = '5ms'")
 
     def run(self, steps):
         events = {
@@ -63,7 +60,7 @@ class History:
         with self.world.owners_locked():
             self._end_transactions()
             self._agent.write()
-            self.world.counts["backlogs"] += 1
+            self.world.counts["owners locked"] += 1
 
     def _truncate(self):
         self._end_transactions()

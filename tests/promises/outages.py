@@ -2,12 +2,16 @@
 
 import signal
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 import psutil
 import psycopg
 import pytest
 import redis
 from starlette.responses import Response
+
+from memory_api_cli.local import servers
+from tests.support.databases import attach_a_relayer
 
 
 class Mortal:
@@ -57,6 +61,17 @@ class Mortal:
             with suppress(psutil.NoSuchProcess):
                 process.send_signal(number)
         return processes
+
+
+@contextmanager
+def mortal_postgres(folder, *options):
+    """With a relayer attached. A kill loses the log that the server has yet to write out."""
+    server = Mortal(partial(servers.postgres_server, folder, "pw", options=["fsync=off", *options]))
+    try:
+        attach_a_relayer(server.url)
+        yield server
+    finally:
+        server.stop()
 
 
 @contextmanager

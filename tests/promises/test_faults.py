@@ -10,11 +10,7 @@ import redis
 from nacl.signing import SigningKey
 
 from memory_api.db import redis_store
-from memory_api.db.connection import Database
-from memory_api.db.migrate import migrate
-from memory_api.operations import run_to_end
 from memory_api_cli.local import servers
-from memory_api_cli.local.stack import RELAYER_TABLES
 from tests.promises import outages
 from tests.promises.verdict import caught, require
 from tests.support.proxy import Proxy
@@ -51,16 +47,8 @@ CHAIN_DOWN = {
 
 @pytest.fixture(scope="module")
 def postgres(tmp_path_factory):
-    folder, options = tmp_path_factory.mktemp("pg"), ["fsync=off", "max_connections=20"]
-    server = outages.Mortal(partial(servers.postgres_server, folder, "pw", options=options))
-    database = Database(lambda: server.url)
-    with database.connection(60) as connection:
-        connection.execute(RELAYER_TABLES.read_bytes())
-        migrate(connection)
-    run_to_end(database, "attach")
-    database.close()
-    yield server
-    server.stop()
+    with outages.mortal_postgres(tmp_path_factory.mktemp("pg"), "max_connections=20") as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """Good guest: whatever fails on our side, a relayer's writes commit and its rows stay its own."""
 
-import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psycopg
 import pytest
@@ -9,6 +9,7 @@ import pytest
 from memory_api_cli.local.ledger import FIRST_EPOCH, Blob
 from tests.promises.sabotage import break_sql
 from tests.promises.verdict import Broken, caught, require
+from tests.support.command import eventually
 from tests.support.service import Replica, b64
 
 # A row's system columns change when it is rewritten or locked, even to the same values.
@@ -18,20 +19,59 @@ RELAYER_ROWS = """
 """
 
 
-def commits(writer):
+def require_success(write):
     try:
-        writer.commit()
+        write()
     except psycopg.Error as error:
-        raise Broken(f"Good guest: a relayer's commit failed: {error}") from error
+        raise Broken(f"Good guest: a relayer's write failed: {error}") from error
 
 
-def check_commit_while_publishing_fails(service, user):
-    replica, writer = Replica(user), service.writer()
-    service.db.execute("ALTER TABLE memory_api.feed ADD CONSTRAINT failing CHECK (false) NOT VALID")
-    user.store("m", writer)
-    commits(writer)
-    service.db.execute("ALTER TABLE memory_api.feed DROP CONSTRAINT failing")
-    replica.assert_current()
+def impatient_writer(service):
+    """Any wait for a lock fails it."""
+    return service.writer(options="-c lock_timeout=50ms")
+
+
+def check_no_wait(service, user):
+    """Everything of ours is locked, but for the two tables that the trigger appends to."""
+    user.store("first")
+    service.publish()
+    holder, writer = service.writer(), impatient_writer(service)
+    holder.execute("SELECT memory_api.lock_owner(%s)", (user.owner,))
+    tables = service.value(
+        "SELECT string_agg('memory_api.' || tablename, ', ') FROM pg_tables"
+        " WHERE schemaname = 'memory_api' AND tablename NOT IN ('outbox', 'incidents')"
+    )
+    holder.execute(f"LOCK {tables}")
+
+    def write():
+        user.store("m", writer)
+        user.store("m", writer, blob_id="changed")
+        user.delete("first", writer)
+        writer.execute("TRUNCATE vector_entries")
+        user.store("last", writer)
+        writer.commit()
+
+    require_success(write)
+    holder.rollback()
+    Replica(user).assert_current()
+
+
+def check_column_change(service, change):
+    writer = service.writer(autocommit=True)
+    statements = (
+        "INSERT INTO vector_entries SELECT * FROM spare",
+        "UPDATE vector_entries SET blob_id = 'changed'",
+        "DELETE FROM vector_entries",
+    )
+    service.new_user().store()
+    writer.execute("CREATE TABLE spare AS SELECT * FROM vector_entries; DELETE FROM vector_entries")
+    # Once before the change, so that the triggers' plans are cached.
+    for statement in statements:
+        writer.execute(statement)
+    for table in ("vector_entries", "spare"):
+        service.db.execute(change.format(table))
+    for statement in statements:
+        require_success(partial(writer.execute, statement))
 
 
 def check_rows_untouched(service, user):
@@ -55,26 +95,85 @@ def check_rows_untouched(service, user):
     require(service.value(RELAYER_ROWS) == before, "Good guest", "a relayer row was changed")
 
 
-def test_a_write_commits_while_publishing_fails_and_is_published_later(service, user):
-    check_commit_while_publishing_fails(service, user)
-
-
 def test_no_operation_changes_or_locks_a_relayer_row(service, user):
     check_rows_untouched(service, user)
 
 
-@pytest.mark.parametrize("setting", ["lock_timeout", "statement_timeout"])
-def test_a_writers_short_timeout_does_not_fire_while_we_wait(service, user, setting):
-    user.store("first")
+def test_a_writer_waits_for_nothing_of_ours(service, user):
+    check_no_wait(service, user)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE {} RENAME owner TO address",
+        "ALTER TABLE {} RENAME id TO key",
+        "ALTER TABLE {} DROP owner",
+        "ALTER TABLE {} DROP id",
+        "ALTER TABLE {} DROP importance",
+        "ALTER TABLE {} ALTER id TYPE uuid USING id::uuid",
+        "ALTER TABLE {} ALTER owner TYPE bytea USING owner::bytea",
+        "ALTER TABLE {0} ALTER owner DROP NOT NULL; UPDATE {0} SET owner = NULL",
+    ],
+)
+def test_writes_succeed_whatever_happens_to_the_columns_that_we_read(service, change):
+    check_column_change(service, change)
+
+
+def test_checking_constraints_early_and_then_late_cannot_deadlock(service, user):
+    service.db.execute(
+        "CREATE TABLE jobs (id int PRIMARY KEY); INSERT INTO jobs VALUES (1);"
+        "CREATE TABLE steps (job int REFERENCES jobs DEFERRABLE INITIALLY DEFERRED)"
+    )
+    first, second = service.writer(), impatient_writer(service)
+    first.execute("SET CONSTRAINTS ALL IMMEDIATE")
+    user.store("a", first)
+    first.execute("SET CONSTRAINTS ALL DEFERRED")
+    first.execute("INSERT INTO steps VALUES (1)")
+    second.execute("SELECT FROM jobs FOR UPDATE")
+    user.store("b", second)
+
+    with ThreadPoolExecutor(1) as thread:
+        # The first commit now waits for the second, which must not need anything that it holds.
+        waiting = thread.submit(require_success, first.commit)
+        eventually(lambda: service.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        require_success(second.commit)
+        waiting.result()
+    assert service.value("SELECT count(*) FROM memory_api.outbox") == 2
+    Replica(user).assert_current()
+
+
+def test_a_commit_has_no_wait_in_which_a_cancel_could_fail_it(service, user):
     holder, writer = service.writer(), service.writer()
-    holder.execute("SELECT memory_api.lock_owners(%s)", ([user.owner],))
+    holder.execute("SELECT memory_api.lock_owner(%s)", (user.owner,))
     user.store("m", writer)
-    writer.execute(f"SET {setting} = '300ms'")
-
-    commits(writer)
-
+    cancel_if_waiting = (
+        "SELECT pg_cancel_backend(pid) FROM pg_locks WHERE pid = %s AND NOT granted",
+        (writer.info.backend_pid,),
+    )
+    with ThreadPoolExecutor(1) as thread:
+        commit = thread.submit(require_success, writer.commit)
+        while not commit.done():
+            service.db.execute(*cancel_if_waiting)
+        commit.result()
     holder.rollback()
     Replica(user).assert_current()
+
+
+def test_a_transaction_may_turn_read_only_after_its_write(service, user):
+    writer = service.writer()
+    user.store("m", writer)
+    writer.execute("SET TRANSACTION READ ONLY")
+    require_success(writer.commit)
+    Replica(user).assert_current()
+
+
+def test_many_statements_use_up_no_subtransactions(service, user):
+    writer = service.writer()
+    for _ in range(70):
+        user.store(db=writer)
+    [(writers,)] = writer.execute("SELECT count(DISTINCT xmin::text) FROM memory_api.outbox")
+    assert writers == 1
 
 
 def test_serializable_writers_do_not_conflict_through_our_tables(service, user):
@@ -85,83 +184,29 @@ def test_serializable_writers_do_not_conflict_through_our_tables(service, user):
     user.store("meanwhile")
 
     for writer in writers:
-        commits(writer)
+        require_success(writer.commit)
 
     Replica(user).assert_current()
 
 
-def check_opposite_orders(service, user, rounds=5):
-    """A circle would be broken by our lock timeout, so its sign is a backlog and not a deadlock."""
-    other, together = service.new_user(), threading.Barrier(2)
-    # Each holds its first owner for long enough that the other can reach for its own.
-    service.db.execute(
-        "CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql"
-        " AS 'BEGIN PERFORM pg_sleep(0.02); RETURN NEW; END';"
-        "CREATE TRIGGER linger BEFORE INSERT ON memory_api.owners"
-        " FOR EACH ROW EXECUTE FUNCTION linger()"
-    )
-
-    def write(first, second):
-        writer = service.writer()
-        for _ in range(rounds):
-            first.store(db=writer)
-            second.store(db=writer)
-            together.wait()
-            commits(writer)
-            together.wait()
-            if writer.execute("SELECT FROM memory_api.backlog").rowcount:
-                return
-
-    with ThreadPoolExecutor(2) as threads:
-        list(threads.map(write, (user, other), (other, user)))
-
-    put_off = service.value("SELECT count(*) FROM memory_api.backlog")
-    require(put_off == 0, "Good guest", "writers waited in a circle")
-    Replica(user).assert_current()
-    Replica(other).assert_current()
-
-
-def test_writers_who_meet_two_owners_in_opposite_orders_never_wait_in_a_circle(service, user):
-    check_opposite_orders(service, user)
-
-
-def test_the_checker_catches_locks_taken_out_of_order(service, user):
-    in_order = 'SELECT DISTINCT address COLLATE "C" FROM unnest(addresses) AS address ORDER BY 1'
-    shuffled = "SELECT address FROM unnest(addresses) AS address ORDER BY random()"
-    break_sql(service, "lock_owners", in_order, shuffled)
+def test_the_checker_catches_a_trigger_that_takes_the_owners_lock(service, user):
+    locking = "PERFORM memory_api.lock_owner(address) FROM memory_api.owners; writer :="
+    break_sql(service, "note_changes", "writer :=", locking)
 
     with caught("Good guest"):
-        check_opposite_orders(service, user, rounds=30)
+        check_no_wait(service, user)
 
 
-def test_checking_constraints_early_does_not_take_the_owners_lock_early(service, user):
-    user.store("first")
-    writer = service.writer()
-    user.store("m", writer)
-    for _ in range(3):
-        writer.execute("SET CONSTRAINTS ALL IMMEDIATE")
-
-    # A writer who held it and then waited for a row could be the victim of a deadlock.
-    assert (
-        service.value(
-            "SELECT count(*) FROM (SELECT FROM memory_api.owners FOR UPDATE SKIP LOCKED) free"
-        )
-        == 1
-    )
-    commits(writer)
-    Replica(user).assert_current()
-
-
-def test_the_checker_catches_an_error_that_reaches_the_writer(service, user):
-    break_sql(service, "publish_notes", "WHEN OTHERS", "WHEN lock_not_available")
+def test_the_checker_catches_an_error_that_reaches_the_writer(service):
+    break_sql(service, "note_changes", "WHEN undefined_column", "WHEN lock_not_available")
 
     with caught("Good guest"):
-        check_commit_while_publishing_fails(service, user)
+        check_column_change(service, "ALTER TABLE {} DROP owner")
 
 
 def test_the_checker_catches_a_sweep_that_locks_relayer_rows(service, user):
-    locking = "PERFORM FROM public.vector_entries FOR SHARE; PERFORM memory_api.lock_owners("
-    break_sql(service, "apply_listing", "PERFORM memory_api.lock_owners(", locking)
+    locking = "PERFORM FROM public.vector_entries FOR SHARE; PERFORM memory_api.lock_owner("
+    break_sql(service, "apply_listing", "PERFORM memory_api.lock_owner(", locking)
 
     with caught("Good guest"):
         check_rows_untouched(service, user)

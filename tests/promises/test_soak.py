@@ -1,38 +1,44 @@
 """The feed's promises under real concurrency. `make soak` runs the first test at full length."""
 
-import math
 import os
 
 import pytest
 
+from tests.promises import outages
 from tests.promises.sabotage import break_sql
 from tests.promises.soak import Soak
 from tests.promises.verdict import caught
 
 pytestmark = pytest.mark.slow
 
-WRITES_PER_ROUND = 1000
-WRITES = int(os.environ.get("SOAK_WRITES", "2000"))
+WRITES = int(os.environ.get("SOAK_WRITES", "3000"))
+WRITES_PER_ROUND = max(1000, WRITES // 250)
 SEED = int(os.environ.get("SOAK_SEED", "0"))
 
 
-def test_nothing_is_lost_and_no_one_deadlocks(service):
-    counts = Soak(service, SEED, WRITES_PER_ROUND).run(math.ceil(WRITES / WRITES_PER_ROUND))
+@pytest.fixture
+def postgres(tmp_path):
+    with outages.mortal_postgres(tmp_path / "pg") as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres):
+    return postgres.url
+
+
+def test_nothing_is_lost_and_no_one_deadlocks(service, postgres):
+    counts = Soak(service, postgres, SEED, WRITES_PER_ROUND).run(WRITES)
 
     print("", *(f"{count:>10,}  {name}" for name, count in sorted(counts.items())), sep="\n")
-    assert counts["writes"] >= WRITES
-    assert counts["requests retried"] < counts["pages"] / 100
+    assert counts["crashes"]
+    assert counts["requests retried"] < counts["pages"] / 100 + 10 * counts["crashes"]
 
 
-def test_the_soak_catches_publishing_without_the_owners_lock(service):
-    break_sql(
-        service,
-        "lock_owners",
-        "DO UPDATE SET last_stamp = excluded.last_stamp WHERE false",
-        "DO NOTHING",
-    )
+def test_the_soak_catches_publishing_without_the_owners_lock(service, postgres):
+    break_sql(service, "lock_owner", " FOR NO KEY UPDATE", "")
     # A commit that takes a moment, as it does on a real disk.
     break_sql(service, "publish", "RETURN published;", "PERFORM pg_sleep(0.005); RETURN published;")
 
-    with caught("(Complete|Once|Exact totals|Good guest)"):
-        Soak(service, SEED, WRITES_PER_ROUND).run(rounds=20)
+    with caught("(Complete|Fresh|Once|Exact totals|Good guest)"):
+        Soak(service, postgres, SEED, WRITES_PER_ROUND).run(20 * WRITES_PER_ROUND)

@@ -1,6 +1,7 @@
 """What the writers and followers of one history share: owners, a calendar and the truth."""
 
 import itertools
+import threading
 from collections import Counter
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -28,8 +29,8 @@ _TRUTH = """
 class World:
     namespaces = ("default", "Work", "work", 'naïve "名前"\\')
 
-    def __init__(self, service, rng, owners, memories):
-        self.service = service
+    def __init__(self, service, rng, owners, memories, share_of_walks_checked=1):
+        self.service, self.share_of_walks_checked = service, share_of_walks_checked
         service.configure(
             SWEEP_CHAIN_REQUESTS_PER_SECOND=10_000, MEMORY_OS_RATE_LIMIT_ENABLED="false"
         )
@@ -48,6 +49,8 @@ class World:
         self.earliest_day = self.latest_day = 0
         self.resyncs = 0
         self.counts = Counter()
+        self._changes_begun, self._changes_ended = Counter(), Counter()
+        self._counting = threading.Lock()
 
     def followers(self, count, rng):
         kinds = itertools.cycle(
@@ -70,15 +73,37 @@ class World:
 
     def retried(self, send):
         """On an overloaded machine a request can time out, and a client then sends it again."""
-        for _ in range(TRIES):
+        for retries in range(TRIES):
             response = send()
             if response.status_code < 500 and "retry-after" not in response.headers:
+                self.counts["requests retried"] += retries
                 break
-            self.counts["requests retried"] += 1
         return response
 
     def memories(self, owner, namespace=None):
         return dict(self.service.db.execute(_TRUTH, {"owner": owner, "namespace": namespace}))
+
+    @contextmanager
+    def changing(self, *subjects):
+        """Wraps whatever may change memories. A subject is an id, "agents" or "all"."""
+        with self._counting:
+            self._changes_begun.update(subjects)
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._changes_ended.update(subjects)
+
+    def watch_changes(self):
+        """Gives a function that says whether a memory may have changed since this call."""
+        with self._counting:
+            ended = self._changes_ended.copy()
+
+        def may_have_changed(memory_id):
+            subject = memory_id if memory_id in self._relayers_ids else "agents"
+            return any(self._changes_begun[each] != ended[each] for each in (subject, "all"))
+
+        return may_have_changed
 
     def may_change_back(self, memory_id):
         """An agent's new version can look like the last one, too."""
@@ -89,7 +114,7 @@ class World:
 
     def pass_days(self, days):
         self.latest_day += days
-        # Otherwise a commit could straddle the jump, and so seem to have taken days.
+        # Otherwise publishing could straddle the jump, and so seem to have taken days.
         with self.owners_locked():
             self.service.pass_time(days=days)
         self.earliest_day += days
@@ -97,13 +122,14 @@ class World:
 
     @contextmanager
     def owners_locked(self):
-        """Writers who commit meanwhile wait, and then leave their changes in the backlog."""
+        """Nothing can be published meanwhile."""
         with self.service.db.transaction():
             self.service.db.execute("LOCK memory_api.owners IN EXCLUSIVE MODE")
             yield
 
     def sweep(self):
-        done = self.service.operate("sweep")
+        with self.changing("all"):
+            done = self.service.operate("sweep")
         for name in ("TombstonesPurged", "LapsesPublished", "RowsResolved", "SweepFailures"):
             self.counts[name] += int(done[name])
 
@@ -112,11 +138,11 @@ class World:
         self.resyncs += 1
 
     def check_at_rest(self, followers):
-        # The sweep announces lapses. It comes second, so that reads alone must clear the backlog.
+        # The sweep announces lapses. It comes second, so that reads alone must empty the outbox.
         for user in self.users:
-            user.page()
-        left = self.service.value("SELECT count(*) FROM memory_api.backlog")
-        require(left == 0, "Complete", f"reads left {left} changes unpublished")
+            user.walk("namespaces")
+        left = self.service.value("SELECT count(*) FROM memory_api.outbox")
+        require(left == 0, "Fresh", f"reads left {left} changes unpublished")
         self.sweep()
         for follower in followers:
             follower.check_at_rest()

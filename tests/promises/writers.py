@@ -44,17 +44,22 @@ STATEMENTS = (
 class Writer:
     def __init__(self, world, rng):
         self._world, self._rng = world, rng
-        self.connection = world.service.writer(autocommit=True)
         self.counts = Counter()
+        self.connect()
+
+    def connect(self):
+        self.connection = self._world.service.writer(autocommit=True)
 
     def transaction(self, ids):
         """Writes to these ids, pausing (as a generator) wherever another client could get in."""
-        rng, ids, writes = self._rng, sorted(ids), 0
+        rng, ids, touched, writes = self._rng, sorted(ids), ids, 0
         level = rng.choice(ISOLATION_LEVELS)
         try:
             self._send(f"BEGIN ISOLATION LEVEL {level}")
             if rng.random() < 0.05:
                 self._send("SET CONSTRAINTS ALL IMMEDIATE")
+            if rng.random() < 0.5:
+                self._send("SET LOCAL synchronous_commit = off")
             while ids:
                 count = rng.choice((1, 1, 1, 2, 4))
                 batch, ids = ids[:count], ids[count:]
@@ -70,7 +75,8 @@ class Writer:
                 self._send("ROLLBACK")
                 self.counts["rollbacks"] += 1
             else:
-                self._send("COMMIT")
+                with self._world.changing(*touched):
+                    self._send("COMMIT")
                 self.counts.update(writes=writes, commits=1)
         except psycopg.errors.SerializationFailure:
             self._send("ROLLBACK")
@@ -82,7 +88,8 @@ class Writer:
         self._send("SELECT 1")
         yield
         self._send("TRUNCATE vector_entries")
-        self._send("COMMIT")
+        with self._world.changing("all"):
+            self._send("COMMIT")
         self.counts["truncations"] += 1
 
     def _values(self, ids):
@@ -103,7 +110,8 @@ class Writer:
             # A transaction that another has doomed learns of it at its next write, even ours.
             doomed = "during conflict in checking" in (error.diag.message_detail or "")
             ours = "memory_api" in (error.diag.context or "") and not doomed
-            if isinstance(error, psycopg.errors.SerializationFailure) and not ours:
+            conflict = isinstance(error, psycopg.errors.SerializationFailure) and not ours
+            if conflict or self.connection.closed:
                 raise
             raise Broken(f"Good guest: a relayer's write failed: {error}") from error
 
@@ -115,6 +123,10 @@ class AgentWriter:
         self.counts = Counter()
 
     def write(self):
+        with self._world.changing("agents"):
+            self._write()
+
+    def _write(self):
         world, rng = self._world, self._rng
         text = {"content": "é" * rng.randint(1, 500)}
         bucket = {"bucket": rng.choice(world.namespaces[:3])}

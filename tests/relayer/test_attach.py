@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from memory_api.db import locks
 from memory_api.db.connection import database
 from memory_api.operations import attach, run_step
 from tests.support.command import run
@@ -107,8 +108,8 @@ def test_commands_explain_a_bad_target_without_quoting_its_password(service, tmp
 def test_a_long_transaction_makes_attach_give_up_without_stalling_writers(
     service, user, monkeypatch
 ):
-    monkeypatch.setattr(attach, "LOCK_ATTEMPTS", 2)
-    monkeypatch.setattr(attach, "LOCK_PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr(locks, "ATTEMPTS", 2)
+    monkeypatch.setattr(locks, "PAUSE_SECONDS", 0.05)
     long = service.writer()
     user.store("held", long)
     service.db.execute("SET lock_timeout = '3s'")
@@ -117,7 +118,7 @@ def test_a_long_transaction_makes_attach_give_up_without_stalling_writers(
         while not attempt.done():
             user.store()
             time.sleep(0.02)
-    assert f"process ids: {long.info.backend_pid}" in attempt.result().stderr
+    assert f"oldest first: process {long.info.backend_pid}" in attempt.result().stderr
 
     long.commit()
     service.operate("attach")
@@ -292,17 +293,3 @@ def test_verify_notices_disabled_triggers_and_attach_restores_them(service, user
     service.operate("attach")
     user.store()
     Replica(user).assert_current()
-
-
-def test_migrating_twice_or_under_a_later_release_changes_nothing(service):
-    assert "0001_feed" in command(service, "migrate").stdout
-    assert service.operate("migrate")["applied"] == []
-    service.db.execute(
-        "UPDATE memory_api.migrations SET checksum = 'older' WHERE name = 'routines'"
-    )
-    assert service.operate("migrate")["applied"] == ["routines"]
-    service.db.execute(
-        "UPDATE memory_api.migrations SET checksum = 'newer' WHERE name = 'routines';"
-        "INSERT INTO memory_api.migrations VALUES ('9999_later', '')"
-    )
-    assert service.operate("migrate")["applied"] == []

@@ -60,7 +60,6 @@ def test_every_writer_succeeds_and_is_published_as_it_should_be(service, user, r
     replica = Replica(user)
 
     def published():
-        assert service.value("SELECT count(*) FROM memory_api.backlog") == 0
         walk = replica.poll()
         assert replica.rows() == user.rows()
         return len(walk.ids), len(walk.deleted_ids)
@@ -97,6 +96,8 @@ def test_every_writer_succeeds_and_is_published_as_it_should_be(service, user, r
 
 def test_plaintext_and_embeddings_are_in_none_of_our_tables(service, user, relayer):
     store(relayer, ("m", user.owner, "n", "the blob"))
+    service.publish()
+    store(relayer, ("unpublished", user.owner, "n", "b"))
     tables = service.db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'memory_api'")
     everything = "".join(
         service.value(f"SELECT coalesce(string_agg(t::text, ''), '') FROM memory_api.{table} t")
@@ -113,10 +114,10 @@ def test_a_relayer_migration_queued_between_a_writer_and_the_sweep_fails_no_one(
     user.store("old")
     writer, sweeper = service.writer(), service.writer()
     user.store("new", writer)
-    sweeper.execute("SELECT memory_api.lock_owners(%s)", ([user.owner],))
+    sweeper.execute("SELECT memory_api.lock_owner(%s)", (user.owner,))
 
     def publish():
-        sweeper.execute("SELECT memory_api.publish(%s, '{old}')", ([user.owner],))
+        sweeper.execute("SELECT memory_api.publish_pairs(%s, '{old}')", ([user.owner],))
         sweeper.commit()
 
     def waiting(count):
@@ -137,12 +138,11 @@ def test_a_relayer_migration_queued_between_a_writer_and_the_sweep_fails_no_one(
 
 def test_a_writers_own_functions_never_run_with_our_rights(service, user, relayer):
     relayer.execute(
-        """CREATE FUNCTION public.to_json(text) RETURNS json
-           LANGUAGE sql AS $$SELECT '"no"'::json$$;
+        """CREATE FUNCTION public.hashtextextended(text, bigint) RETURNS bigint RETURN 0;
            SET search_path = public, pg_catalog"""
     )
     store(relayer, ("m", user.owner, "n", "b"))
-    assert service.value("SELECT rendered FROM memory_api.feed").startswith('{"memory_id":"m"')
+    assert user.walk().ids == ["m"]
 
 
 def test_all_our_tables_can_be_changed_under_a_publication_of_everything(service, relayer):

@@ -19,3 +19,9 @@ def rows_read(plans):
     """For each step of the plans, how many rows it gave over all its loops."""
     steps = re.findall(r"rows=([\d.]+) loops=(\d+)", plans)
     return [float(rows) * int(loops) for rows, loops in steps]
+
+
+def blocks_read(db, statement):
+    """How many pages of tables and indexes a statement touches, in any function that it calls."""
+    [([explained],)] = db.execute(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {statement}")
+    return explained["Plan"]["Shared Hit Blocks"] + explained["Plan"]["Shared Read Blocks"]

@@ -17,6 +17,7 @@ from nacl.signing import SigningKey
 from memory_api import process
 from memory_api.addresses import random_address
 from memory_api.db.connection import database
+from memory_api.feed import outbox
 from memory_api.operations import run_to_end
 from memory_api_cli.local.events import http_event, reply_body
 from memory_api_cli.local.gateway import invoke
@@ -75,6 +76,10 @@ class Service:
     def operate(self, operation, **arguments):
         return run_to_end(database(), operation, arguments)
 
+    def publish(self):
+        """Empty the outbox, as another reader or maintenance would."""
+        assert not outbox.publish_all(database(), time.monotonic() + 120).failures
+
     def new_user(self):
         owner, key = random_address(), SigningKey.generate()
         account_id = self.ledger.add_account(owner)
@@ -94,6 +99,9 @@ class Service:
     def value(self, query, *params):
         return self.db.execute(query, params or None).fetchone()[0]
 
+    def now(self):
+        return self.value("SELECT memory_api.clock()")
+
     def pass_time(self, **duration):
         """Move the database's clock on, which is the one that the feed ages by."""
         self._clock_offset += timedelta(**duration)
@@ -108,8 +116,13 @@ class Service:
         return self.logs[-1].get("reason")
 
     def close(self):
-        for writer in self._writers:
-            writer.close()
+        while self._writers:
+            self._writers.pop().close()
+
+    def reconnect(self):
+        """After PostgreSQL has restarted."""
+        self.close()
+        self.db = self.writer(autocommit=True)
 
 
 @dataclass

@@ -27,8 +27,8 @@ def test_health_is_ok_when_both_stores_work(service):
 @pytest.mark.parametrize(
     ("setting", "scheme", "checks"),
     [
-        ("DATABASE_URL", "postgresql", {"postgres": "down", "redis": "ok"}),
-        ("REDIS_URL", "redis", {"postgres": "ok", "redis": "down"}),
+        ("DATABASE_URL", "postgresql", {"postgres": "down", "redis": "ok", "feed": "down"}),
+        ("REDIS_URL", "redis", {"postgres": "ok", "redis": "down", "feed": "ok"}),
     ],
 )
 def test_health_names_the_store_that_is_down(service, setting, scheme, checks):

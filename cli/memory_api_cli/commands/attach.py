@@ -10,7 +10,8 @@ def attach(target: Target, schema: str | None) -> None:
     """Feed the API from a running relayer's tables.
 
     Checks the tables, installs triggers, and copies the rows that are already there. The relayer
-    keeps writing. Until the copy ends, pages answer 503; if it is interrupted, run it again.
+    keeps writing. Until the copy ends, its owners' pages answer 503; if it is interrupted, run it
+    again. It also mends a feed that has lost its table or its triggers.
 
     \b
     Example:

@@ -8,6 +8,7 @@ import click
 import psycopg
 
 from memory_api.auth import owner_tokens
+from memory_api.db.locks import LockHeld
 from memory_api.db.migrate import MigrationError
 from memory_api.operations.step import OperatorError
 from memory_api.settings import SettingsError
@@ -56,6 +57,7 @@ def dev(
         ServerError,
         SettingsError,
         MigrationError,
+        LockHeld,
         OperatorError,
         psycopg.Error,
         OSError,

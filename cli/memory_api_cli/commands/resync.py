@@ -12,5 +12,7 @@ def resync(target: Target) -> None:
     Example:
       memory-api resync --stack memory-api-prod
     """
-    target.run("resync")
+    fault = target.run("resync")["fault"]
     click.echo("Every cursor is now out of date. Clients will walk again from the start.")
+    if fault:
+        raise click.ClickException(fault)

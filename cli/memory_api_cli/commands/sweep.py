@@ -7,7 +7,7 @@ from memory_api_cli.targets import Target, operator_command
 @click.option("--all", "everything", is_flag=True, help="Check every owner now, due or not.")
 @operator_command
 def sweep(target: Target, everything: bool) -> None:
-    """Run maintenance now: look up expiries on chain, and purge old tombstones.
+    """Run maintenance now: publish changes, look up expiries on chain, and purge old tombstones.
 
     With --database-url, the chain's settings come from the environment. Exits with 1 if
     something failed; what failed is tried again by a later run.
@@ -18,7 +18,10 @@ def sweep(target: Target, everything: bool) -> None:
       memory-api chain advance-epoch --by 3 && memory-api sweep --all
     """
     metrics = target.run("sweep", everything=everything)
+    fault = metrics.pop("fault")
     for name, value in metrics.items():
         click.echo(f"{name:<24}{round(value):>12,}{' s' if name.endswith('Age') else ''}")
+    if fault:
+        raise click.ClickException(fault)
     if metrics["SweepFailures"]:
         raise click.ClickException("Some work failed, and was put off. The log lines say why.")

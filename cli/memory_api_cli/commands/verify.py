@@ -29,7 +29,7 @@ def verify(target: Target, repair: bool) -> None:
 
     if result["detached"]:
         click.echo("Warning: the relayer's tables are detached, and were not compared.", err=True)
-    if result["triggers_missing"]:
-        raise click.ClickException("Our triggers are missing or disabled. Run `memory-api attach`.")
+    if result["triggers_were_off"]:
+        raise click.ClickException("Our triggers were disabled for a time. Run with `--repair`.")
     if result["examples"] and not repair:
         raise click.ClickException(f"{found} differ. `--repair` publishes the corrections.")

@@ -1,4 +1,4 @@
-"""Whether PostgreSQL and Redis can do their jobs right now."""
+"""Whether PostgreSQL, Redis and the feed can do their jobs right now."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,14 +13,15 @@ def check_stores() -> dict[str, bool]:
     # Side by side, so that two outages take no longer to report than one.
     with ThreadPoolExecutor(1) as thread:
         redis_works = thread.submit(_redis_works)
-        return {"postgres": _postgres_works(), "redis": redis_works.result()}
+        postgres, feed = _postgres_and_feed_work()
+        return {"postgres": postgres, "redis": redis_works.result(), "feed": feed}
 
 
-def _postgres_works() -> bool:
+def _postgres_and_feed_work() -> tuple[bool, bool]:
     try:
-        return bool(database().read("SELECT generation FROM memory_api.state"))
+        return True, not database().read("SELECT * FROM memory_api.relayer_faults() LIMIT 1")
     except psycopg.Error:
-        return False
+        return False, False
 
 
 def _redis_works() -> bool:

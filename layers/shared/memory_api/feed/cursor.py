@@ -37,6 +37,8 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True):
     # The start and the boundary of the last completed walk, or of this one if it is the first.
     synced_at: Moment | UnsetType = UNSET
     synced_through: Moment | UnsetType = UNSET
+    # On an empty page that waits for a backlog. Clients stop if a cursor comes back unchanged.
+    waited_at: Moment | UnsetType = UNSET
 
     @property
     def stamp(self) -> datetime:

@@ -86,10 +86,19 @@ class _Walk:
             updated_at, name = page.last_time, page.last_name
         elif held:
             updated_at, name = held.updated_at, held.name
-        elif self.is_the_relayers:
+        elif self.is_the_relayers or page.behind:
             updated_at, name = START_OF_FEED, None
         else:
             return _ending(None, has_more=False)
+
+        if page.behind:
+            # The walk has not begun, so it has no boundary yet, and the last one still counts.
+            last = (
+                {"synced_at": held.synced_at, "synced_through": held.synced_through} if held else {}
+            )
+            return _ending(
+                self._cursor_at(page, updated_at, name, waited_at=page.read_at, **last), True
+            )
 
         began_at = (held and held.walk_began_at) or page.read_at
         boundary = min(self.position.boundary or page.last_stamp, page.last_stamp)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from memory_api.db.connection import database
 from memory_api.errors import Unavailable
+from memory_api.feed import obstacles
 
-# What `publish_backlog` takes at a time, and how long a read goes on calling it.
-BACKLOG_BATCH = 5000
-BACKLOG_SECONDS = 1.5
+# How long one request goes on publishing a backlog.
+BACKLOG_SECONDS = 1.0
 
 _MEMORIES = b"SELECT * FROM memory_api.memories_page(%s, %s, %s, %s, %s, %s, %s)"
 _NAMESPACES = b"SELECT * FROM memory_api.namespaces_page(%s, %s, %s, %s, %s, %s)"
@@ -17,6 +17,8 @@ _TOTALS = b"SELECT * FROM memory_api.namespace_totals(%s, %s)"
 
 
 class Page(NamedTuple):
+    # The page is empty because committed changes are still being published.
+    behind: bool
     generation: int
     read_at: datetime
     # Tombstones from before this may be purged.
@@ -52,26 +54,29 @@ def namespaces(owner: str, after: Position, limit: int, synced_through: datetime
 
 def namespace_totals(owner: str, namespace: str) -> tuple[int, int]:
     """A namespace's memories and bytes."""
-    count, size = _read(_TOTALS, owner, namespace)
+    behind, count, size = _read(_TOTALS, owner, namespace)
+    if behind:
+        raise _refusal(obstacles.BACKLOG)
     return count, int(size)
 
 
-def _read(query: bytes, owner: str, *params: object) -> list[Any]:
-    [(copying, backlogged, *values)] = database().read(query, (owner, *params))
-    if backlogged and not copying:
-        _publish_backlog(owner)
-        [(copying, _, *values)] = database().read(query, (owner, *params))
-    if copying:
-        raise Unavailable("Existing memories are still being copied", reason="attach_unfinished")
-    return values
-
-
-def _publish_backlog(owner: str) -> None:
-    """A walk that began with part of a commit unpublished would end early, as if it were whole."""
+def _read(query: bytes, *params: object) -> tuple[Any, ...]:
+    """Whether a backlog remains, then the values. Each call publishes some more of the backlog."""
     ends_at = time.monotonic() + BACKLOG_SECONDS
-    while time.monotonic() < ends_at:
-        with database().connection() as connection:
-            [(cleared,)] = connection.execute("SELECT memory_api.publish_backlog(%s)", (owner,))
-        if cleared < BACKLOG_BATCH:
-            return
-    raise Unavailable("A large change is still being published", reason="backlog_unfinished")
+    progress_seen = []
+    while True:
+        [(obstacle, progress, *values)] = database().read(query, params)
+        if obstacle is None:
+            return False, *values
+        if obstacle != obstacles.BACKLOG:
+            raise _refusal(obstacle)
+        progress_seen.append(progress)
+        if len(progress_seen) > 1 and time.monotonic() > ends_at:
+            break
+    if len(set(progress_seen)) == 1:
+        raise _refusal(obstacles.BACKLOG)
+    return True, *values
+
+
+def _refusal(obstacle: str) -> Unavailable:
+    return Unavailable(obstacles.explain(obstacle), reason=obstacle)

@@ -7,7 +7,7 @@ from memory_api.db.connection import Connection
 
 ScanName = Literal["relayer rows", "relayer tombstones", "agent rows", "feed rows"]
 
-# Small enough that a writer who needs one of the batch's owners waits only tens of milliseconds.
+# Small enough that a reader who needs one of the batch's owners waits only tens of milliseconds.
 BATCH_ROWS = 2000
 
 # Each gives (owner, id, position). The relayer's rows come in the order that pages are read in,

@@ -1,5 +1,6 @@
 """One round of maintenance. A job that fails does not stop the others."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import psycopg
 from memory_api import telemetry
 from memory_api.chain.client import Chain, chain
 from memory_api.db.connection import Database
+from memory_api.feed import obstacles, outbox
 from memory_api.maintenance.expiry import ExpirySweep
 
 # Each statement does one batch and returns its size. These need no chain, so they run first.
@@ -32,6 +34,10 @@ COUNTS = (
 JOB_SHARE = 0.15
 
 _QUEUE = "SELECT memory_api.queue_expiry_checks()"
+_FOLLOWING = """
+    SELECT attachment = 'attached' AND NOT EXISTS (SELECT FROM memory_api.relayer_faults())
+    FROM memory_api.state
+"""
 
 
 def maintain(database: Database, seconds: float) -> dict[str, float]:
@@ -46,17 +52,20 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
             counts["SweepFailures"] += 1
             telemetry.log(f"{name} failed", {"error": telemetry.describe(error)})
 
-    def repeat(name: str, statement: str, params: tuple[str, ...], ends_at: float) -> None:
-        while time.monotonic() < ends_at and (done := database.call(statement, *params)):
+    def repeat(name: str, statement: str, ends_at: float) -> None:
+        while time.monotonic() < ends_at and (done := database.call(statement)):
             counts[name] += done
 
-    ends_at = time.monotonic() + seconds * JOB_SHARE
-    for owner in database.call("SELECT ARRAY(SELECT DISTINCT owner FROM memory_api.backlog)"):
-        job = partial(repeat, "BacklogPublished", "SELECT memory_api.publish_backlog(%s)", (owner,))
-        attempt("backlog", job, ends_at)
+    def publish(ends_at: float) -> None:
+        cleared, failures, _ = outbox.publish_all(database, ends_at)
+        counts.update(BacklogPublished=cleared, SweepFailures=failures)
+
+    if fault := database.call("SELECT memory_api.check_relayer()"):
+        telemetry.log(obstacles.explain(fault), {"reason": fault}, logging.ERROR)
+    attempt("publishing", publish, time.monotonic() + seconds * JOB_SHARE)
     for name, statement in HOUSEKEEPING.items():
         ends_at = min(time.monotonic() + seconds * JOB_SHARE, deadline)
-        attempt(name, partial(repeat, name, statement, ()), ends_at)
+        attempt(name, partial(repeat, name, statement), ends_at)
 
     ages = {"OldestUnresolvedAge": 0.0, "OldestUncheckedAge": 0.0}
     if source := chain_to_sweep(database):
@@ -67,7 +76,7 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         )
         found = database.call("SELECT ARRAY[unresolved, unchecked] FROM memory_api.expiry_ages()")
         ages = dict(zip(ages, found, strict=True))
-    return {**counts, **ages}
+    return {**counts, **ages, "FeedBroken": int(fault is not None)}
 
 
 def chain_to_sweep(database: Database) -> Chain | None:
@@ -77,5 +86,4 @@ def chain_to_sweep(database: Database) -> Chain | None:
     ):
         return None
     # A copy in progress keeps original times, which the sweep's fresh stamps would replace.
-    attached = database.call("SELECT attachment = 'attached' FROM memory_api.state")
-    return source if attached else None
+    return source if database.call(_FOLLOWING) else None

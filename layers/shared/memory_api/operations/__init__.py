@@ -10,6 +10,8 @@ from typing import Any
 import psycopg
 
 from memory_api.db.connection import Database
+from memory_api.db.locks import LockHeld
+from memory_api.db.migrate import MigrationError
 from memory_api.errors import Unavailable
 from memory_api.operations.step import OperatorError, Step
 
@@ -46,6 +48,8 @@ def run_step(database: Database, name: str, arguments: Mapping[str, Any]) -> Ste
         return operation(database, **arguments)
     except psycopg.Error as error:
         raise OperatorError(_explained(error)) from None
+    except (LockHeld, MigrationError) as error:
+        raise OperatorError(str(error)) from None
     except Unavailable as error:
         raise OperatorError(f"A service is out of reach: {error.reason}") from None
 

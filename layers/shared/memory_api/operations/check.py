@@ -14,8 +14,8 @@ from memory_api.chain.client import Chain, Checkpoint, Shape, chain, require_fre
 from memory_api.db import migrate, redis_store, roles
 from memory_api.db.connection import Database, connect
 from memory_api.errors import ApiError, ChainUnavailable, RedisDown
+from memory_api.operations.database import relayer_fault
 from memory_api.operations.step import Step
-from memory_api.relayer.inspection import watched_tables
 from memory_api.settings import SettingsError, settings
 
 SECONDS = 10
@@ -30,7 +30,10 @@ _CACHE_FIXES = {
     "redis_ReadOnlyError": "The address is a replica's: give the primary endpoint.",
     "redis_ResponseError": "Use Redis 7 or later, or Valkey, with scripts and INFO allowed.",
 }
-_SCHEMA = "SELECT to_regclass('memory_api.migrations'), to_regclass('vector_entries') IS NOT NULL"
+_ATTACHMENT = """
+    SELECT attachment, relayer_table, to_regclass('vector_entries') IS NOT NULL
+    FROM memory_api.state
+"""
 _CAN_SWEEP = "SELECT FROM memory_api.relayer_rows() LIMIT 1"
 
 
@@ -137,30 +140,28 @@ def _connection(database: Database) -> str:
 
 def _schema(database: Database) -> str:
     with database.connection(SECONDS) as connection:
-        [(table, _)] = connection.execute(_SCHEMA)
-        rows = connection.execute("SELECT name FROM memory_api.migrations") if table else ()
-        applied = {name for (name,) in rows}
-    wanted = {path.stem for path in migrate.PACKAGE.glob("db/migrations/*.sql")}
-    if missing := sorted(wanted - applied):
+        try:
+            missing = [script.name for script in migrate.pending(connection)]
+        except migrate.MigrationError as error:
+            raise Problem(str(error), "Deploy a build that has the original file.") from None
+    if missing:
         raise Problem(f"not applied: {', '.join(missing)}", "Run `memory-api migrate`.")
-    return f"all {len(wanted)} migrations are applied"
+    return "all migrations are applied"
 
 
 def _attachment(database: Database) -> str:
+    fault = relayer_fault(database)
     with database.connection(SECONDS) as connection:
-        [(_, has_table)] = connection.execute(_SCHEMA)
-        [(state,)] = connection.execute("SELECT attachment FROM memory_api.state")
-        watched = watched_tables(connection)
-    if state == "attached" and watched and all(watched.values()):
-        return f"following {', '.join(watched)}"
+        [(state, followed, has_table)] = connection.execute(_ATTACHMENT)
+    if state == "attached" and not fault:
+        return f"following {followed}"
     if state == "detached" or (state == "never" and not has_table):
         raise Skipped("no relayer is attached")
     causes = {
         "never": "vector_entries is not attached, so its memories are not served",
-        "copying": "the copy is unfinished, so reads are refused",
-        "attached": "the triggers on the relayer's table are missing or disabled",
+        "copying": "the copy is unfinished, so the relayer's owners are refused",
     }
-    raise Problem(causes[state], "Run `memory-api attach`.")
+    raise Problem(fault or causes[state], "Run `memory-api attach`.")
 
 
 def _roles() -> str:

@@ -1,8 +1,11 @@
 """Operations on the schema and the feed as a whole."""
 
+import time
+
 from memory_api.db import migrate as migrations
 from memory_api.db.connection import Database
-from memory_api.operations.step import STATEMENT_SECONDS, OperatorError, Step
+from memory_api.feed import obstacles, outbox
+from memory_api.operations.step import STATEMENT_SECONDS, Step
 
 # From the clock, because a restore also restores the generation, and none may come twice.
 _NEXT_GENERATION = """
@@ -14,13 +17,22 @@ _NEXT_GENERATION = """
 
 def migrate(database: Database) -> Step:
     with database.connection(5 * STATEMENT_SECONDS) as connection:
-        try:
-            return Step({"applied": migrations.migrate(connection)})
-        except migrations.MigrationError as error:
-            raise OperatorError(str(error)) from None
+        return Step({"applied": migrations.migrate(connection)})
 
 
 def resync(database: Database) -> Step:
-    with database.connection(STATEMENT_SECONDS) as connection:
+    with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
+        connection.execute("SET LOCAL synchronous_commit = on")
         [(generation,)] = connection.execute(_NEXT_GENERATION)
-    return Step({"generation": generation})
+    return Step({"generation": generation, "fault": relayer_fault(database)})
+
+
+def relayer_fault(database: Database) -> str | None:
+    """What an operator must be told if the feed no longer follows the relayer's table."""
+    fault = database.call("SELECT memory_api.check_relayer()")
+    return obstacles.explain(fault) if fault else None
+
+
+def publish_outbox(database: Database) -> None:
+    """For an operation that starts from a feed with nothing owed to it."""
+    outbox.publish_all(database, time.monotonic() + 5 * STATEMENT_SECONDS)

@@ -4,6 +4,7 @@ import time
 
 from memory_api.db.connection import Database
 from memory_api.maintenance.run import COUNTS, HOUSEKEEPING, JOB_SHARE, chain_to_sweep, maintain
+from memory_api.operations.database import relayer_fault
 from memory_api.operations.step import Step
 
 ROUND_SECONDS = 20
@@ -40,4 +41,4 @@ def sweep(
         checked = int(metrics["OwnersChecked"])
         resume = {"due_by": due_by, "so_far": metrics}
         return Step({}, resume, "Checking owners", checked, checked + due)
-    return Step(metrics)
+    return Step(metrics | {"fault": relayer_fault(database)})

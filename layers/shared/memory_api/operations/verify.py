@@ -5,39 +5,49 @@ from typing import Any
 
 import msgspec
 
+from memory_api.db import locks
 from memory_api.db.connection import Connection, Database
 from memory_api.feed import scans
+from memory_api.operations.database import publish_outbox, relayer_fault
 from memory_api.operations.step import STATEMENT_SECONDS, STEP_SECONDS, OperatorError, Step
-from memory_api.relayer.inspection import watched_tables
 
 MOST_EXAMPLES = 10
 OWNERS_PER_BATCH = 100
 
 _SCANS: list[scans.ScanName] = ["relayer rows", "agent rows", "feed rows"]
 
-# One statement sees a write and its publication together or not at all. The feed's own pass looks
+# One statement sees a write and its outbox entry together or not at all. The feed's own pass looks
 # only for rows with no source, since the sources' passes have compared the rest.
 _DIFFERENT = """
-    SELECT wanted.owner, wanted.id
-    FROM unnest(%(owners)b::text[], %(ids)b::text[]) AS wanted (owner, id)
-    WHERE NOT EXISTS (SELECT FROM memory_api.owners WHERE address = wanted.owner)
-      AND NOT %(orphans_only)s
-    UNION
-    SELECT found.address, found.memory_id
-    FROM memory_api.differences(%(owners)b, %(ids)b, memory_api.clock()) found
+    SELECT address, memory_id
+    FROM (
+        SELECT address, array_agg(id) AS ids
+        FROM unnest(%(owners)b::text[], %(ids)b::text[]) AS wanted (address, id) GROUP BY address
+    ) wanted
+    LEFT JOIN memory_api.owners USING (address)
+    CROSS JOIN memory_api.differences(
+        coalesce(owners.id, 0), address, ids, NULL, %(with_relayer)s, statement_timestamp()) found
     WHERE found.differs AND (found.namespace IS NULL) = %(orphans_only)s
+      AND NOT (%(orphans_only)s
+               AND EXISTS (SELECT FROM memory_api.incidents WHERE kind = 'truncated'))
     EXCEPT
-    SELECT owner, memory_id FROM memory_api.backlog WHERE owner = ANY (%(owners)b)
+    SELECT owner, memory_id FROM memory_api.outbox
+    WHERE owner_key = ANY (ARRAY(SELECT DISTINCT memory_api.owner_key(unnest(%(owners)b::text[]))))
 """
 _WRONG_ROLLUPS = """
     SELECT id, address, ARRAY(SELECT name FROM memory_api.wrong_rollups(id))
     FROM memory_api.owners WHERE id > %s ORDER BY id LIMIT %s
 """
 _STATE = """
-    SELECT attachment, NOT isempty(half_filled),
+    SELECT attachment, relayer_table, NOT isempty(half_filled),
            EXISTS (SELECT FROM pg_class WHERE relname = 'vector_entries'),
            (SELECT 2 * sum(memory_count)::bigint FROM memory_api.namespaces)
     FROM memory_api.state
+"""
+# Whether all that is wrong is that the triggers were off for a time, and no one is refused yet.
+_ONLY_A_GAP = """
+    SELECT memory_api.find_relayer_fault() = 'relayer_triggers_were_off'
+           AND NOT EXISTS (SELECT FROM memory_api.relayer_faults())
 """
 _SET_UP = "SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL extra_float_digits = 1"
 
@@ -57,8 +67,14 @@ class Progress(msgspec.Struct):
 
 def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | None = None) -> Step:
     progress = msgspec.convert(so_far or {}, Progress)
+    # Comparing every row is all that such a gap needs. Any other fault needs `attach`.
+    gap = database.call(_ONLY_A_GAP)
+    if not gap and (fault := relayer_fault(database)):
+        raise OperatorError(fault)
+    if so_far is None:
+        publish_outbox(database)
     with database.connection(STATEMENT_SECONDS) as connection:
-        [(attachment, abandoned, has_relayer, expected)] = connection.execute(_STATE)
+        [(attachment, table, abandoned, has_relayer, expected)] = connection.execute(_STATE)
         if attachment == "copying" or abandoned:
             raise OperatorError("The copy is unfinished. Run `attach` to finish it.")
         if attachment == "never" and has_relayer:
@@ -73,14 +89,16 @@ def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | No
             progress.after = check(connection, progress, repair)
             if progress.after is None:
                 progress.scan += 1
-        watched = watched_tables(connection)
+        if gap and repair:
+            watch = "CALL memory_api.watch(%s)"
+            locks.in_short_tries(connection, lambda: connection.execute(watch, (table,)))
 
     return Step(
         {
             "memories": progress.memories,
             "namespaces": progress.namespaces,
             "examples": progress.examples,
-            "triggers_missing": attachment == "attached" and not any(watched.values()),
+            "triggers_were_off": bool(gap) and not repair,
             "detached": attachment == "detached",
         }
     )
@@ -94,24 +112,27 @@ def _check_memories(connection: Connection, progress: Progress, repair: bool) ->
     params = {"owners": batch.owners, "ids": batch.ids, "orphans_only": scan == "feed rows"}
     with connection.transaction():
         connection.execute(_SET_UP)
-        different = connection.execute(_DIFFERENT, params).fetchall()
+        [(with_relayer,)] = connection.execute("SELECT memory_api.open_relayer()")
+        different = connection.execute(
+            _DIFFERENT, params | {"with_relayer": with_relayer}
+        ).fetchall()
     progress.checked += len(batch.ids)
     progress.memories += len(different)
     for owner, memory_id in different:
         progress.note({"owner": owner, "memory_id": memory_id})
     if repair and different:
         owners, ids = map(list, zip(*different, strict=True))
-        connection.execute("SELECT memory_api.publish(%b, %b)", (owners, ids))
+        connection.execute("SELECT memory_api.publish_pairs(%b, %b)", (owners, ids))
     return batch.position
 
 
 def _check_rollups(connection: Connection, progress: Progress, repair: bool) -> list[Any] | None:
     [after] = progress.after or [0]
     owners = connection.execute(_WRONG_ROLLUPS, (after, OWNERS_PER_BATCH)).fetchall()
-    for owner_id, address, names in owners:
+    for _, address, names in owners:
         progress.namespaces += len(names)
         for name in names:
             progress.note({"owner": address, "namespace": name})
         if repair and names:
-            connection.execute("CALL memory_api.repair_rollups(%s)", (owner_id,))
+            connection.execute("CALL memory_api.repair_rollups(%s)", (address,))
     return [owners[-1][0]] if owners else None

@@ -48,10 +48,9 @@ _INDEXES = """
     FROM pg_index WHERE indrelid = %s AND indisvalid AND indpred IS NULL
 """
 _WATCHED = """
-    SELECT format('%%s.%%I', relnamespace::regnamespace, relname),
-           count(*) FILTER (WHERE tgenabled IN ('O', 'A'))
+    SELECT DISTINCT format('%%s.%%I', relnamespace::regnamespace, relname)
     FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid
-    WHERE tgname = ANY (%s) AND relnamespace <> 'memory_api'::regnamespace GROUP BY 1
+    WHERE tgname = ANY (%s) AND relnamespace <> 'memory_api'::regnamespace
 """
 
 
@@ -97,10 +96,9 @@ def inspect(connection: Connection, schema: str | None) -> Inspection:
     return Inspection(name, tombstones_name, problems, warnings)
 
 
-def watched_tables(connection: Connection) -> dict[str, bool]:
-    """The relayer tables that have our triggers, and whether all of them are there and enabled."""
-    rows = connection.execute(_WATCHED, (list(TRIGGERS),))
-    return {table: enabled == len(TRIGGERS) for table, enabled in rows}
+def watched_tables(connection: Connection) -> list[str]:
+    """The tables outside our schema that have any of our triggers."""
+    return [table for (table,) in connection.execute(_WATCHED, (list(TRIGGERS),))]
 
 
 def _column_problems(

@@ -5,3 +5,15 @@ LANGUAGE sql STABLE AS $$
            NULL::text, NULL::integer, expires_at, importance::real, version
     FROM memory_api.memories WHERE deleted_at IS NULL
 $$;
+
+CREATE OR REPLACE FUNCTION memory_api.agent_totals(address text, namespace text)
+RETURNS TABLE (memories bigint, bytes numeric) LANGUAGE sql STABLE AS $$
+    SELECT count(*), coalesce(sum(octet_length(content)::bigint), 0) FROM memory_api.memories
+    WHERE corpus = (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories')
+      AND bucket = namespace AND deleted_at IS NULL
+$$;
+
+CREATE OR REPLACE FUNCTION memory_api.has_had_agents(address text) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM memory_api.corpora WHERE owner = address AND kind = 'memories')
+$$;

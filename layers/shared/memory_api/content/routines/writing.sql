@@ -1,6 +1,6 @@
 -- Each write is one statement, which returns {"outcome", "memory"}. Locks are always taken in one
--- order: the sandbox, the idempotency key, the semantic key or content, the memory, the corpus's
--- totals, and, at commit, the owner's clock. So writers cannot deadlock.
+-- order: the sandbox, the idempotency key, the semantic key or content, the memory, and the
+-- corpus's totals. So writers cannot deadlock.
 
 CREATE OR REPLACE FUNCTION memory_api.outcome(name text, memory memory_api.memories DEFAULT NULL)
 RETURNS text LANGUAGE plpgsql AS $$

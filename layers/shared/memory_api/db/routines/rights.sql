@@ -6,13 +6,12 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT (CASE
         --                                                   reader    writer    maintenance
         WHEN table_name = 'migrations'            THEN ARRAY[NULL,     NULL,     NULL]
-        WHEN table_name = 'state'                 THEN ARRAY['SELECT', 'SELECT', 'SELECT']
-        WHEN table_name IN ('owners', 'feed', 'namespaces', 'backlog')
+        WHEN table_name IN ('state', 'outbox', 'outbox_marks', 'incidents')
+                                                  THEN ARRAY['SELECT', 'SELECT', 'SELECT']
+        WHEN table_name IN ('owners', 'feed', 'namespaces')
                                                   THEN ARRAY['SELECT', 'SELECT', write]
         WHEN table_name IN ('leases', 'expiry_checks', 'listed_blobs')
                                                   THEN ARRAY[NULL,     NULL,     write]
-        WHEN table_name IN ('notes', 'commit_hooks')
-                                                  THEN ARRAY[NULL,     NULL,     NULL]
         WHEN table_name IN ('teams', 'team_members')
                                                   THEN ARRAY[NULL,     'SELECT', NULL]
         WHEN table_name = 'api_keys'              THEN ARRAY[NULL,     write,    'SELECT, DELETE']
@@ -57,7 +56,8 @@ BEGIN
             FROM pg_proc
             WHERE pronamespace = 'memory_api'::regnamespace AND prorettype <> 'trigger'::regtype
               AND (NOT prosecdef OR kind <> 'reader'
-                   OR proname IN ('publish_backlog', 'api_key_access', 'active_role'))
+                   OR proname IN ('publish_outbox', 'relayer_obstacle', 'count_in_sources',
+                                  'api_key_access', 'active_role'))
             UNION ALL
             -- The sweep republishes the relayer's rows, for as long as they are attached.
             SELECT CASE WHEN attached THEN format(
@@ -69,7 +69,10 @@ BEGIN
             FROM pg_class, LATERAL (SELECT EXISTS (
                 SELECT FROM pg_trigger WHERE tgrelid = pg_class.oid AND tgname = 'memory_api_insert'
             )) AS found (attached)
-            WHERE kind = 'maintenance' AND relname = 'vector_entries' AND relkind = 'r'
+            WHERE kind = 'maintenance' AND relkind = 'r' AND relnamespace <> 'memory_api'::regnamespace
+              -- The table that had the grant may have been renamed since.
+              AND (relname = 'vector_entries' OR NOT attached AND EXISTS (
+                  SELECT FROM pg_attribute, aclexplode(attacl) WHERE attrelid = pg_class.oid AND grantee = role))
               AND pg_has_role(relowner, 'USAGE')
               AND attached <> has_any_column_privilege(role, oid, 'SELECT')
         LOOP

@@ -1,46 +1,85 @@
--- A page is one call. STABLE gives all of its statements one snapshot, so the boundary, the rows
--- and the purge mark agree. As functions their plans are cached without a prepared statement,
--- which would pin an RDS Proxy connection, and the settings hold those plans to the keyset indexes.
--- A backend that waits for a lock does not notice that its client has left, hence the lock timeout.
+-- A page is one call, which first publishes the owner's outbox if it begins a walk. The reading is
+-- STABLE, so the boundary, the rows and the purge mark come from one snapshot. As functions their
+-- plans are cached without a prepared statement, which would pin an RDS Proxy connection, and the
+-- settings hold those plans to the keyset indexes. A backend that waits for a lock does not notice
+-- that its client has left, hence the lock timeout.
 
 -- A page size of zero reads only the feed's state, for a client that starts from now.
 
--- The state of an owner's feed, which every page starts from.
-CREATE OR REPLACE FUNCTION memory_api.feed_head(owner_address text) RETURNS TABLE (
-    owner_id bigint, generation bigint, copying boolean, backlogged boolean,
-    last_stamp timestamptz, purged_through timestamptz
+-- The state of an owner's feed, which every page starts from. The outbox is no obstacle once the
+-- caller has `caught_up` with it: what came since can wait for the next walk.
+CREATE OR REPLACE FUNCTION memory_api.owner_feed(owner_address text, caught_up boolean) RETURNS TABLE (
+    owner_id bigint, obstacle text, generation bigint, last_stamp timestamptz, purged_through timestamptz
 ) LANGUAGE sql STABLE AS $$
-    SELECT owners.id, state.generation,
-           -- An abandoned copy leaves the feeds that it began half filled, too.
-           state.attachment = 'copying' OR coalesce(owners.id <@ state.half_filled, false),
-           EXISTS (SELECT FROM memory_api.backlog WHERE backlog.owner IN (owner_address, '*')),
-           coalesce(owners.last_stamp, 'epoch'), coalesce(owners.purged_through, 'epoch')
+    SELECT owners.id,
+           coalesce(
+               CASE WHEN state.attachment = 'copying' OR owners.id <@ state.half_filled
+                         OR EXISTS (SELECT FROM memory_api.incidents)
+                    THEN memory_api.rare_obstacle(owner_address, caught_up) END,
+               CASE WHEN NOT caught_up AND EXISTS (SELECT FROM memory_api.unpublished(owners.id, owner_address, 1))
+                    THEN 'backlog' END),
+           state.generation, last_stamp, coalesce(owners.purged_through, 'epoch')
     FROM memory_api.state LEFT JOIN memory_api.owners ON owners.address = owner_address
+    CROSS JOIN memory_api.last_stamp(owners.id)
     WHERE state.singleton
 $$;
+
+-- Kept out of `owner_feed`, so that a healthy feed's polls do not pay to set up its queries.
+CREATE OR REPLACE FUNCTION memory_api.rare_obstacle(address text, caught_up boolean) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN coalesce(
+        memory_api.relayer_obstacle(address),
+        (SELECT 'backlog' FROM memory_api.incidents WHERE kind = 'truncated' AND NOT caught_up LIMIT 1));
+END $$;
 
 CREATE OR REPLACE FUNCTION memory_api.memories_page(
     owner_address text, after_stamp timestamptz, after_id text, boundary timestamptz,
     page_size integer, only_namespace text, complete_through timestamptz
-) RETURNS memory_api.page LANGUAGE plpgsql STABLE
+) RETURNS memory_api.feed_page LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_sort = off SET lock_timeout = '2s'
 AS $$
 DECLARE
-    page memory_api.page;
+    page memory_api.feed_page;
+    progress bigint;
+BEGIN
+    IF boundary IS NOT NULL THEN
+        RETURN memory_api.read_memories($1, $2, $3, $4, $5, $6, $7, true);
+    END IF;
+    page := memory_api.read_memories($1, $2, $3, $4, $5, $6, $7, false);
+    IF page.obstacle = 'backlog' THEN
+        progress := (memory_api.publish_outbox(owner_address)).progress;
+        page := memory_api.read_memories($1, $2, $3, $4, $5, $6, $7, progress IS NULL);
+        page.progress := CASE WHEN page.obstacle = 'backlog' THEN progress END;
+    END IF;
+    RETURN page;
+END $$;
+
+CREATE OR REPLACE FUNCTION memory_api.read_memories(
+    owner_address text, after_stamp timestamptz, after_id text, boundary timestamptz,
+    page_size integer, only_namespace text, complete_through timestamptz, caught_up boolean
+) RETURNS memory_api.feed_page LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    page memory_api.feed_page;
     owner bigint;
     moment timestamptz := memory_api.clock();
     row_count integer;
     last_row_stamp timestamptz;
 BEGIN
-    SELECT * INTO owner, page.generation, page.copying, page.backlogged, page.last_stamp,
-                  page.purged_through
-    FROM memory_api.feed_head(owner_address);
+    -- As a constant, it takes the outbox out of the plan for all of a walk's later pages.
+    IF caught_up THEN
+        SELECT * INTO owner, page.obstacle, page.generation, page.last_stamp, page.purged_through
+        FROM memory_api.owner_feed(owner_address, true);
+    ELSE
+        SELECT * INTO owner, page.obstacle, page.generation, page.last_stamp, page.purged_through
+        FROM memory_api.owner_feed(owner_address, false);
+    END IF;
     page.read_at := moment;
     page.horizon := moment - memory_api.retention();
     page.has_more := false;
     -- Most polls end here: the client's last walk reached the owner's latest stamp.
-    IF complete_through >= page.last_stamp THEN
+    IF page.obstacle IS NOT NULL OR complete_through >= page.last_stamp THEN
         RETURN page;
     END IF;
     boundary := least(boundary, page.last_stamp);
@@ -61,48 +100,69 @@ BEGIN
     RETURN page;
 END $$;
 
--- The next rows after a position, of a whole owner or of one namespace. Only one branch runs.
--- A null id stands after every row with that stamp.
+-- The next rows after a position, of a whole owner or of one namespace. The other branch looks for
+-- a null key, and ends at once. A null id stands after every row with that stamp.
 CREATE OR REPLACE FUNCTION memory_api.feed_rows(
     owner bigint, only_namespace text, after_stamp timestamptz, after_id text,
     boundary timestamptz, at_most integer
-) RETURNS SETOF memory_api.feed LANGUAGE sql STABLE AS $$
-    (SELECT * FROM memory_api.feed
-     WHERE only_namespace IS NULL AND owner_id = owner AND NOT superseded
+) RETURNS TABLE (
+    expired boolean, expires_at timestamptz, rendered text, deleted boolean, stamp timestamptz, memory_id text
+) LANGUAGE sql STABLE AS $$
+    (SELECT expired, expires_at, rendered, deleted, stamp, memory_id FROM memory_api.feed
+     WHERE owner_id = CASE WHEN only_namespace IS NULL THEN owner END AND NOT superseded
        AND (stamp, memory_id) > (after_stamp, after_id) AND stamp <= boundary
      ORDER BY stamp, memory_id LIMIT at_most)
     UNION ALL
-    (SELECT * FROM memory_api.feed
-     WHERE only_namespace IS NOT NULL AND namespace_key = memory_api.name_key(owner, only_namespace)
+    (SELECT expired, expires_at, rendered, deleted, stamp, memory_id FROM memory_api.feed
+     WHERE namespace_key = memory_api.name_key(owner, only_namespace)
        AND (stamp, memory_id) > (after_stamp, after_id) AND stamp <= boundary
        AND (owner_id, namespace) IS NOT DISTINCT FROM (owner, only_namespace)
      ORDER BY stamp, memory_id LIMIT at_most)
 $$;
 
--- An emptied namespace is left out only when it is old, and emptied before the client's last walk.
 CREATE OR REPLACE FUNCTION memory_api.namespaces_page(
     owner_address text, after_stamp timestamptz, after_name text, boundary timestamptz,
     page_size integer, synced_through timestamptz
-) RETURNS memory_api.page LANGUAGE plpgsql STABLE
+) RETURNS memory_api.feed_page LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_sort = off SET lock_timeout = '2s'
 AS $$
 DECLARE
-    page memory_api.page;
+    page memory_api.feed_page := memory_api.read_namespaces($1, $2, $3, $4, $5, $6, boundary IS NOT NULL);
+    progress bigint;
+BEGIN
+    IF page.obstacle = 'backlog' THEN
+        progress := (memory_api.publish_outbox(owner_address)).progress;
+        page := memory_api.read_namespaces($1, $2, $3, $4, $5, $6, progress IS NULL);
+        page.progress := CASE WHEN page.obstacle = 'backlog' THEN progress END;
+    END IF;
+    RETURN page;
+END $$;
+
+-- An emptied namespace is left out only when it is old, and emptied before the client's last walk.
+CREATE OR REPLACE FUNCTION memory_api.read_namespaces(
+    owner_address text, after_stamp timestamptz, after_name text, boundary timestamptz,
+    page_size integer, synced_through timestamptz, caught_up boolean
+) RETURNS memory_api.feed_page LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    page memory_api.feed_page;
     owner bigint;
     names text[];
     stamps timestamptz[];
     items text[];
 BEGIN
-    SELECT * INTO owner, page.generation, page.copying, page.backlogged, page.last_stamp,
-                  page.purged_through
-    FROM memory_api.feed_head(owner_address);
+    SELECT * INTO owner, page.obstacle, page.generation, page.last_stamp, page.purged_through
+    FROM memory_api.owner_feed(owner_address, caught_up);
     page.read_at := memory_api.clock();
     page.horizon := page.read_at - memory_api.retention();
+    page.has_more := false;
+    IF page.obstacle IS NOT NULL THEN
+        RETURN page;
+    END IF;
 
-    SELECT array_agg(name), array_agg(stamp), array_agg(concat(
-               '{"id":', to_json(name), ',"name":', to_json(name), ',"memory_count":', memory_count,
-               ',"storage_used":', storage_used, ',"updated_at":"', memory_api.rfc3339(stamp), '"}'))
+    SELECT array_agg(name), array_agg(stamp),
+           -- Null only until the migration that added the column has filled it.
+           array_agg(coalesce(rendered, memory_api.render_rollup(name, memory_count, storage_used, stamp)))
     INTO names, stamps, items
     FROM (
         SELECT * FROM memory_api.namespaces
@@ -120,10 +180,44 @@ BEGIN
     RETURN page;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.namespace_totals(owner_address text, namespace text)
-RETURNS TABLE (copying boolean, backlogged boolean, memory_count bigint, storage_used numeric)
-LANGUAGE sql STABLE AS $$
-    SELECT head.copying, head.backlogged, coalesce(memory_count, 0), coalesce(storage_used, 0)
-    FROM memory_api.feed_head(owner_address) head
-    LEFT JOIN memory_api.namespaces ON namespaces.owner_id = head.owner_id AND name = namespace
-$$;
+-- Totals have no way to say that more is coming. So behind a backlog that one call cannot clear,
+-- they are counted from the sources.
+CREATE OR REPLACE FUNCTION memory_api.namespace_totals(
+    owner_address text, namespace text,
+    OUT obstacle text, OUT progress bigint, OUT memory_count bigint, OUT storage_used numeric
+) LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off SET lock_timeout = '2s'
+AS $$
+BEGIN
+    IF (SELECT head.obstacle = 'backlog' FROM memory_api.owner_feed(owner_address, false) head) THEN
+        progress := (memory_api.publish_outbox(owner_address)).progress;
+    END IF;
+    SELECT head.obstacle, coalesce(rollup.memory_count, 0), coalesce(rollup.storage_used, 0)
+    INTO obstacle, memory_count, storage_used
+    FROM memory_api.owner_feed(owner_address, progress IS NULL) head
+    LEFT JOIN memory_api.rollup_of(head.owner_id, namespace) rollup ON true;
+
+    IF obstacle = 'backlog' THEN
+        BEGIN
+            SELECT NULL, * INTO obstacle, memory_count, storage_used
+            FROM memory_api.count_in_sources(owner_address, namespace);
+        EXCEPTION WHEN lock_not_available THEN
+            RETURN;
+        END;
+    END IF;
+    progress := NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION memory_api.count_in_sources(
+    address text, name text, OUT memory_count bigint, OUT storage_used numeric
+) LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '200ms' SET row_security = off
+SET plan_cache_mode = force_custom_plan SET enable_seqscan = on
+AS $$
+BEGIN
+    SELECT * INTO memory_count, storage_used FROM memory_api.agent_totals(address, name);
+    IF memory_api.open_relayer() THEN
+        SELECT memory_count + count(*), storage_used + coalesce(sum(size), 0) INTO memory_count, storage_used
+        FROM memory_api.relayer_rows() WHERE owner = address AND namespace = name;
+    END IF;
+END $$;

@@ -1,225 +1,161 @@
--- The only way into the feed. A plan made while a table was empty must still be right when it is
--- huge, so no table is ever joined: rows are found by a LATERAL look-up for each id, and changed by
--- their ctid or by an upsert.
+-- The only way into the feed. Rows are changed by their ctid, which no plan can get wrong.
 
--- Takes the owners' clock locks, always in one order, so that publishers cannot deadlock.
-CREATE OR REPLACE FUNCTION memory_api.lock_owners(addresses text[]) RETURNS void
+-- Whoever writes an owner's feed holds this lock until commit, so stamp order is commit order.
+-- Take several in the order of their addresses' bytes. It returns the owner's id.
+CREATE OR REPLACE FUNCTION memory_api.lock_owner(owner_address text) RETURNS bigint
 LANGUAGE plpgsql AS $$
+DECLARE
+    -- Parameters take the caller's collation, and only the default one fits the index.
+    wanted text COLLATE "default" := owner_address;
+    owner bigint;
+    -- A client must never hold what a crash could undo. Waiting for our own commit to reach the
+    -- disk also covers every earlier one that we have read.
+    durability text := set_config('synchronous_commit', 'on', true);
 BEGIN
-    INSERT INTO memory_api.owners (address)
-    SELECT DISTINCT address COLLATE "C" FROM unnest(addresses) AS address ORDER BY 1
-    ON CONFLICT (address) DO UPDATE SET last_stamp = excluded.last_stamp WHERE false;
+    LOOP
+        SELECT id INTO owner FROM memory_api.owners WHERE address = wanted FOR NO KEY UPDATE;
+        EXIT WHEN FOUND;
+        INSERT INTO memory_api.owners (address) VALUES (wanted) ON CONFLICT DO NOTHING;
+    END LOOP;
+    RETURN owner;
 END $$;
 
--- Later than all of the owner's stamps, unless the row is to keep an original time.
-CREATE OR REPLACE FUNCTION memory_api.next_stamp(
-    last_stamp timestamptz, moment timestamptz, original timestamptz
-) RETURNS timestamptz LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN original IS NULL THEN greatest(moment, last_stamp + interval '1 microsecond')
-                ELSE least(greatest(original, '1970-01-01 00:00:01+00'), moment) END
+-- A change's own time, or just after the owner's last stamp, so that it lands behind no cursor.
+CREATE OR REPLACE FUNCTION memory_api.next_stamp(last_stamp timestamptz, changed_at timestamptz)
+RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT greatest(changed_at, last_stamp + interval '1 microsecond')
 $$;
 
--- How the feed differs from its sources, for distinct (owner, id) pairs. Inlined by its callers.
-CREATE OR REPLACE FUNCTION memory_api.differences(addresses text[], ids text[], moment timestamptz)
-RETURNS TABLE (
-    address text, owner_id bigint, last_stamp timestamptz, memory_id text, memory_key bigint,
-    namespace text, size bigint, version integer, blob_id text, written_at timestamptz,
-    expires_at timestamptz, fields text,
-    old_row tid, old_namespace text, old_size bigint, was_live boolean,
-    differs boolean, turned boolean, wants_check boolean, void_lease tid
-) LANGUAGE sql STABLE AS $$
-    SELECT wanted.address, owner.id, owner.last_stamp, wanted.id, memory_api.name_key(owner.id, wanted.id),
-           source.namespace, source.size, source.version,
-           CASE WHEN source.on_walrus THEN source.blob_id END, source.updated_at,
-           shown.expires_at, shown.fields,
-           old.ctid, old.namespace, old.size, NOT old.deleted,
-           CASE WHEN source.id IS NULL
-                -- With the relayer's table out of sight, a row's absence proves nothing.
-                THEN old.deleted IS FALSE AND (old.blob_id IS NULL OR (
-                     SELECT attachment <> 'detached' FROM memory_api.state WHERE singleton))
-                ELSE old.deleted IS NOT FALSE
-                     -- "Starts with", without walking the characters. A quote always comes next.
-                     OR old.rendered COLLATE "C" NOT BETWEEN shown.fields AND shown.fields || '#'
-                     OR (old.version, old.size) IS DISTINCT FROM (source.version, source.size)
-                     OR (old.expires_at IS NULL) <> (shown.expires_at IS NULL)
-                     -- An estimate drifts at every check. That is news only past a day.
-                     OR coalesce(shown.expires_at - old.expires_at NOT BETWEEN '-24h' AND '24h', false)
-           END,
-           -- The status has turned, by the published date or by the new one.
-           coalesce(source.id IS NOT NULL AND (old.expired <> (old.expires_at < moment)
-                                               OR old.expired <> (shown.expires_at < moment)), false),
-           coalesce(source.on_walrus AND CASE
-               WHEN lease.holds THEN source.end_epoch <> lease.end_epoch
-                                     AND source.end_epoch IS DISTINCT FROM lease.relayer_end_epoch
-               ELSE old.blob_id IS DISTINCT FROM source.blob_id END, false),
-           CASE WHEN NOT lease.holds THEN lease.ctid END
-    FROM unnest(addresses, ids) AS wanted (address, id)
-    CROSS JOIN LATERAL (
-        SELECT id, last_stamp FROM memory_api.owners WHERE address = wanted.address LIMIT 1
-    ) owner
-    LEFT JOIN LATERAL (
-        SELECT * FROM (
-            SELECT *, true AS on_walrus FROM memory_api.relayer_rows() WHERE id = wanted.id
-            UNION ALL
-            SELECT *, false FROM memory_api.agent_rows() WHERE id = wanted.id
-        ) candidate
-        -- IS NOT DISTINCT FROM cannot use an index, which leaves the planner only the right one.
-        WHERE candidate.owner IS NOT DISTINCT FROM wanted.address LIMIT 1
-    ) source ON true
-    LEFT JOIN LATERAL (
-        SELECT ctid, * FROM memory_api.feed
-        WHERE feed.memory_key = memory_api.name_key(owner.id, wanted.id)
-          AND (feed.owner_id, feed.memory_id, feed.superseded)
-              IS NOT DISTINCT FROM (owner.id, wanted.id, false)
-        LIMIT 1
-    ) old ON true
-    LEFT JOIN LATERAL (
-        SELECT ctid, *, leases.blob_id IS NOT DISTINCT FROM source.blob_id AS holds
-        FROM memory_api.leases
-        WHERE old.blob_id IS NOT NULL AND leases.owner_id = owner.id AND leases.memory_id = wanted.id
-        LIMIT 1
-    ) lease ON true
-    LEFT JOIN LATERAL (
-        SELECT CASE WHEN lease.holds THEN lease.expires_at
-                    ELSE memory_api.spellable(source.expires_at) END AS expires_at,
-               concat(
-                   '{"memory_id":', to_json(source.id),
-                   ',"namespace_id":', to_json(source.namespace),
-                   ',"blob_id":', to_json(source.blob_id),
-                   ',"created_at":"', memory_api.rfc3339(memory_api.spellable(source.created_at)),
-                   '","size":', source.size,
-                   ',"agent_id":', memory_api.json_text(source.agent_id),
-                   ',"package_id":', memory_api.json_text(source.package_id),
-                   ',"importance":', memory_api.json_real(source.importance),
-                   ',"end_epoch":', coalesce(
-                       (CASE WHEN lease.holds THEN lease.end_epoch ELSE source.end_epoch END)::text,
-                       'null'),
-                   ',') COLLATE "default" AS fields
-        WHERE source.id IS NOT NULL OFFSET 0
-    ) shown ON true
+-- For a row that is copied to an owner who has given out no cursor.
+CREATE OR REPLACE FUNCTION memory_api.original_stamp(original timestamptz, moment timestamptz)
+RETURNS timestamptz LANGUAGE sql IMMUTABLE AS $$
+    SELECT least(greatest(original, '1970-01-01 00:00:01+00'), moment)
 $$;
 
--- Brings the feed and rollups level with the sources for distinct (owner, id) pairs, and returns
--- how many memories it published. It reads the sources under the owners' locks, so it is safe to
--- repeat, in any order. It needs READ COMMITTED, and the transaction should commit at once.
--- Owners from `unserved_from` up have given out no cursor, so their new rows keep their own times.
+-- Brings the feed and rollups level with the sources for some of an owner's ids, and returns how
+-- many memories it published. It reads the sources under the owner's lock, which the caller holds,
+-- so it is safe to repeat, in any order. `times` says when each changed, and defaults to now.
+-- It needs READ COMMITTED.
 CREATE OR REPLACE FUNCTION memory_api.publish(
-    owner_addresses text[], memory_ids text[], unserved_from bigint DEFAULT NULL
+    owner bigint, address text, ids text[], times timestamptz[], from_relayer boolean, keep_times boolean
 ) RETURNS bigint LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
-SET enable_bitmapscan = off SET work_mem = '16MB' SET extra_float_digits = 1
+SET enable_bitmapscan = off SET enable_sort = off SET work_mem = '16MB' SET extra_float_digits = 1
+-- An error, where a policy would hide rows that we would then take for deleted.
+SET row_security = off
 AS $$
 DECLARE
-    -- Parameters take the caller's collation, and only the default one fits the sources' indexes.
-    addresses text[] COLLATE "default" := owner_addresses;
-    ids text[] COLLATE "default" := memory_ids;
-    moment timestamptz;
-    published bigint;
+    with_relayer boolean := from_relayer AND memory_api.open_relayer();
+    moment timestamptz := memory_api.clock();
+    last_stamp timestamptz := (SELECT * FROM memory_api.last_stamp(owner));
+    total record;
+    published bigint := 0;
+    wants_check boolean := false;
 BEGIN
-    PERFORM memory_api.lock_owners(addresses);
-    moment := memory_api.clock();
+    IF cardinality(ids) > 1 THEN
+        SELECT array_agg(id), array_agg(changed_at) INTO ids, times FROM (
+            SELECT id, max(changed_at) FROM unnest(ids, times) AS noted (id, changed_at)
+            GROUP BY id ORDER BY 2, id COLLATE "C"
+        ) AS latest (id, changed_at);
+    END IF;
 
-    WITH compared AS MATERIALIZED (
-        SELECT *, visible AND was_live AND old_namespace IS DISTINCT FROM namespace AS departs,
-               memory_api.next_stamp(last_stamp, moment,
-                   CASE WHEN owner_id >= unserved_from AND was_live IS NULL THEN written_at END) AS stamp
-        FROM (
-            SELECT *, differs OR turned AS visible
-            FROM memory_api.differences(addresses, ids, moment) OFFSET 0
-        ) found
-        WHERE visible OR wants_check
-    ), replaced AS (
-        DELETE FROM memory_api.feed WHERE ctid = ANY (ARRAY(
-            SELECT old_row FROM compared WHERE visible AND (was_live OR old_namespace = namespace)
-            UNION ALL
-            -- A memory that comes back to a namespace replaces the tombstone that it left there.
-            SELECT left_there.ctid FROM compared c CROSS JOIN LATERAL (
-                SELECT ctid FROM memory_api.feed
-                WHERE memory_key = c.memory_key AND (owner_id, memory_id, namespace)
-                      IS NOT DISTINCT FROM (c.owner_id, c.memory_id, c.namespace)
-                LIMIT 1
-            ) left_there
-            WHERE c.visible AND c.old_namespace <> c.namespace))
-    ), revived_elsewhere AS (
-        UPDATE memory_api.feed SET superseded = true WHERE ctid = ANY (ARRAY(
-            SELECT old_row FROM compared WHERE visible AND NOT was_live AND old_namespace <> namespace))
-    ), written AS (
-        INSERT INTO memory_api.feed (
-            owner_id, namespace_key, memory_key, stamp, deleted, superseded, expired, expires_at,
-            memory_id, rendered, namespace, size, version, blob_id)
-        SELECT owner_id, memory_api.name_key(owner_id, namespace), memory_key, stamp, false, false,
-               expires_at < moment, expires_at, memory_id,
-               concat(fields, '"expires_at":',
-                      coalesce('"' || memory_api.rfc3339(expires_at) || '"', 'null'),
-                      ',"updated_at":"', memory_api.rfc3339(stamp), '","status":"',
-                      CASE WHEN expires_at < moment THEN 'expired"}' ELSE 'active"}' END),
-               namespace, size, version, blob_id
-        FROM compared WHERE visible AND namespace IS NOT NULL
-        UNION ALL
-        SELECT owner_id, memory_api.name_key(owner_id, old_namespace), memory_key, stamp, true,
-               namespace IS NOT NULL, NULL, NULL, memory_id,
-               memory_api.render_tombstone(memory_id, old_namespace, stamp),
-               old_namespace, NULL, NULL, NULL
-        FROM compared WHERE departs
-    ), rolled_up AS (
-        INSERT INTO memory_api.namespaces AS rollup (owner_id, name, stamp, memory_count, storage_used)
-        SELECT owner_id, name, max(stamp), sum(memories), sum(bytes)
-        FROM (
-            SELECT owner_id, namespace COLLATE "C", stamp, 1, size::numeric
+    FOR total IN
+        WITH compared AS MATERIALIZED (
+            SELECT *, CASE WHEN keep_times AND was_live IS NULL
+                           THEN memory_api.original_stamp(updated_at, moment)
+                           ELSE memory_api.next_stamp(last_stamp, coalesce(noted_at, moment)) END AS stamp
+            FROM (
+                SELECT *, differs OR status_turned AS visible
+                FROM memory_api.differences(owner, address, ids, times, with_relayer, moment) OFFSET 0
+            ) found
+            WHERE visible OR found.wants_check
+        ), replaced AS (
+            DELETE FROM memory_api.feed WHERE ctid = ANY (ARRAY(
+                SELECT old_row FROM compared WHERE visible AND (was_live OR old_namespace = namespace)))
+        ), written AS (
+            INSERT INTO memory_api.feed (
+                owner_id, namespace_key, memory_key, stamp, deleted, superseded, expired, expires_at,
+                memory_id, rendered, namespace, size, version, blob_id, published_at)
+            SELECT owner, memory_api.name_key(owner, namespace), memory_key, stamp, false, false,
+                   expires_at < moment, expires_at, memory_id,
+                   concat(fields, '"expires_at":',
+                          coalesce('"' || memory_api.rfc3339(expires_at) || '"', 'null'),
+                          ',"updated_at":"', memory_api.rfc3339(stamp), '","status":"',
+                          CASE WHEN expires_at < moment THEN 'expired"}' ELSE 'active"}' END),
+                   namespace, size, version, blob_id, NULL
             FROM compared WHERE visible AND namespace IS NOT NULL
             UNION ALL
-            SELECT owner_id, old_namespace, stamp, -1, -old_size::numeric
+            SELECT owner, memory_api.name_key(owner, old_namespace), memory_key, stamp, true,
+                   namespace IS NOT NULL, NULL, NULL, memory_id,
+                   memory_api.render_tombstone(memory_id, old_namespace, stamp),
+                   old_namespace, NULL, NULL, NULL, moment
+            FROM compared WHERE visible AND was_live AND old_namespace IS DISTINCT FROM namespace
+        )
+        SELECT name, max(stamp) AS stamp, sum(memories) AS memories, sum(bytes) AS bytes,
+               count(*) FILTER (WHERE counted) AS published, bool_or(delta.wants_check) AS wants_check,
+               array_agg(moved_id) FILTER (WHERE moved_id IS NOT NULL) AS moved_ids,
+               array_agg(void_lease) FILTER (WHERE void_lease IS NOT NULL) AS void_leases
+        FROM (
+            SELECT CASE WHEN visible THEN namespace END COLLATE "C", stamp, 1, size::numeric, visible,
+                   compared.wants_check, CASE WHEN visible AND old_namespace <> namespace THEN memory_id END,
+                   void_lease
+            FROM compared
+            UNION ALL
+            SELECT old_namespace, stamp, -1, -old_size::numeric, false, false, NULL, NULL
             FROM compared WHERE visible AND was_live
-        ) AS delta (owner_id, name, stamp, memories, bytes)
-        GROUP BY owner_id, name
-        ON CONFLICT (owner_id, name) DO UPDATE SET
-            stamp = greatest(rollup.stamp, excluded.stamp),
-            memory_count = rollup.memory_count + excluded.memory_count,
-            storage_used = rollup.storage_used + excluded.storage_used
-    ), voided AS (
-        DELETE FROM memory_api.leases
-        WHERE ctid = ANY (ARRAY(SELECT void_lease FROM compared WHERE void_lease IS NOT NULL))
-    ), ticked AS (
-        INSERT INTO memory_api.owners AS owner (address, last_stamp, check_requested_at)
-        SELECT address, coalesce(max(stamp) FILTER (WHERE visible), 'epoch'),
-               CASE WHEN bool_or(wants_check) THEN moment END
-        FROM compared GROUP BY address
-        ON CONFLICT (address) DO UPDATE SET
-            last_stamp = greatest(owner.last_stamp, excluded.last_stamp),
-            check_requested_at = least(owner.check_requested_at, excluded.check_requested_at)
-    )
-    SELECT count(*) INTO published FROM compared WHERE visible;
+        ) AS delta (name, stamp, memories, bytes, counted, wants_check, moved_id, void_lease)
+        GROUP BY name
+    LOOP
+        IF total.name IS NOT NULL THEN
+            PERFORM memory_api.add_to_rollup(owner, total.name, total.stamp, total.memories, total.bytes);
+        END IF;
+        -- Rare work has statements of its own, so that the usual change does not pay to set it up.
+        IF total.moved_ids IS NOT NULL THEN
+            PERFORM memory_api.settle_tombstones(owner, total.moved_ids, total.name);
+        END IF;
+        IF total.void_leases IS NOT NULL THEN
+            DELETE FROM memory_api.leases WHERE ctid = ANY (total.void_leases);
+        END IF;
+        published := published + total.published;
+        wants_check := wants_check OR total.wants_check;
+    END LOOP;
+
+    IF wants_check THEN
+        UPDATE memory_api.owners SET check_requested_at = moment
+        WHERE id = owner AND check_requested_at IS NULL;
+    END IF;
     RETURN published;
 END $$;
 
--- Publishes one batch of an owner's backlog, and returns how many entries it cleared: none if a
--- writer is holding the owner or the source table for long, since then a later call will do.
-CREATE OR REPLACE FUNCTION memory_api.publish_backlog(address text) RETURNS integer
-LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET lock_timeout = '250ms' SET enable_seqscan = off
-SET enable_bitmapscan = off SET jit = off
-AS $$
-DECLARE
-    ids text[];
-    cleared integer;
+-- For memories that have just arrived in a namespace: each replaces any tombstone that it once left
+-- there, and supersedes its others.
+CREATE OR REPLACE FUNCTION memory_api.settle_tombstones(owner bigint, ids text[], new_namespace text)
+RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    -- This entry stands for every live memory of every owner.
-    DELETE FROM memory_api.backlog WHERE owner = '*';
-    IF FOUND THEN
-        INSERT INTO memory_api.backlog (owner, memory_id) SELECT * FROM memory_api.live_ids();
-    END IF;
-    IF NOT EXISTS (SELECT FROM memory_api.backlog WHERE owner = address) THEN
-        RETURN 0;
-    END IF;
-    PERFORM memory_api.lock_owners(ARRAY[address]);
-    WITH taken AS (
-        DELETE FROM memory_api.backlog
-        WHERE id = ANY (ARRAY(SELECT id FROM memory_api.backlog WHERE owner = address LIMIT 5000))
-        RETURNING memory_id
+    WITH tombstones AS MATERIALIZED (
+        SELECT found.* FROM unnest(ids) AS id CROSS JOIN LATERAL (
+            SELECT ctid AS place, namespace = new_namespace AS replaced, superseded FROM memory_api.feed
+            WHERE memory_key = memory_api.name_key(owner, id)
+              AND (owner_id, memory_id, deleted) IS NOT DISTINCT FROM (owner, id, true)
+            OFFSET 0
+        ) found
+    ), removed AS (
+        DELETE FROM memory_api.feed WHERE ctid = ANY (ARRAY(SELECT place FROM tombstones WHERE replaced))
     )
-    SELECT array_agg(DISTINCT memory_id), count(*) INTO ids, cleared FROM taken;
-    PERFORM memory_api.publish(array_fill(address, ARRAY[coalesce(cardinality(ids), 0)]), ids);
-    RETURN cleared;
-EXCEPTION WHEN lock_not_available THEN
-    RETURN 0;
+    UPDATE memory_api.feed SET superseded = true
+    WHERE ctid = ANY (ARRAY(SELECT place FROM tombstones WHERE NOT replaced AND NOT superseded));
 END $$;
+
+-- The same as `publish`, for (owner, id) pairs of any owners, whose locks it takes.
+CREATE OR REPLACE FUNCTION memory_api.publish_pairs(addresses text[], ids text[]) RETURNS bigint
+LANGUAGE sql AS $$
+    SELECT coalesce(sum(memory_api.publish(
+        owner, address, owned_ids, NULL, true, memory_api.is_unserved(owner, address))), 0)::bigint
+    FROM memory_api.lock_each_owner(addresses, ids)
+$$;
+
+CREATE OR REPLACE FUNCTION memory_api.lock_each_owner(addresses text[], ids text[])
+RETURNS TABLE (owner bigint, address text, owned_ids text[]) LANGUAGE sql AS $$
+    SELECT memory_api.lock_owner(address), address, array_agg(id)
+    FROM unnest(addresses, ids) AS pair (address, id) GROUP BY address ORDER BY address COLLATE "C"
+$$;

@@ -1,114 +1,48 @@
--- From a write on a source table to `publish`. These run with our rights, not the writer's.
+-- All that a writer does for us. It runs with our rights, waits for no one, reads none of our
+-- tables, and leaves nothing for the commit.
 
--- A statement trigger, for any table with `id` and `owner` columns. It only notes what was touched.
+-- A statement trigger, for any table with `id` and `owner` columns.
 CREATE OR REPLACE FUNCTION memory_api.note_changes() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-BEGIN
-    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
-        -- Such a writer cannot see the current feed, and reading it could fail the transaction.
-        IF TG_OP IN ('INSERT', 'UPDATE') THEN
-            INSERT INTO memory_api.backlog (owner, memory_id) SELECT owner, id FROM new_rows;
-        END IF;
-        IF TG_OP IN ('UPDATE', 'DELETE') THEN
-            INSERT INTO memory_api.backlog (owner, memory_id) SELECT owner, id FROM old_rows;
-        ELSIF TG_OP = 'TRUNCATE' THEN
-            -- It also removes rows that its snapshot cannot see, so they are listed later.
-            INSERT INTO memory_api.backlog (owner, memory_id) VALUES ('*', '');
-        END IF;
-        RETURN NULL;
-    END IF;
-
-    CASE TG_OP
-    WHEN 'INSERT' THEN
-        INSERT INTO memory_api.notes (owner, memory_id) SELECT owner, id FROM new_rows;
-    WHEN 'UPDATE' THEN
-        INSERT INTO memory_api.notes (owner, memory_id)
-        SELECT owner, id FROM new_rows UNION SELECT owner, id FROM old_rows;
-    WHEN 'DELETE' THEN
-        INSERT INTO memory_api.notes (owner, memory_id) SELECT owner, id FROM old_rows;
-    ELSE
-        INSERT INTO memory_api.notes (owner, memory_id) SELECT * FROM memory_api.live_ids();
-    END CASE;
-
-    -- One hook serves the whole transaction. The flag rolls back with a savepoint, as the hook does.
-    IF FOUND AND current_setting('memory_api.hooked', true) IS DISTINCT FROM 'yes' THEN
-        PERFORM set_config('memory_api.hooked', 'yes', true);
-        INSERT INTO memory_api.commit_hooks VALUES (false);
-    END IF;
-    RETURN NULL;
-END $$;
-
--- TRUNCATE names no rows, so every live one is compared with its source again.
-CREATE OR REPLACE FUNCTION memory_api.live_ids() RETURNS TABLE (owner text, memory_id text)
-LANGUAGE sql STABLE AS $$
-    SELECT owners.address, feed.memory_id
-    FROM memory_api.feed JOIN memory_api.owners ON owners.id = feed.owner_id WHERE NOT feed.deleted
-$$;
-
--- The lock timeout is below PostgreSQL's default deadlock_timeout, so in any cycle we give way first.
-CREATE OR REPLACE FUNCTION memory_api.publish_notes() RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET enable_seqscan = off
-SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off
-SET work_mem = '16MB'
-AS $$
 DECLARE
-    batch_size CONSTANT integer := 5000;
-    addresses text[] := '{}';
-    ids text[] := '{}';
-    address text;
-    id text;
+    incident text;
+    from_relayer boolean := TG_TABLE_SCHEMA <> 'memory_api';
+    writer bigint;
 BEGIN
-    IF NOT NEW.at_commit THEN
-        -- The writer's SET CONSTRAINTS ALL IMMEDIATE can fire a hook early, and an owner's lock
-        -- taken early could deadlock. A second hook, deferred by name, fires only at commit.
-        SET CONSTRAINTS memory_api.publish_notes DEFERRED;
-        UPDATE memory_api.commit_hooks SET at_commit = true WHERE ctid = NEW.ctid;
-        RETURN NULL;
-    END IF;
-    DELETE FROM memory_api.commit_hooks WHERE ctid = NEW.ctid;
-    PERFORM set_config('memory_api.hooked', '', true);
-
+    -- Only a read is guarded. A guarded write would use up a subtransaction for each statement,
+    -- and over 64 of those in a transaction slow the whole server down.
     BEGIN
-        IF current_query() ~* '^\s*SET\s+CONSTRAINTS' THEN
-            RAISE 'a second SET CONSTRAINTS has fired this hook early too';
+        IF TG_OP = 'TRUNCATE' THEN
+            incident := 'truncated';
+        ELSIF TG_OP = 'DELETE' THEN
+            PERFORM old_rows.owner, old_rows.id FROM old_rows LIMIT 1;
+        ELSE
+            PERFORM new_rows.owner, new_rows.id FROM new_rows LIMIT 1;
         END IF;
-        -- Sorted, so that the batches together still lock owners in order.
-        FOR address, id IN
-            WITH taken AS (
-                DELETE FROM memory_api.notes WHERE transaction_id = pg_current_xact_id()
-                RETURNING owner, memory_id
-            )
-            SELECT DISTINCT owner COLLATE "C", memory_id COLLATE "C" FROM taken ORDER BY 1, 2
-        LOOP
-            addresses := array_append(addresses, address);
-            ids := array_append(ids, id);
-            IF cardinality(ids) = batch_size THEN
-                PERFORM memory_api.publish(addresses, ids);
-                addresses := '{}';
-                ids := '{}';
-            END IF;
-        END LOOP;
-        PERFORM memory_api.publish(addresses, ids);
-    EXCEPTION WHEN OTHERS THEN
-        -- The writer's commit must not fail for our sake, and its change must not be lost.
-        RAISE LOG 'memory_api: publishing put off to the backlog (SQLSTATE %)', SQLSTATE;
-        WITH taken AS (
-            DELETE FROM memory_api.notes WHERE transaction_id = pg_current_xact_id()
-            RETURNING owner, memory_id
-        )
-        INSERT INTO memory_api.backlog (owner, memory_id) SELECT * FROM taken;
+    EXCEPTION WHEN undefined_column THEN
+        incident := 'relayer_column_missing';
     END;
-    RETURN NULL;
-END $$;
 
-DO $$
-BEGIN
-    IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'memory_api.commit_hooks'::regclass) THEN
-        CREATE CONSTRAINT TRIGGER publish_notes AFTER INSERT OR UPDATE ON memory_api.commit_hooks
-        DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION memory_api.publish_notes();
-        ALTER TABLE memory_api.commit_hooks ENABLE ALWAYS TRIGGER publish_notes;
+    IF incident IS NOT NULL THEN
+        INSERT INTO memory_api.incidents (kind, happened_at) VALUES (incident, memory_api.clock());
+    ELSIF FOUND THEN
+        writer := memory_api.own_transaction();
+        IF TG_OP = 'INSERT' THEN
+            INSERT INTO memory_api.outbox
+            SELECT memory_api.owner_key(owner::text), writer, memory_api.clock(), from_relayer, owner, id
+            FROM new_rows WHERE (owner, id) IS NOT NULL;
+        ELSIF TG_OP = 'DELETE' THEN
+            INSERT INTO memory_api.outbox
+            SELECT memory_api.owner_key(owner::text), writer, memory_api.clock(), from_relayer, owner, id
+            FROM old_rows WHERE (owner, id) IS NOT NULL;
+        ELSE
+            INSERT INTO memory_api.outbox
+            SELECT memory_api.owner_key(owner::text), writer, memory_api.clock(), from_relayer, owner, id
+            FROM (SELECT owner, id FROM new_rows UNION SELECT owner, id FROM old_rows) touched
+            WHERE (owner, id) IS NOT NULL;
+        END IF;
     END IF;
+    RETURN NULL;
 END $$;
 
 -- Makes a table a source of the feed. ALWAYS covers writers that set session_replication_role.

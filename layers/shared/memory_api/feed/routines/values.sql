@@ -8,11 +8,17 @@ LANGUAGE sql VOLATILE AS 'SELECT clock_timestamp()';
 CREATE OR REPLACE FUNCTION memory_api.retention() RETURNS interval
 LANGUAGE sql IMMUTABLE AS $$SELECT interval '720 hours'$$;
 
+CREATE OR REPLACE FUNCTION memory_api.own_transaction() RETURNS bigint
+LANGUAGE sql STABLE AS 'SELECT pg_current_xact_id()::text::bigint';
+
+CREATE OR REPLACE FUNCTION memory_api.owner_key(address text) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS 'SELECT hashtextextended(address, 0)';
+
 CREATE OR REPLACE FUNCTION memory_api.name_key(owner_id bigint, name text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS 'SELECT hashtextextended(name, owner_id)';
 
 -- The nearest time that RFC 3339 can spell: a column also accepts infinity, and years BC.
-CREATE OR REPLACE FUNCTION memory_api.spellable(moment timestamptz) RETURNS timestamptz
+CREATE OR REPLACE FUNCTION memory_api.within_rfc3339(moment timestamptz) RETURNS timestamptz
 LANGUAGE sql IMMUTABLE AS $$
     SELECT timestamptz_smaller(
         timestamptz_larger(moment, '0001-01-01 00:00:00+00'), '9999-12-31 23:59:59+00')

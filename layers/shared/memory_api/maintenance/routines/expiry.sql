@@ -1,9 +1,9 @@
 -- The expiry sweep's queue. A check moves on in short turns, each saved as it ends.
 
--- Moves a batch of publishers' requests into the queue. It waits for no writer.
+-- Moves a batch of publishers' requests into the queue. It waits for no publisher.
 CREATE OR REPLACE FUNCTION memory_api.queue_expiry_checks() RETURNS bigint LANGUAGE sql AS $$
     WITH requested AS (
-        SELECT id, address, last_stamp, check_requested_at FROM memory_api.owners
+        SELECT id, address, check_requested_at FROM memory_api.owners
         WHERE check_requested_at IS NOT NULL LIMIT 2000 FOR NO KEY UPDATE SKIP LOCKED
     ), cleared AS (
         UPDATE memory_api.owners SET check_requested_at = NULL FROM requested
@@ -13,7 +13,7 @@ CREATE OR REPLACE FUNCTION memory_api.queue_expiry_checks() RETURNS bigint LANGU
             owner_id, due_at, rank, requested_at, last_requested_at)
         SELECT id, memory_api.clock(), -extract(epoch FROM last_stamp), check_requested_at,
                memory_api.clock()
-        FROM requested WHERE address ~ '^0x[0-9a-fA-F]{1,64}$' ORDER BY id
+        FROM requested, memory_api.last_stamp(id) WHERE address ~ '^0x[0-9a-fA-F]{1,64}$' ORDER BY id
         ON CONFLICT (owner_id) DO UPDATE SET
             requested_at = least(checks.requested_at, excluded.requested_at),
             last_requested_at = excluded.last_requested_at,
@@ -76,8 +76,7 @@ CREATE OR REPLACE PROCEDURE memory_api.save_listing(
 BEGIN
     UPDATE memory_api.expiry_checks SET
         failures = 0, chain_cursor = next_cursor, applied_stamp = 'epoch', applied_id = '',
-        apply_through = (SELECT last_stamp FROM memory_api.owners
-                         WHERE id = owner AND next_cursor IS NULL)
+        apply_through = (SELECT * FROM memory_api.last_stamp(owner) WHERE next_cursor IS NULL)
     WHERE owner_id = owner AND turn = my_turn;
     IF FOUND THEN
         INSERT INTO memory_api.listed_blobs AS listed SELECT owner, * FROM unnest(blob_ids, end_epochs)
@@ -119,11 +118,14 @@ DECLARE
     batch memory_api.feed[];
     changed text[];
 BEGIN
-    PERFORM memory_api.lock_owners(ARRAY[owner_address]);
+    PERFORM memory_api.lock_owner(owner_address);
     SELECT * INTO progress FROM memory_api.expiry_checks
     WHERE owner_id = owner AND turn = my_turn FOR UPDATE;
-    batch := ARRAY(SELECT page FROM memory_api.feed_rows(
-        owner, NULL, progress.applied_stamp, progress.applied_id, progress.apply_through, 2000) page);
+    batch := ARRAY(
+        SELECT feed FROM memory_api.feed
+        WHERE owner_id = owner AND NOT superseded AND stamp <= progress.apply_through
+          AND (stamp, memory_id) > (progress.applied_stamp, progress.applied_id)
+        ORDER BY stamp, memory_id LIMIT 2000);
     IF cardinality(batch) = 0 THEN
         RETURN NULL;
     END IF;
@@ -146,7 +148,7 @@ BEGIN
         RETURNING memory_id
     )
     SELECT coalesce(array_agg(memory_id), '{}') INTO changed FROM leased;
-    PERFORM memory_api.publish(array_fill(owner_address, ARRAY[cardinality(changed)]), changed);
+    PERFORM memory_api.publish(owner, owner_address, changed, NULL, true, false);
 
     UPDATE memory_api.expiry_checks SET
         applied_stamp = (batch[cardinality(batch)]).stamp,

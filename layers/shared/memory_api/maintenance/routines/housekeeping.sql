@@ -1,9 +1,11 @@
 -- The jobs here each do one batch, and return how many rows they dealt with.
 
--- Oldest first, so that a memory's superseded rows never outlive its last one.
+-- Oldest first, so that a memory's superseded rows never outlive its last one. A client may have
+-- ended a walk between a deletion's stamp and its publishing, and is owed 30 days from then.
 CREATE OR REPLACE FUNCTION memory_api.oldest_tombstones(horizon timestamptz)
 RETURNS TABLE (place tid, owner_id bigint) LANGUAGE sql STABLE AS $$
-    SELECT ctid, owner_id FROM memory_api.feed WHERE deleted AND stamp < horizon ORDER BY stamp LIMIT 2000
+    SELECT ctid, owner_id FROM memory_api.feed
+    WHERE deleted AND stamp < horizon AND coalesce(published_at, stamp) < horizon ORDER BY stamp LIMIT 2000
 $$;
 
 CREATE OR REPLACE FUNCTION memory_api.purge_tombstones() RETURNS bigint LANGUAGE plpgsql
@@ -14,8 +16,8 @@ DECLARE
     owner_ids bigint[] := ARRAY(SELECT DISTINCT owner_id FROM memory_api.oldest_tombstones(horizon));
     purged bigint;
 BEGIN
-    PERFORM memory_api.lock_owners(ARRAY(
-        SELECT address FROM memory_api.owners WHERE id = ANY (owner_ids)));
+    PERFORM memory_api.lock_owner(address) FROM memory_api.owners WHERE id = ANY (owner_ids)
+    ORDER BY address COLLATE "C";
 
     -- Found again under the locks: a row may have been revived or superseded meanwhile.
     WITH gone AS (
@@ -37,12 +39,12 @@ END $$;
 CREATE OR REPLACE FUNCTION memory_api.publish_lapses() RETURNS bigint LANGUAGE sql
 SET lock_timeout = '2s' SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
 AS $$
-    SELECT memory_api.publish(array_agg(address), array_agg(memory_id))
+    SELECT memory_api.publish_pairs(array_agg(address), array_agg(memory_id))
     FROM (
         SELECT (SELECT address FROM memory_api.owners WHERE id = owner_id), memory_id
         FROM memory_api.feed
         WHERE NOT expired AND expires_at < (SELECT memory_api.clock())
-          AND (blob_id IS NULL OR (SELECT attachment <> 'detached' FROM memory_api.state))
+          AND (blob_id IS NULL OR (SELECT memory_api.open_relayer()))
         ORDER BY expires_at LIMIT 2000
     ) lapsed
 $$;

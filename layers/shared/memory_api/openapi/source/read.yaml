@@ -13,12 +13,13 @@ operations:
     operationId: syncMemories
     summary: Follow an owner's memories and deletions
     description: |
-      Changes come in commit order, so a client that follows the cursor misses none.
+      No change lands behind a cursor, so a client that follows the cursor misses none.
 
       1. Start with no `updated_after`.
       2. Store each of `memories` by its id, and remove each of `deleted`.
       3. Keep `next_cursor`, and send it as `updated_after`: at once while `has_more` is true, and
-         otherwise at your next poll. A page's length says nothing about the end.
+         otherwise at your next poll. A page's length says nothing about the end: pages are empty
+         while a large change is being published.
       4. If `must_resync` is true, drop your copy and go on from `next_cursor`.
 
       Finish a walk at least every 30 days, which is how long deletions are kept.
@@ -181,7 +182,7 @@ replies:
         description: The Walrus blob. Empty for a memory that an agent wrote here.
         examples: [q3Vd8kP1xYw0Lr5nTzB7cHs2GfJ9mAe4UoKi6RbNX_E]
       created_at: &time {type: string, format: date-time, examples: ["2026-09-14T08:30:00Z"]}
-      updated_at: {<<: *time, description: When its last change was published.}
+      updated_at: {<<: *time, description: When it last changed.}
       size: {type: integer, description: In bytes., examples: [1480]}
       agent_id: {type: [string, "null"], description: Who wrote it., examples: [planner]}
       package_id:

@@ -13,10 +13,10 @@ operations:
 
   GET /health:
     operationId: getHealth
-    summary: Check PostgreSQL and Redis
+    summary: Check PostgreSQL, Redis and the feed
     description: Also gives everything that `/version` does.
     responses:
-      200: {description: Both answer., schema: !schema Health}
+      200: {description: All three work., schema: !schema Health}
       503: {description: One of them does not., schema: !schema Health}
 
   GET /openapi.json:
@@ -58,3 +58,4 @@ replies:
         properties:
           postgres: &check {type: string, enum: [ok, down]}
           redis: *check
+          feed: {<<: *check, description: Down once it has stopped following the relayer's table.}

@@ -17,46 +17,64 @@ BEGIN
         coalesce('SELECT memory_id, owner, namespace, deleted_at FROM ' || tombstones,
                  'SELECT NULL, NULL, NULL, NULL::timestamptz WHERE false'));
     CALL memory_api.grant_rights();
+    UPDATE memory_api.state SET relayer_table = entries, table_oids = memory_api.table_oids(entries);
+    DELETE FROM memory_api.incidents WHERE kind <> 'truncated';
 END $$;
+
+-- Whether a copy is under way, and the owner has been refused ever since its feed began. It has
+-- then given out no cursor, so its rows can keep their original times.
+CREATE OR REPLACE FUNCTION memory_api.is_unserved(owner bigint, address text) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM memory_api.state WHERE owner >= unserved_from)
+           AND NOT memory_api.has_had_agents(address);
+END $$;
+
+-- The owners whose first copy has been cut short, if the one under way is cut short now.
+CREATE OR REPLACE FUNCTION memory_api.half_filled_owners() RETURNS int8range LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN unserved_from IS NULL THEN half_filled ELSE int8range(
+        least(lower(half_filled), unserved_from),
+        (SELECT greatest(max(id) + 1, unserved_from) FROM memory_api.owners)) END
+    FROM memory_api.state
+$$;
 
 -- Copies the relayer's tombstones of memories that the feed has never held. It runs after the live
 -- rows are copied, so a memory that was stored again is in the feed, and is left alone.
-CREATE OR REPLACE FUNCTION memory_api.copy_tombstones(addresses text[], ids text[], unserved_from bigint)
-RETURNS bigint LANGUAGE plpgsql
-SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
+CREATE OR REPLACE FUNCTION memory_api.copy_tombstones(addresses text[], ids text[]) RETURNS void
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
 AS $$
 DECLARE
+    locked record;
     moment timestamptz;
-    copied bigint;
+    total record;
 BEGIN
-    PERFORM memory_api.lock_owners(addresses);
-    moment := memory_api.clock();
-    WITH missing AS MATERIALIZED (
-        SELECT found.address, found.owner_id, found.memory_id, found.memory_key, tombstone.namespace,
-               memory_api.next_stamp(found.last_stamp, moment,
-                   CASE WHEN found.owner_id >= unserved_from THEN tombstone.deleted_at END) AS stamp
-        FROM memory_api.differences(addresses, ids, moment) found
-        CROSS JOIN LATERAL (
-            SELECT * FROM memory_api.relayer_tombstones() WHERE memory_id = found.memory_id LIMIT 1
-        ) tombstone
-        WHERE found.was_live IS NULL AND found.namespace IS NULL
-          AND tombstone.deleted_at > moment - memory_api.retention()
-          AND tombstone.owner = found.address
-    ), written AS (
-        INSERT INTO memory_api.feed (
-            owner_id, namespace_key, memory_key, stamp, deleted, superseded, memory_id, rendered, namespace)
-        SELECT owner_id, memory_api.name_key(owner_id, namespace), memory_key, stamp, true, false,
-               memory_id, memory_api.render_tombstone(memory_id, namespace, stamp), namespace
-        FROM missing
-    ), rolled_up AS (
-        INSERT INTO memory_api.namespaces AS rollup (owner_id, name, stamp, memory_count, storage_used)
-        SELECT owner_id, namespace, max(stamp), 0, 0 FROM missing GROUP BY owner_id, namespace
-        ON CONFLICT (owner_id, name) DO UPDATE SET stamp = greatest(rollup.stamp, excluded.stamp)
-    ), ticked AS (
-        INSERT INTO memory_api.owners AS owner (address, last_stamp)
-        SELECT address, max(stamp) FROM missing GROUP BY address
-        ON CONFLICT (address) DO UPDATE SET last_stamp = greatest(owner.last_stamp, excluded.last_stamp)
-    )
-    SELECT count(*) INTO copied FROM missing;
-    RETURN copied;
+    FOR locked IN SELECT * FROM memory_api.lock_each_owner(addresses, ids) LOOP
+        moment := memory_api.clock();
+        FOR total IN
+            WITH missing AS MATERIALIZED (
+                SELECT found.memory_id, found.memory_key, tombstone.namespace,
+                       CASE WHEN (SELECT memory_api.is_unserved(locked.owner, locked.address))
+                            THEN memory_api.original_stamp(tombstone.deleted_at, moment)
+                            ELSE memory_api.next_stamp((SELECT * FROM memory_api.last_stamp(locked.owner)), moment)
+                       END AS stamp
+                FROM memory_api.differences(locked.owner, locked.address, locked.owned_ids, NULL, true, moment) found
+                CROSS JOIN LATERAL (
+                    SELECT * FROM memory_api.relayer_tombstones() WHERE memory_id = found.memory_id LIMIT 1
+                ) tombstone
+                WHERE found.was_live IS NULL AND found.namespace IS NULL
+                  AND tombstone.deleted_at > moment - memory_api.retention()
+                  AND tombstone.owner = locked.address
+            ), written AS (
+                INSERT INTO memory_api.feed (
+                    owner_id, namespace_key, memory_key, stamp, deleted, superseded, memory_id, rendered, namespace)
+                SELECT locked.owner, memory_api.name_key(locked.owner, namespace), memory_key, stamp, true, false,
+                       memory_id, memory_api.render_tombstone(memory_id, namespace, stamp), namespace
+                FROM missing
+            )
+            SELECT namespace, max(stamp) AS stamp FROM missing GROUP BY namespace
+        LOOP
+            PERFORM memory_api.add_to_rollup(locked.owner, total.namespace, total.stamp, 0, 0);
+        END LOOP;
+    END LOOP;
 END $$;

@@ -1,0 +1,121 @@
+-- How the feed differs from its sources. A plan made while a table was empty must still be right
+-- when it is huge, so no table is ever joined: rows are found by a LATERAL look-up for each id.
+
+-- Whether the relayer's table may be read. If so it is locked first, since a snapshot from before
+-- a TRUNCATE or a rewrite would find the table empty.
+CREATE OR REPLACE FUNCTION memory_api.open_relayer() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM memory_api.state
+    WHERE singleton AND attachment IN ('attached', 'copying')
+      AND NOT EXISTS (SELECT FROM memory_api.relayer_faults());
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    PERFORM FROM memory_api.relayer_rows() LIMIT 0;
+    RETURN true;
+END $$;
+
+-- One row for each id, in order, and all null where the owner has no such memory. Agents' changes
+-- have a statement of their own, so that they are published whatever befalls the relayer's table.
+CREATE OR REPLACE FUNCTION memory_api.source_rows(address text, memory_ids text[], with_relayer boolean)
+RETURNS SETOF memory_api.source_row LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    -- Parameters take the caller's collation, and only the default one fits the sources' indexes.
+    ids text[] COLLATE "default" := memory_ids;
+BEGIN
+    -- IS NOT DISTINCT FROM cannot use an index, which leaves the planner only the right one.
+    IF with_relayer THEN
+        RETURN QUERY SELECT found.* FROM (SELECT unnest(ids)) AS wanted (id) LEFT JOIN LATERAL (
+            SELECT * FROM (
+                SELECT * FROM memory_api.relayer_rows() WHERE id = wanted.id
+                UNION ALL
+                SELECT * FROM memory_api.agent_rows() WHERE id = wanted.id
+            ) candidate WHERE owner IS NOT DISTINCT FROM address LIMIT 1
+        ) found ON true;
+    ELSE
+        RETURN QUERY SELECT found.* FROM (SELECT unnest(ids)) AS wanted (id) LEFT JOIN LATERAL (
+            SELECT * FROM memory_api.agent_rows()
+            WHERE id = wanted.id AND owner IS NOT DISTINCT FROM address LIMIT 1
+        ) found ON true;
+    END IF;
+END $$;
+
+-- For distinct ids of one owner. `times` are only passed through. Inlined by its callers.
+CREATE OR REPLACE FUNCTION memory_api.differences(
+    owner bigint, address text, ids text[], times timestamptz[], with_relayer boolean, moment timestamptz
+) RETURNS TABLE (
+    memory_id text, memory_key bigint, noted_at timestamptz,
+    namespace text, size bigint, version integer, blob_id text, updated_at timestamptz,
+    expires_at timestamptz, fields text,
+    old_row tid, old_namespace text, old_size bigint, was_live boolean,
+    differs boolean, status_turned boolean, wants_check boolean, void_lease tid
+) LANGUAGE sql STABLE AS $$
+    SELECT source.wanted_id, memory_api.name_key($1, source.wanted_id), source.noted_at,
+           source.namespace, source.size, source.version,
+           CASE WHEN kind.on_walrus THEN source.blob_id END, source.updated_at,
+           shown.expires_at, shown.fields,
+           old.ctid, old.namespace, old.size, NOT old.deleted,
+           CASE WHEN source.id IS NULL THEN old.deleted IS FALSE
+                ELSE old.deleted IS NOT FALSE
+                     -- "Starts with", without walking the characters. A quote always comes next.
+                     OR old.rendered COLLATE "C" NOT BETWEEN shown.fields AND shown.fields || '#'
+                     OR (old.version, old.size) IS DISTINCT FROM (source.version, source.size)
+                     OR (old.expires_at IS NULL) <> (shown.expires_at IS NULL)
+                     -- Any other estimate moves a little at every check, and is news past a day.
+                     OR (NOT kind.drifts AND coalesce(
+                         shown.expires_at - old.expires_at NOT BETWEEN '-24h' AND '24h', false))
+           END,
+           -- By the published date or by the new one. A drifting date hovers around the present
+           -- once it has passed, so it takes a day's lead to bring a memory back.
+           coalesce(source.id IS NOT NULL AND (
+               old.expired <> (old.expires_at < moment)
+               OR old.expired <> (shown.expires_at < CASE
+                   WHEN old.expired AND kind.drifts THEN moment + '24h' ELSE moment END)), false),
+           coalesce(kind.on_walrus AND CASE
+               WHEN lease.holds THEN source.end_epoch <> lease.end_epoch
+                                     AND source.end_epoch IS DISTINCT FROM lease.relayer_end_epoch
+               ELSE old.blob_id IS DISTINCT FROM source.blob_id END, false),
+           CASE WHEN NOT lease.holds THEN lease.ctid END
+    FROM ROWS FROM (unnest(ids), unnest(times), memory_api.source_rows(address, ids, with_relayer))
+         AS source (wanted_id, noted_at)
+    LEFT JOIN LATERAL (
+        SELECT ctid, * FROM memory_api.feed
+        WHERE feed.memory_key = memory_api.name_key($1, source.wanted_id)
+          AND (feed.owner_id, feed.memory_id, feed.superseded)
+              IS NOT DISTINCT FROM ($1, source.wanted_id, false)
+        LIMIT 1
+    ) old ON true
+    LEFT JOIN LATERAL (
+        SELECT ctid, *, leases.blob_id IS NOT DISTINCT FROM source.blob_id AS holds
+        FROM memory_api.leases
+        WHERE old.blob_id IS NOT NULL AND leases.owner_id = $1
+          AND leases.memory_id = source.wanted_id COLLATE "default"
+        LIMIT 1
+    ) lease ON true
+    CROSS JOIN LATERAL (
+        -- Only agents' memories have versions. The relayer counts its date from the time of each
+        -- daily check, so that date drifts, and only its `end_epoch` tells of a real change.
+        SELECT source.id IS NOT NULL AND source.version IS NULL AS on_walrus,
+               source.end_epoch IS NOT NULL AND lease.holds IS NOT TRUE AS drifts
+    ) kind
+    LEFT JOIN LATERAL (
+        SELECT CASE WHEN lease.holds THEN lease.expires_at
+                    ELSE memory_api.within_rfc3339(source.expires_at) END AS expires_at,
+               concat(
+                   '{"memory_id":', to_json(source.id),
+                   ',"namespace_id":', to_json(source.namespace),
+                   ',"blob_id":', to_json(source.blob_id),
+                   ',"created_at":"', memory_api.rfc3339(memory_api.within_rfc3339(source.created_at)),
+                   '","size":', source.size,
+                   ',"agent_id":', memory_api.json_text(source.agent_id),
+                   ',"package_id":', memory_api.json_text(source.package_id),
+                   ',"importance":', memory_api.json_real(source.importance),
+                   ',"end_epoch":', coalesce(
+                       (CASE WHEN lease.holds THEN lease.end_epoch ELSE source.end_epoch END)::text,
+                       'null'),
+                   ',') COLLATE "default" AS fields
+        WHERE source.id IS NOT NULL OFFSET 0
+    ) shown ON true
+    -- Without the relayer's table, nothing can be said of its memories.
+    WHERE with_relayer OR old.blob_id IS NULL
+$$;

@@ -1,0 +1,95 @@
+-- Noticing that the feed no longer follows the relayer's table, and who is refused meanwhile.
+
+-- The faults that have been noticed since the last `attach`.
+CREATE OR REPLACE FUNCTION memory_api.relayer_faults() RETURNS SETOF text LANGUAGE sql STABLE AS $$
+    SELECT kind FROM memory_api.incidents WHERE kind <> 'truncated'
+$$;
+
+-- What is wrong with the link right now, or null.
+CREATE OR REPLACE FUNCTION memory_api.find_relayer_fault() RETURNS text
+LANGUAGE plpgsql SET lock_timeout = '200ms' AS $$
+DECLARE
+    link memory_api.state := (SELECT state FROM memory_api.state WHERE attachment IN ('attached', 'copying'));
+    entries oid := to_regclass(link.relayer_table);
+    modes "char"[] := ARRAY(
+        SELECT tgenabled FROM pg_trigger
+        WHERE tgrelid = entries AND tgfoid = 'memory_api.note_changes'::regproc AND tgenabled IN ('A', 'O'));
+BEGIN
+    IF link IS NULL THEN
+        RETURN NULL;
+    ELSIF entries IS NULL THEN
+        RETURN 'relayer_table_missing';
+    ELSIF cardinality(modes) < 4 THEN
+        RETURN 'relayer_triggers_missing';
+    -- Restoring that table alone brings its triggers back, but its rows are older than our feed.
+    ELSIF link.table_oids[1] = 'memory_api.state'::regclass AND link.table_oids[2] <> entries THEN
+        RETURN 'relayer_table_replaced';
+    END IF;
+    BEGIN
+        PERFORM FROM memory_api.relayer_rows() LIMIT 0;
+    EXCEPTION
+        WHEN undefined_column OR invalid_function_definition THEN RETURN 'relayer_column_missing';
+        -- The relayer's own migration has the table. The next check will see the result.
+        WHEN lock_not_available THEN NULL;
+    END;
+    -- We enable them ALWAYS, which a DISABLE and an ENABLE do not bring back.
+    RETURN CASE WHEN 'O' = ANY (modes) THEN 'relayer_triggers_were_off' END;
+END $$;
+
+-- Looks for a fault and records it, since changes may have been missed even if it goes away.
+CREATE OR REPLACE FUNCTION memory_api.check_relayer() RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' AS $$
+DECLARE
+    fault text;
+BEGIN
+    -- Waits for an `attach` that is mending the link.
+    LOCK memory_api.owners IN ROW SHARE MODE;
+    SELECT * INTO fault FROM memory_api.relayer_faults() LIMIT 1;
+    IF FOUND THEN
+        RETURN fault;
+    END IF;
+    fault := memory_api.find_relayer_fault();
+    IF fault IS NOT NULL THEN
+        INSERT INTO memory_api.incidents (kind, happened_at) VALUES (fault, memory_api.clock());
+    ELSE
+        -- Restoring the whole database renumbers both tables, and keeps them in step.
+        UPDATE memory_api.state SET table_oids = memory_api.table_oids(relayer_table)
+        WHERE attachment = 'attached' AND table_oids IS DISTINCT FROM memory_api.table_oids(relayer_table);
+    END IF;
+    RETURN fault;
+END $$;
+
+CREATE OR REPLACE FUNCTION memory_api.table_oids(relayer_table text) RETURNS oid[]
+LANGUAGE sql STABLE AS $$SELECT ARRAY['memory_api.state'::regclass, to_regclass(relayer_table)]::oid[]$$;
+
+-- Why an owner's feed cannot be trusted to hold the relayer's rows. Null if it can, or if the owner
+-- has nothing to do with the relayer.
+CREATE OR REPLACE FUNCTION memory_api.relayer_obstacle(address text) RETURNS text
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '200ms' SET row_security = off
+AS $$
+DECLARE
+    link memory_api.state := (SELECT state FROM memory_api.state);
+    owner bigint := (SELECT id FROM memory_api.owners WHERE owners.address = $1);
+    obstacle text := coalesce(
+        (SELECT * FROM memory_api.relayer_faults() LIMIT 1),
+        -- An abandoned copy leaves the feeds that it began half filled, too.
+        CASE WHEN link.attachment = 'copying' OR owner <@ link.half_filled THEN 'attach_unfinished' END);
+    has_agents boolean := memory_api.has_had_agents(address);
+    has_rows boolean;
+BEGIN
+    IF obstacle IS NULL OR EXISTS (
+        SELECT FROM memory_api.feed
+        WHERE owner_id = owner AND NOT superseded AND (blob_id IS NOT NULL OR NOT has_agents)
+    ) THEN
+        RETURN obstacle;
+    END IF;
+    -- The owner's first row may be one that we have not seen.
+    IF to_regclass(link.relayer_table) IS NOT NULL THEN
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE owner = $1)', link.relayer_table)
+        INTO has_rows USING address;
+    END IF;
+    RETURN CASE WHEN has_rows THEN obstacle END;
+EXCEPTION WHEN lock_not_available OR syntax_error_or_access_rule_violation THEN
+    RETURN CASE WHEN NOT has_agents THEN obstacle END;
+END $$;

@@ -1,0 +1,225 @@
+"""The feed stops following the relayer's table: it says so, and `attach` mends it."""
+
+import subprocess
+
+import pytest
+
+from memory_api.db.connection import database
+from memory_api.operations import run_step
+from memory_api_cli.local import servers
+from memory_api_cli.local.application import LambdaContext, handler_of
+from tests.support.command import run
+from tests.support.service import Replica
+
+SWAP = """
+    CREATE TABLE new_entries (LIKE vector_entries INCLUDING ALL);
+    INSERT INTO new_entries SELECT * FROM vector_entries;
+    ALTER TABLE vector_entries RENAME TO old_entries;
+    ALTER TABLE new_entries RENAME TO vector_entries
+"""
+RENAME = "ALTER TABLE vector_entries RENAME {0} TO other"
+RENAME_BACK = "ALTER TABLE vector_entries RENAME other TO {0}"
+# The fault, what causes it, and what the relayer's operator then puts right by themselves.
+FAULTS = {
+    "swapped": ("relayer_triggers_missing", SWAP, ""),
+    "disabled": ("relayer_triggers_missing", "ALTER TABLE vector_entries DISABLE TRIGGER USER", ""),
+    "disabled for a time": (
+        "relayer_triggers_were_off",
+        "ALTER TABLE vector_entries DISABLE TRIGGER USER, ENABLE TRIGGER USER",
+        "",
+    ),
+    "table missing": (
+        "relayer_table_missing",
+        "ALTER TABLE vector_entries RENAME TO away",
+        "ALTER TABLE away RENAME TO vector_entries",
+    ),
+    "owner renamed": (
+        "relayer_column_missing",
+        RENAME.format("owner"),
+        RENAME_BACK.format("owner"),
+    ),
+    "column dropped": (
+        "relayer_column_missing",
+        "ALTER TABLE vector_entries DROP importance",
+        "ALTER TABLE vector_entries ADD importance real",
+    ),
+}
+
+
+def maintenance_round():
+    return handler_of("maintenance")({}, LambdaContext("maintenance"))
+
+
+def command(service, *words):
+    return run(*words, "--database-url", service.database_url)
+
+
+def postgres_tool(name, *arguments):
+    subprocess.run([servers.postgres_folder() / name, *arguments], check=True)
+
+
+def remembered_and_read(agent):
+    memory_id = agent.post("/v1/remember", {"content": "tea", "path": "p"}).json()["id"]
+    response = agent.get(f"/v1/owners/{agent.owner}/memories")
+    return response.is_success and memory_id in response.text
+
+
+def assert_reported(service, user, fault):
+    assert maintenance_round()["FeedBroken"] == 1
+    for send in (
+        user.get,
+        lambda: user.get(user.path("namespaces")),
+        lambda: user.post("/api/stats", {}),
+    ):
+        response = send()
+        assert (response.status_code, service.refusal) == (503, fault)
+        assert response.headers["retry-after"]
+        assert "stopped following the relayer's table" in response.json()["error"]
+    health = service.get("/health")
+    assert (health.status_code, health.json()["checks"]["feed"]) == (503, "down")
+    for words in (["sweep"], ["check"], ["verify"], ["verify", "--repair"]):
+        result = command(service, *words)
+        assert (result.exit_code, "Run `memory-api attach`" in result.output) == (1, True), words
+
+
+def assert_attach_mends(service, replica):
+    assert command(service, "attach").exit_code == 0
+    replica.assert_current()
+    replica.user.store()
+    replica.assert_current()
+    assert (maintenance_round()["FeedBroken"], service.get("/health").status_code) == (0, 200)
+    assert command(service, "verify").exit_code == 0
+
+
+@pytest.fixture
+def replica(service, user):
+    for memory_id in ("same", "changed", "deleted"):
+        user.store(memory_id)
+    service.operate("attach")
+    replica = Replica(user)
+    replica.poll()
+    return replica
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_reported_everywhere_and_attach_alone_mends_it(service, user, replica, name):
+    fault, cause, undo = FAULTS[name]
+    agent = service.new_key("memory:read", "memory:write")
+    service.db.execute(cause)
+
+    assert remembered_and_read(agent)
+    assert_reported(service, user, fault)
+    assert remembered_and_read(agent)
+
+    service.db.execute(undo)
+    user.store("changed", blob_size_bytes=9)
+    user.delete("deleted")
+    maintenance_round()
+    assert user.get().status_code == 503
+    assert_attach_mends(service, replica)
+    watched = "SELECT count(DISTINCT tgrelid) FROM pg_trigger WHERE tgname = 'memory_api_insert'"
+    assert service.value(watched) == 2, "the relayer's table and the agents'"
+
+
+@pytest.mark.parametrize("backed_up", ["before attach", "after attach"])
+def test_restoring_the_relayers_table_is_noticed(service, user, tmp_path, backed_up):
+    user.store("in the backup")
+    if backed_up == "after attach":
+        service.operate("attach")
+    backup = tmp_path / "backup"
+    postgres_tool("pg_dump", "-Fc", "-t", "vector_entries", "-f", backup, service.database_url)
+    service.operate("attach")
+    user.store("since the backup")
+    replica = Replica(user)
+    replica.poll()
+
+    postgres_tool("pg_restore", "--clean", "-d", service.database_url, backup)
+    fault = "triggers_missing" if backed_up == "before attach" else "table_replaced"
+    assert_reported(service, user, f"relayer_{fault}")
+    assert_attach_mends(service, replica)
+
+
+def test_restoring_the_whole_database_is_no_fault(service, user, replica, new_database, tmp_path):
+    user.store("unpublished")
+    restored = new_database("template0")
+    postgres_tool("pg_dump", "-Fc", "-f", tmp_path / "backup", service.database_url)
+    postgres_tool("pg_restore", "-d", restored, tmp_path / "backup")
+    service.configure(DATABASE_URL=restored)
+    assert maintenance_round()["FeedBroken"] == 0
+    replica.assert_current()
+
+
+def test_resync_does_not_call_a_frozen_feed_well(service, replica):
+    service.db.execute(SWAP)
+    result = command(service, "resync")
+    assert (result.exit_code, "Run `memory-api attach`" in result.stderr) == (1, True)
+
+
+def test_attach_mends_a_swap_that_no_one_has_noticed_yet(service, user, replica):
+    service.db.execute(SWAP)
+    user.delete("deleted")
+    assert_attach_mends(service, replica)
+
+
+def test_an_owner_whose_first_rows_came_unseen_is_refused_too(service, replica):
+    newcomer, stranger = service.new_user(), service.new_user()
+    agent = service.new_key("memory:read", "memory:write", owner=newcomer.owner)
+    service.db.execute(SWAP)
+    maintenance_round()
+    assert remembered_and_read(agent)
+    newcomer.store()
+    assert (newcomer.get().status_code, stranger.get().status_code) == (503, 200)
+
+
+@pytest.mark.parametrize("column", ["owner", "blob_size_bytes"])
+def test_a_write_to_a_changed_table_is_reported_before_any_round(service, user, replica, column):
+    service.db.execute(RENAME.format(column))
+    service.db.execute("UPDATE vector_entries SET blob_id = 'other'")
+    assert (user.get().status_code, service.refusal) == (503, "relayer_column_missing")
+    service.db.execute(RENAME_BACK.format(column))
+    assert_attach_mends(service, replica)
+
+
+def test_agents_feeds_work_while_the_relayers_table_is_locked_or_copied(
+    service, replica, small_steps
+):
+    agent = service.new_key("memory:read", "memory:write")
+    migration = service.writer()
+    migration.execute("LOCK vector_entries")
+    assert remembered_and_read(agent)
+    migration.rollback()
+
+    service.db.execute(SWAP)
+    assert run_step(database(), "attach", {}).resume
+    assert remembered_and_read(agent)
+    assert (replica.user.get().status_code, service.refusal) == (503, "attach_unfinished")
+
+
+def test_an_agents_cursor_from_during_a_copy_still_gets_older_relayer_rows(
+    service, user, small_steps
+):
+    for number in range(4):
+        service.db.execute(
+            "INSERT INTO vector_entries (id, owner, blob_id) VALUES (%s, '0', 'b')", (number,)
+        )
+    run_step(database(), "attach", {})
+    assert remembered_and_read(service.new_key("memory:read", "memory:write", owner=user.owner))
+    cursor = user.walk().cursor
+    user.store("backdated", updated_at="2020-01-01")
+    service.operate("attach")
+    assert user.walk(after=cursor).ids == ["backdated"]
+
+
+def test_a_fault_during_a_copy_starts_it_again(service, user, small_steps):
+    for number in range(6):
+        user.store(f"m{number}")
+    run_step(database(), "attach", {})
+    service.db.execute(SWAP)
+    user.delete("m0")
+    assert_attach_mends(service, Replica(user))
+
+
+def test_detach_publishes_what_was_committed_before_it(service, user, replica):
+    user.delete("deleted")
+    service.operate("detach")
+    replica.assert_current()

@@ -1,0 +1,220 @@
+"""What a released version stored opens whole in today's, and it goes on working meanwhile."""
+
+import json
+import os
+import random
+import re
+import sqlite3
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
+
+import httpx
+import psycopg
+import pytest
+from nacl.signing import SigningKey
+
+from memory_api_cli.local import servers
+from tests.support.command import PROGRAM, dev, eventually, run
+from tests.support.service import Agent, Replica, User
+from tests.upgrade.releases import RELEASES, environment_of
+
+pytestmark = pytest.mark.slow
+
+RAISED_BUDGET = {"READ_API_RATE_LIMIT_PER_MINUTE": "1000000"}
+
+
+class Running:
+    """A `memory-api dev` process, in the place of the in-process service."""
+
+    logs = ("See functions.log in the state folder",)
+
+    def __init__(self, stack):
+        self.stack = stack
+        self.http = httpx.Client(base_url=stack["url"], timeout=30)
+        self.db = psycopg.connect(stack["admin_database_url"], autocommit=True)
+        demo = stack["demo"]
+        key = SigningKey(bytes.fromhex(demo["delegate_key"]))
+        self.user = User(self, demo["owner"], demo["account_id"], key)
+        self.agent = Agent(self, demo["api_key"], None, demo["owner"])
+
+    def request(self, method, target, headers, body=b""):
+        return self.http.request(method, target, headers=headers, content=body)
+
+    def get(self, target, headers):
+        return self.request("GET", target, headers)
+
+    def live_ids(self):
+        return {memory_id for (memory_id,) in self.db.execute(_LIVE_IDS)}
+
+    def close(self):
+        self.http.close()
+        self.db.close()
+
+
+_LIVE_IDS = """
+    SELECT id FROM vector_entries UNION SELECT id FROM memory_api.memories WHERE deleted_at IS NULL
+"""
+
+
+@contextmanager
+def serving(state, environment, *options):
+    with (
+        dev(state, *options, env=environment | RAISED_BUDGET) as (_, stack),
+        closing(Running(stack)) as running,
+    ):
+        yield running
+
+
+@contextmanager
+def relayer_writing(running):
+    """At two isolation levels, each of which a release may publish in its own way."""
+    stop, commits = threading.Event(), []
+
+    def write(isolation):
+        chance = random.Random(isolation)
+        with psycopg.connect(running.stack["admin_database_url"]) as db:
+            db.isolation_level = psycopg.IsolationLevel[isolation]
+            while not stop.is_set():
+                for _ in range(3):
+                    memory_id = f"{isolation} {chance.randrange(40)}"
+                    if chance.random() < 0.3:
+                        running.user.delete(memory_id, db)
+                    else:
+                        size, namespace = chance.randrange(999), chance.choice(["work", "new"])
+                        running.user.store(memory_id, db, blob_size_bytes=size, namespace=namespace)
+                    stop.wait(0.003)
+                db.commit()
+                commits.append(isolation)
+
+    def wait_for_commits():
+        goal = len(commits) + 20
+        eventually(lambda: len(commits) >= goal or any(writer.done() for writer in writers))
+
+    with ThreadPoolExecutor(2) as threads:
+        writers = [threads.submit(write, level) for level in ("READ_COMMITTED", "REPEATABLE_READ")]
+        try:
+            wait_for_commits()
+            yield
+            wait_for_commits()
+        finally:
+            stop.set()
+    for writer in writers:
+        writer.result()
+
+
+def assert_current(replica, running):
+    """`poll` fails on a resync or a repeat."""
+    replica.user = running.user
+    replica.poll()
+    replica.poll()
+    assert replica.memories.keys() == running.live_ids()
+    assert replica.rows().items() >= running.user.rows().items()
+
+
+def assert_totals_follow(running, held, cursor):
+    walk = running.user.walk("namespaces", cursor)
+    held |= {
+        row["name"]: (row["memory_count"], row["storage_used"]) for row in walk.all("namespaces")
+    }
+    recount = {}
+    for memory in running.user.walk(limit=500).all("memories"):
+        count, size = recount.get(memory["namespace_id"], (0, 0))
+        recount[memory["namespace_id"]] = (count + 1, size + memory["size"])
+    assert {name: totals for name, totals in held.items() if totals[0]} == recount
+    stats = running.user.post("/api/stats", {"namespace": "work"}).json()
+    assert (stats["memory_count"], stats["storage_bytes"]) == recount["work"]
+    return walk.cursor
+
+
+def sync(file, state, environment):
+    command = [*PROGRAM, "sync", file, "--state-dir", state, "--json"]
+    return json.loads(subprocess.check_output(command, env=environment))
+
+
+def schema_of(url):
+    program = servers.postgres_folder() / "pg_dump"
+    dump = subprocess.check_output([program, "--schema-only", url], text=True)
+    # Newer versions of pg_dump open and close with a random key.
+    return re.sub(r"(?m)^\\(un)?restrict .*$", "", dump)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_upgrade_under_load_keeps_the_database_the_cursors_and_the_sync_file(
+    release, tmp_path, database_url
+):
+    released, today = environment_of(release, tmp_path / "release"), dict(os.environ)
+    state, copy = tmp_path / "state", tmp_path / "copy.db"
+
+    with serving(state, released) as old:
+        port, url = urlsplit(old.stack["url"]).port, old.stack["admin_database_url"]
+        note = old.agent.post("/v1/remember", {"content": "Ana drinks tea", "path": "ana"}).json()
+        assert run("sweep", "--state-dir", state).exit_code == 1, "today's code needs a migration"
+        subprocess.run([*PROGRAM, "sweep", "--state-dir", state], env=released, check=True)
+        replica, idle, totals = Replica(old.user, limit=500), Replica(old.user, limit=500), {}
+        assert_current(replica, old)
+        assert_current(idle, old)
+        untouched = dict(idle.memories)
+        mid_walk = old.user.page(limit=500)
+        namespaces = assert_totals_follow(old, totals, None)
+        assert sync(copy, state, released)["received"] == len(untouched)
+
+        with relayer_writing(old):
+            migrated = run("migrate", "--state-dir", state)
+            assert (migrated.exit_code, "routines" in migrated.stdout) == (0, True)
+
+        # The released handlers, on the new schema.
+        assert_current(replica, old)
+        namespaces = assert_totals_follow(old, totals, namespaces)
+        old.agent.post("/v1/remember", {"content": "Bo drinks coffee", "path": "bo"})
+        old.user.store_many(12_000, "bulk")
+        eventually(lambda: old.user.get().status_code == 200)
+        assert_current(replica, old)
+        assert old.http.get("/health").status_code == 200
+        with old.db.transaction():
+            old.db.execute("DELETE FROM vector_entries WHERE namespace = 'bulk'")
+        with psycopg.connect(url) as holder:
+            holder.execute("LOCK vector_entries")
+            assert old.user.get().status_code == 503
+        assert schema_of(url) == schema_of(database_url)
+
+    with serving(state, today, "--port", str(port)) as new:
+        assert_current(replica, new)
+        assert_totals_follow(new, totals, namespaces)
+        idle.user = new.user
+        assert untouched.keys().isdisjoint(idle.poll().ids), "unchanged memories were sent again"
+        assert_current(idle, new)
+        held = {memory["memory_id"]: memory for memory in mid_walk["memories"]}
+        assert_current(Replica(new.user, 500, cursor=mid_walk["next_cursor"], memories=held), new)
+
+        report = sync(copy, state, today)
+        assert (report["resynced"], report["received"] < 100) == (False, True)
+        with closing(sqlite3.connect(copy)) as file:
+            assert {
+                row[0] for row in file.execute("SELECT memory_id FROM memories")
+            } == new.live_ids()
+
+        assert note["id"] in new.agent.get("/v1/recall", query="What does Ana drink").text
+        for command in ("verify", "sweep", "check"):
+            assert run(command, "--state-dir", state).exit_code == 0, command
+        assert (
+            new.db.execute("SELECT FROM memory_api.namespaces WHERE rendered IS NULL").rowcount == 0
+        )
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_changes_that_a_release_had_yet_to_publish_arrive_after_the_upgrade(release, tmp_path):
+    state = tmp_path / "state"
+    with serving(state, environment_of(release, tmp_path / "release")) as old:
+        replica = Replica(old.user, limit=500)
+        replica.poll()
+        old.db.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        with old.db.transaction():
+            old.db.execute("TRUNCATE vector_entries")
+            old.user.store("after the truncation")
+
+    with serving(state, dict(os.environ)) as new:
+        assert_current(replica, new)
+        assert list(replica.memories) == ["after the truncation"]
