@@ -7,7 +7,7 @@ import click
 from benchmarks import chart
 
 NAMES = (
-    "reads", "cold", "scaling", "writes", "gateway", "operations", "sync", "agents",
+    "reads", "cold", "scaling", "writes", "backlog", "gateway", "operations", "sync", "agents",
     "recall_quality", "mcp_calls",
 )  # fmt: skip
 HEADLINE_READS = 5

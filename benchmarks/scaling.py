@@ -38,6 +38,7 @@ def main():
                 "UPDATE vector_entries SET blob_size_bytes = blob_size_bytes + 1 WHERE owner = %s"
             )
             stack.db.execute(rewrite, (churned.owner,))
+            stack.publish()
         stack.db.execute("CHECKPOINT")
 
         one = {"namespace": "namespace-1"}

@@ -1,17 +1,27 @@
 """What attaching costs the relayer's writes: the same table with and without our triggers."""
 
+import os
 import random
+import re
+import statistics
+import subprocess
+import time
 import uuid
 from functools import partial
 
 from benchmarks import harness
 from memory_api.addresses import random_address
 from memory_api.db.connection import connect
+from memory_api_cli.local import servers
+from memory_api_cli.local.gateway import invoke
 from memory_api_cli.local.stack import RELAYER_TABLES
 
 # Rows, and whether each has an embedding. A relayer's all do, but without is the harder test.
 SIZES = ((50_000, False), (500_000, False), (50_000, True))
 EMBEDDING_BYTES = 1536 * 4
+WRITERS = 16
+# As often as the default budget allows.
+POLL_SECONDS = 0.3
 
 STORE = """
     INSERT INTO vector_entries (
@@ -41,6 +51,35 @@ def many_statements(db, owners, count):
             db.execute(STORE, (memory_id, random.choice(owners), memory_id))
 
 
+def contention(stack, commit_delay):
+    """Commits a second. `pgbench` is the writers, since Python's threads could not keep up."""
+    user = stack.new_user()
+    script = stack.folder / "store.sql"
+    values = (":id::text", f"'{user.owner}'", "'blob'")
+    script.write_text(
+        f"\\set id random(1, {2**62})\n"
+        f"BEGIN;\n{STORE.strip() % values};\n{CLEAR_TOMBSTONE % values[0]};\nCOMMIT;\n"
+    )
+
+    def rate(schema, polled=False):
+        stack.settle()
+        options = f"-c search_path={schema} -c commit_delay={commit_delay}"
+        command = [servers.postgres_folder() / "pgbench", "-n", "-M", "prepared", "-T", "3"]
+        command += ["-c", str(WRITERS), "-f", script, stack.env["DATABASE_URL"]]
+        env = os.environ | {"PGOPTIONS": options}
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as writers:
+            while polled and writers.poll() is None:
+                event = harness.signed_event(user, user.path("namespaces"))
+                assert invoke(event)["statusCode"] == 200
+                time.sleep(POLL_SECONDS)
+            return float(re.search(r"tps = ([\d.]+)", writers.stdout.read())[1])
+
+    turns = [(rate("plain"), rate("public"), rate("public", polled=True)) for _ in range(3)]
+    detached, attached, polled = map(statistics.median, zip(*turns, strict=True))
+    flush = f"{commit_delay // 1000} ms" if commit_delay else "At once"
+    return flush, detached, attached, attached / detached, polled, polled / detached
+
+
 def main():
     owners = [random_address() for _ in range(400)]
     with harness.stack() as stack, connect(stack.env["DATABASE_URL"]) as plain:
@@ -55,13 +94,14 @@ def main():
             for db in sides:
                 stack.settle()
                 times.append(harness.seconds(partial(work, db)))
+            publishing = harness.seconds(stack.publish)
             rows.append(
                 (
                     name,
                     f"{count:,}" + " with embeddings" * with_embeddings,
                     *times,
                     times[1] / times[0],
-                    times[1] / count * 1e6,
+                    count / publishing,
                 )
             )
 
@@ -76,8 +116,8 @@ def main():
             tables = (
                 "vector_entries, plain.vector_entries, memory_tombstones, plain.memory_tombstones"
             )
-            stack.db.execute("TRUNCATE memory_api.feed, memory_api.namespaces", prepare=False)
-            stack.db.execute(f"TRUNCATE {tables}", prepare=False)
+            ours = "memory_api.feed, memory_api.namespaces"
+            stack.db.execute(f"TRUNCATE {tables}, {ours}", prepare=False)
 
         rows = []
         for count, with_embeddings in SIZES:
@@ -101,11 +141,20 @@ def main():
         before, after = harness.medians(
             [lambda db=db: partial(store, db, random.choice(owners)) for db in sides], rounds=1000
         )
-        assert stack.db.execute("SELECT count(*) FROM memory_api.backlog").fetchone() == (0,)
-    header = ("Write", "Rows", "Detached, s", "Attached, s", "Ratio", "µs a row")
+        contended = [contention(stack, delay) for delay in (0, 2000)]
+    header = ("Write", "Rows", "Detached, s", "Attached, s", "Ratio", "Published a second")
     harness.print_table("Bulk writes", header, rows)
     header = ("Detached, ms", "Attached, ms", "Added, ms")
     harness.print_table("A one-row write transaction", header, [(before, after, after - before)])
+    header = (
+        "Flush",
+        "Detached, a second",
+        "Attached, a second",
+        "Share",
+        "With a poller",
+        "Share",
+    )
+    harness.print_table(f"{WRITERS} writers on one owner", header, contended)
 
 
 if __name__ == "__main__":
