@@ -1,3 +1,3 @@
-"""The commit-ordered change feed, and the pages that are read from it."""
+"""The change feed, and the pages that are read from it."""
 
 SNAPSHOT_VERSION = 2
