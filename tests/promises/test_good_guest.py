@@ -111,6 +111,7 @@ def test_a_writer_waits_for_nothing_of_ours(service, user):
         "ALTER TABLE {} DROP owner",
         "ALTER TABLE {} DROP id",
         "ALTER TABLE {} DROP importance",
+        "ALTER TABLE {} ADD writer text, ADD from_relayer text, ADD incident text, ADD found text",
         "ALTER TABLE {} ALTER id TYPE uuid USING id::uuid",
         "ALTER TABLE {} ALTER owner TYPE bytea USING owner::bytea",
         "ALTER TABLE {0} ALTER owner DROP NOT NULL; UPDATE {0} SET owner = NULL",

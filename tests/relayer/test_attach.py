@@ -227,8 +227,8 @@ def test_a_client_that_started_before_the_first_attach_gets_everything(service, 
     user.store(updated_at=days_ago(50))
     service.db.execute(FORGET, (user.store(), days_ago(29)))
     service.operate("migrate")
-    assert "Run `attach` first" in command(service, "verify").stderr
     replica = Replica(user, cursor=user.page(start="now")["next_cursor"])
+    assert "Run `memory-api attach`" in command(service, "verify").stderr
     service.operate("attach")
     service.pass_time(days=2)
     assert service.operate("sweep")["TombstonesPurged"] == 1
@@ -293,3 +293,20 @@ def test_verify_notices_disabled_triggers_and_attach_restores_them(service, user
     service.operate("attach")
     user.store()
     Replica(user).assert_current()
+
+
+def test_the_copy_gives_way_to_a_relayer_migration(service, user, small_steps):
+    for _ in range(4):
+        service.db.execute(FORGET, (user.store(), days_ago(1)))
+    step = run_step(database(), "attach", {})
+    assert step.activity == "Copying relayer tombstones"
+    migration = service.writer()
+    migration.execute("ALTER TABLE vector_entries ADD extra int")
+    with ThreadPoolExecutor(1) as pool:
+        copy = pool.submit(service.operate, "attach", **step.resume)
+        # Past deadlock_timeout, after which PostgreSQL would choose the migration as the victim.
+        time.sleep(1.2)
+        migration.execute("ALTER TABLE memory_tombstones ADD extra int")
+        migration.commit()
+        copy.result()
+    assert len(user.walk().deleted_ids) == 4

@@ -1,11 +1,13 @@
 """The feed stops following the relayer's table: it says so, and `attach` mends it."""
 
 import subprocess
+from datetime import timedelta
 
 import pytest
 
 from memory_api.db.connection import database
-from memory_api.operations import run_step
+from memory_api.operations import run_step, verify
+from memory_api.operations.step import OperatorError
 from memory_api_cli.local import servers
 from memory_api_cli.local.application import LambdaContext, handler_of
 from tests.support.command import run
@@ -17,8 +19,6 @@ SWAP = """
     ALTER TABLE vector_entries RENAME TO old_entries;
     ALTER TABLE new_entries RENAME TO vector_entries
 """
-RENAME = "ALTER TABLE vector_entries RENAME {0} TO other"
-RENAME_BACK = "ALTER TABLE vector_entries RENAME other TO {0}"
 # The fault, what causes it, and what the relayer's operator then puts right by themselves.
 FAULTS = {
     "swapped": ("relayer_triggers_missing", SWAP, ""),
@@ -35,8 +35,13 @@ FAULTS = {
     ),
     "owner renamed": (
         "relayer_column_missing",
-        RENAME.format("owner"),
-        RENAME_BACK.format("owner"),
+        "ALTER TABLE vector_entries RENAME owner TO other",
+        "ALTER TABLE vector_entries RENAME other TO owner",
+    ),
+    "column of another type": (
+        "relayer_column_missing",
+        "ALTER TABLE vector_entries ALTER importance TYPE text",
+        "ALTER TABLE vector_entries DROP importance, ADD importance real",
     ),
     "column dropped": (
         "relayer_column_missing",
@@ -74,7 +79,7 @@ def assert_reported(service, user, fault):
         response = send()
         assert (response.status_code, service.refusal) == (503, fault)
         assert response.headers["retry-after"]
-        assert "stopped following the relayer's table" in response.json()["error"]
+        assert "is not following the relayer's table" in response.json()["error"]
     health = service.get("/health")
     assert (health.status_code, health.json()["checks"]["feed"]) == (503, "down")
     for words in (["sweep"], ["check"], ["verify"], ["verify", "--repair"]):
@@ -149,6 +154,69 @@ def test_restoring_the_whole_database_is_no_fault(service, user, replica, new_da
     replica.assert_current()
 
 
+def test_restoring_the_whole_database_from_before_attach_is_noticed(service, user, tmp_path):
+    user.store("in the backup")
+    service.operate("migrate")
+    postgres_tool("pg_dump", "-Fc", "-f", tmp_path / "backup", service.database_url)
+    service.operate("attach")
+    postgres_tool("pg_restore", "--clean", "-d", service.database_url, tmp_path / "backup")
+    assert_reported(service, user, "relayer_not_attached")
+    assert_attach_mends(service, Replica(user))
+
+
+def test_detach_says_that_a_table_is_not_to_be_followed(service):
+    service.operate("migrate")
+    assert maintenance_round()["FeedBroken"] == 1
+    service.operate("detach")
+    assert maintenance_round()["FeedBroken"] == 0
+
+
+def test_attach_mends_the_table_that_was_followed_and_not_one_on_the_path(service, user):
+    user.store("m")
+    service.db.execute(
+        'CREATE SCHEMA "Re layer"; ALTER TABLE vector_entries SET SCHEMA "Re layer";'
+        'CREATE TABLE vector_entries (LIKE "Re layer".vector_entries INCLUDING ALL)'
+    )
+    service.operate("attach", schema="Re layer")
+    service.db.execute('ALTER TABLE "Re layer".vector_entries DISABLE TRIGGER USER')
+    service.operate("attach")
+    assert (user.walk().ids, maintenance_round()["FeedBroken"]) == (["m"], 0)
+
+
+@pytest.mark.parametrize("were_off_before", [False, True])
+def test_a_repair_does_not_vouch_for_a_gap_that_opened_while_it_ran(
+    service, replica, monkeypatch, were_off_before
+):
+    off_and_on = FAULTS["disabled for a time"][1]
+    if were_off_before:
+        service.db.execute(off_and_on)
+    with monkeypatch.context() as patch:
+        patch.setattr(verify, "STEP_SECONDS", -1)
+        resume = run_step(database(), "verify", {"repair": True}).resume
+    service.db.execute(off_and_on)
+    with pytest.raises(OperatorError, match="Run `memory-api attach`"):
+        service.operate("verify", **resume)
+
+
+def test_an_owner_whose_first_rows_were_still_in_the_outbox_is_refused(service, replica):
+    newcomer = service.new_user()
+    newcomer.store()
+    service.db.execute("ALTER TABLE vector_entries RENAME TO away")
+    maintenance_round()
+    assert (newcomer.get().status_code, service.refusal) == (503, "relayer_table_missing")
+
+
+def test_agents_lapses_are_published_while_the_relayers_table_is_locked(service, replica):
+    agent = service.new_key("memory:read", "memory:write")
+    expiry = service.now() + timedelta(hours=1)
+    agent.post("/v1/remember", {"content": "tea", "path": "p", "expires_at": expiry.isoformat()})
+    service.publish()
+    service.pass_time(hours=2)
+    service.configure(SUI_NETWORK="", SUI_GRAPHQL_URL="")
+    service.writer().execute("LOCK vector_entries")
+    assert maintenance_round()["LapsesPublished"] == 1
+
+
 def test_resync_does_not_call_a_frozen_feed_well(service, replica):
     service.db.execute(SWAP)
     result = command(service, "resync")
@@ -171,12 +239,13 @@ def test_an_owner_whose_first_rows_came_unseen_is_refused_too(service, replica):
     assert (newcomer.get().status_code, stranger.get().status_code) == (503, 200)
 
 
-@pytest.mark.parametrize("column", ["owner", "blob_size_bytes"])
-def test_a_write_to_a_changed_table_is_reported_before_any_round(service, user, replica, column):
-    service.db.execute(RENAME.format(column))
+@pytest.mark.parametrize("name", ["owner renamed", "column of another type", "column dropped"])
+def test_a_write_to_a_changed_table_is_reported_before_any_round(service, user, replica, name):
+    _, cause, undo = FAULTS[name]
+    service.db.execute(cause)
     service.db.execute("UPDATE vector_entries SET blob_id = 'other'")
     assert (user.get().status_code, service.refusal) == (503, "relayer_column_missing")
-    service.db.execute(RENAME_BACK.format(column))
+    service.db.execute(undo)
     assert_attach_mends(service, replica)
 
 

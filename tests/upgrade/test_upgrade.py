@@ -17,6 +17,7 @@ import pytest
 from nacl.signing import SigningKey
 
 from memory_api_cli.local import servers
+from memory_api_cli.local.stack import RELAYER_TABLES
 from tests.support.command import PROGRAM, dev, eventually, run
 from tests.support.service import Agent, Replica, User
 from tests.upgrade.releases import RELEASES, environment_of
@@ -218,3 +219,42 @@ def test_changes_that_a_release_had_yet_to_publish_arrive_after_the_upgrade(rele
     with serving(state, dict(os.environ)) as new:
         assert_current(replica, new)
         assert list(replica.memories) == ["after the truncation"]
+
+
+# What the released command does to the database first, and what then happens to it.
+STATES = {
+    "never attached": (["migrate"], ""),
+    "detached": (["attach", "detach"], ""),
+    "half copied": (
+        ["attach"],
+        """UPDATE memory_api.state SET attachment = 'copying', unserved_from = 1,
+               copy_progress = '{"pass": 0, "after": null, "rows": 0}'""",
+    ),
+    "table replaced": (
+        ["attach"],
+        "ALTER TABLE vector_entries RENAME TO old;"
+        "CREATE TABLE vector_entries (LIKE old INCLUDING ALL)",
+    ),
+}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("state", STATES)
+def test_attach_upgrades_a_database_in_any_state(
+    release, state, service, user, new_database, tmp_path
+):
+    released, url = environment_of(release, tmp_path / "release"), new_database("template0")
+    commands, afterwards = STATES[state]
+    with psycopg.connect(url, autocommit=True) as db:
+        db.execute(RELAYER_TABLES.read_bytes())
+        user.store("before", db)
+        for command in commands:
+            subprocess.run([*PROGRAM, command, "--database-url", url], env=released, check=True)
+        db.execute(afterwards)
+        user.store("after", db)
+        stored = {memory_id for (memory_id,) in db.execute("SELECT id FROM vector_entries")}
+
+    service.configure(DATABASE_URL=url)
+    service.operate("attach")
+    assert set(user.walk().ids) == stored
+    assert service.operate("verify")["examples"] == []

@@ -4,7 +4,10 @@ from memory_api_cli.targets import Target, operator_command
 
 
 @click.command()
-@click.option("--schema", help="The schema of the relayer's tables. Default: the search path.")
+@click.option(
+    "--schema",
+    help="The schema of the relayer's tables. Default: the attached one, or the search path.",
+)
 @operator_command
 def attach(target: Target, schema: str | None) -> None:
     """Feed the API from a running relayer's tables.

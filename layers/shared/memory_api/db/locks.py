@@ -12,11 +12,11 @@ T = TypeVar("T")
 
 # While we wait for a table's lock, its writers wait behind us. So each wait is short, and under
 # deadlock_timeout, and they get the table back in between.
-LOCK_TIMEOUT = "SET LOCAL lock_timeout = '400ms'"
+_LOCK_TIMEOUT = "SET LOCAL lock_timeout = '400ms'"
 ATTEMPTS = 15
 PAUSE_SECONDS = 1.0
 # If we stall or lose the network while holding locks, the server takes them back.
-STALL_TIMEOUT = "SET LOCAL idle_in_transaction_session_timeout = '2s'"
+_STALL_TIMEOUT = "SET LOCAL idle_in_transaction_session_timeout = '2s'"
 
 _OLDEST_TRANSACTIONS = """
     SELECT string_agg(name, ', ') FROM (
@@ -48,7 +48,7 @@ def in_short_tries(connection: Connection, work: Callable[[], T]) -> T:
     )
     def attempt() -> T:
         with connection.transaction():
-            connection.execute(f"{LOCK_TIMEOUT}; {STALL_TIMEOUT}")
+            connection.execute(f"{_LOCK_TIMEOUT}; {_STALL_TIMEOUT}")
             return work()
 
     try:

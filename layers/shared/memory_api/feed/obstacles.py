@@ -7,11 +7,12 @@ _OTHERS = {
     "attach_unfinished": "Existing memories are still being copied",
 }
 _RELAYER_FAULTS = {
+    "relayer_not_attached": "it is not attached",
     "relayer_table_missing": "the table is missing",
     "relayer_table_replaced": "another table has taken its name",
     "relayer_triggers_missing": "its triggers are missing or disabled",
     "relayer_triggers_were_off": "its triggers were disabled for a time",
-    "relayer_column_missing": "a column was dropped or renamed",
+    "relayer_column_missing": "a column was dropped, renamed or changed",
 }
 
 
@@ -19,4 +20,4 @@ def explain(obstacle: str) -> str:
     if obstacle in _OTHERS:
         return _OTHERS[obstacle]
     cause = _RELAYER_FAULTS.get(obstacle, obstacle)
-    return f"The feed has stopped following the relayer's table: {cause}. Run `memory-api attach`."
+    return f"The feed is not following the relayer's table: {cause}. Run `memory-api attach`."

@@ -15,13 +15,16 @@ from memory_api.feed import obstacles, outbox
 from memory_api.maintenance.expiry import ExpirySweep
 
 # Each statement does one batch and returns its size. These need no chain, so they run first.
-HOUSEKEEPING = {
-    "TombstonesPurged": "SELECT memory_api.purge_tombstones()",
-    "LapsesPublished": "SELECT memory_api.publish_lapses()",
-    "IdempotencyKeysPurged": "SELECT memory_api.purge_idempotency_keys()",
-    "SandboxesPurged": "SELECT memory_api.purge_sandboxes()",
-    "OAuthRowsPurged": "SELECT memory_api.purge_oauth()",
-}
+_JOBS = (
+    ("TombstonesPurged", "SELECT memory_api.purge_tombstones()"),
+    # Apart, so that agents' lapses do not wait for the relayer's table.
+    ("LapsesPublished", "SELECT memory_api.publish_lapses(on_walrus => false)"),
+    ("LapsesPublished", "SELECT memory_api.publish_lapses(on_walrus => true)"),
+    ("IdempotencyKeysPurged", "SELECT memory_api.purge_idempotency_keys()"),
+    ("SandboxesPurged", "SELECT memory_api.purge_sandboxes()"),
+    ("OAuthRowsPurged", "SELECT memory_api.purge_oauth()"),
+)
+HOUSEKEEPING = tuple(dict(_JOBS))
 COUNTS = (
     *HOUSEKEEPING,
     "BacklogPublished",
@@ -60,10 +63,9 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         cleared, failures, _ = outbox.publish_all(database, ends_at)
         counts.update(BacklogPublished=cleared, SweepFailures=failures)
 
-    if fault := database.call("SELECT memory_api.check_relayer()"):
-        telemetry.log(obstacles.explain(fault), {"reason": fault}, logging.ERROR)
+    attempt("link", lambda _: database.call("SELECT memory_api.check_relayer()"), deadline)
     attempt("publishing", publish, time.monotonic() + seconds * JOB_SHARE)
-    for name, statement in HOUSEKEEPING.items():
+    for name, statement in _JOBS:
         ends_at = min(time.monotonic() + seconds * JOB_SHARE, deadline)
         attempt(name, partial(repeat, name, statement), ends_at)
 
@@ -76,6 +78,8 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         )
         found = database.call("SELECT ARRAY[unresolved, unchecked] FROM memory_api.expiry_ages()")
         ages = dict(zip(ages, found, strict=True))
+    if fault := database.call("SELECT (SELECT * FROM memory_api.relayer_faults() LIMIT 1)"):
+        telemetry.log(obstacles.explain(fault), {"reason": fault}, logging.ERROR)
     return {**counts, **ages, "FeedBroken": int(fault is not None)}
 
 

@@ -18,10 +18,14 @@ from memory_api.relayer.inspection import TRIGGERS, Inspection, inspect, watched
 _PASSES: list[scans.ScanName] = ["relayer rows", "relayer tombstones", "feed rows"]
 
 # Waits for the copy's batch and the publishers that are at work, and keeps new ones out. It comes
-# before the relayer's table, as it does for them.
-_STOP_PUBLISHING = (
-    "SELECT FROM memory_api.state FOR UPDATE; LOCK memory_api.owners IN EXCLUSIVE MODE"
-)
+# before the relayer's table is locked, since there may be many faults to forget.
+_LEAVE_THE_OLD_LINK = """
+    SELECT FROM memory_api.state FOR UPDATE;
+    LOCK memory_api.owners IN EXCLUSIVE MODE;
+    DELETE FROM memory_api.incidents WHERE kind <> 'truncated'
+"""
+_IS_INSTALLED = "SELECT to_regnamespace('memory_api') IS NOT NULL"
+_FOLLOWED = "SELECT relayer_table, (parse_ident(relayer_table))[1] FROM memory_api.state"
 # With the owners locked, every feed that anyone could have read is counted. From this commit on,
 # the relayer's owners are refused until the copy ends.
 _BEGIN_COPY = """
@@ -40,7 +44,6 @@ _END_COPY = """
 _DETACHED = """
     UPDATE memory_api.state SET attachment = 'detached', copy_progress = NULL, unserved_from = NULL,
         half_filled = memory_api.half_filled_owners()
-    WHERE attachment <> 'never'
 """
 
 
@@ -52,7 +55,7 @@ def attach(
         begun = _begin(database, schema)
     with database.connection(STATEMENT_SECONDS) as connection:
         deadline = time.monotonic() + STEP_SECONDS
-        while progress := _copy_batch(connection):
+        while progress := locks.in_short_tries(connection, partial(_copy_batch, connection)):
             if time.monotonic() > deadline:
                 activity = f"Copying {_PASSES[progress['pass']]}"
                 return Step({}, {"begun": begun}, activity, progress["rows"], begun["estimate"])
@@ -75,15 +78,20 @@ def detach(database: Database) -> Step:
 
 
 def _begin(database: Database, schema: str | None) -> dict[str, Any]:
+    followed = followed_schema = None
+    # Otherwise our schema is added only once the tables have passed.
+    if database.call(_IS_INSTALLED):
+        migrate(database)
+        with database.connection(STATEMENT_SECONDS) as connection:
+            [(followed, followed_schema)] = connection.execute(_FOLLOWED)
     with database.connection(STATEMENT_SECONDS) as connection:
-        found = inspect(connection, schema)
+        found = inspect(connection, schema or followed_schema)
     if found.problems:
         raise OperatorError("\n  - ".join(["Nothing was changed, because:", *found.problems]))
     migrate(database)
-    broken = relayer_fault(database) is not None
+    needs_triggers = followed is None or relayer_fault(database) is not None
     with database.connection(STATEMENT_SECONDS) as connection:
-        [(followed,)] = connection.execute("SELECT relayer_table FROM memory_api.state")
-        if broken or followed is None:
+        if needs_triggers:
             locks.in_short_tries(connection, partial(_install, connection, found))
         elif followed != found.entries:
             raise OperatorError(f"The feed already follows {followed}. Run `detach` first.")
@@ -92,7 +100,7 @@ def _begin(database: Database, schema: str | None) -> dict[str, Any]:
 
 
 def _install(connection: Connection, found: Inspection) -> None:
-    connection.execute(_STOP_PUBLISHING)
+    connection.execute(_LEAVE_THE_OLD_LINK)
     # A table that was renamed has taken our triggers with it.
     _drop_triggers(
         connection, [name for name in watched_tables(connection) if name != found.entries]
@@ -103,7 +111,7 @@ def _install(connection: Connection, found: Inspection) -> None:
 
 
 def _remove(connection: Connection) -> list[str]:
-    connection.execute(_STOP_PUBLISHING)
+    connection.execute(_LEAVE_THE_OLD_LINK)
     tables = watched_tables(connection)
     _drop_triggers(connection, tables)
     connection.execute("CALL memory_api.link_relayer(NULL, NULL)")
@@ -120,25 +128,23 @@ def _drop_triggers(connection: Connection, tables: list[str]) -> None:
 
 def _copy_batch(connection: Connection) -> dict[str, Any] | None:
     """Copy one batch and save the position with it. None once there is nothing left."""
-    with connection.transaction():
-        connection.execute(locks.STALL_TIMEOUT)
-        [(attachment, progress, unserved_from)] = connection.execute(
-            "SELECT attachment, copy_progress, unserved_from FROM memory_api.state FOR UPDATE"
-        )
-        if attachment == "attached":
-            return None
-        if attachment != "copying":
-            raise OperatorError("The tables were detached before the copy could finish.")
+    [(attachment, progress, unserved_from)] = connection.execute(
+        "SELECT attachment, copy_progress, unserved_from FROM memory_api.state FOR UPDATE"
+    )
+    if attachment == "attached":
+        return None
+    if attachment != "copying":
+        raise OperatorError("The tables were detached before the copy could finish.")
 
-        scan = _PASSES[progress["pass"]]
-        if batch := scans.next_batch(connection, scan, progress["after"], unserved_from):
-            copy = "copy_tombstones" if scan == "relayer tombstones" else "publish_pairs"
-            connection.execute(f"SELECT memory_api.{copy}(%b, %b)", (batch.owners, batch.ids))
-            progress |= {"after": batch.position, "rows": progress["rows"] + len(batch.ids)}
-        elif scan != _PASSES[-1]:
-            progress |= {"pass": progress["pass"] + 1, "after": None}
-        else:
-            connection.execute(_END_COPY)
-            return None
-        connection.execute("UPDATE memory_api.state SET copy_progress = %s", (Jsonb(progress),))
+    scan = _PASSES[progress["pass"]]
+    if batch := scans.next_batch(connection, scan, progress["after"], unserved_from):
+        copy = "copy_tombstones" if scan == "relayer tombstones" else "publish_pairs"
+        connection.execute(f"SELECT memory_api.{copy}(%b, %b)", (batch.owners, batch.ids))
+        progress |= {"after": batch.position, "rows": progress["rows"] + len(batch.ids)}
+    elif scan != _PASSES[-1]:
+        progress |= {"pass": progress["pass"] + 1, "after": None}
+    else:
+        connection.execute(_END_COPY)
+        return None
+    connection.execute("UPDATE memory_api.state SET copy_progress = %s", (Jsonb(progress),))
     return dict(progress)

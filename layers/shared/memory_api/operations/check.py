@@ -30,10 +30,6 @@ _CACHE_FIXES = {
     "redis_ReadOnlyError": "The address is a replica's: give the primary endpoint.",
     "redis_ResponseError": "Use Redis 7 or later, or Valkey, with scripts and INFO allowed.",
 }
-_ATTACHMENT = """
-    SELECT attachment, relayer_table, to_regclass('vector_entries') IS NOT NULL
-    FROM memory_api.state
-"""
 _CAN_SWEEP = "SELECT FROM memory_api.relayer_rows() LIMIT 1"
 
 
@@ -150,18 +146,18 @@ def _schema(database: Database) -> str:
 
 
 def _attachment(database: Database) -> str:
-    fault = relayer_fault(database)
+    if fault := relayer_fault(database):
+        raise Problem(fault, "Run `memory-api attach`.")
     with database.connection(SECONDS) as connection:
-        [(state, followed, has_table)] = connection.execute(_ATTACHMENT)
-    if state == "attached" and not fault:
-        return f"following {followed}"
-    if state == "detached" or (state == "never" and not has_table):
+        [(state, table)] = connection.execute(
+            "SELECT attachment, relayer_table FROM memory_api.state"
+        )
+    if state == "copying":
+        cause = "the copy is unfinished, so the relayer's owners are refused"
+        raise Problem(cause, "Run `memory-api attach`.")
+    if table is None:
         raise Skipped("no relayer is attached")
-    causes = {
-        "never": "vector_entries is not attached, so its memories are not served",
-        "copying": "the copy is unfinished, so the relayer's owners are refused",
-    }
-    raise Problem(fault or causes[state], "Run `memory-api attach`.")
+    return f"following {table}"
 
 
 def _roles() -> str:

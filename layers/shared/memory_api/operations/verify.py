@@ -40,19 +40,22 @@ _WRONG_ROLLUPS = """
 """
 _STATE = """
     SELECT attachment, relayer_table, NOT isempty(half_filled),
-           EXISTS (SELECT FROM pg_class WHERE relname = 'vector_entries'),
            (SELECT 2 * sum(memory_count)::bigint FROM memory_api.namespaces)
     FROM memory_api.state
 """
-# Whether all that is wrong is that the triggers were off for a time, and no one is refused yet.
-_ONLY_A_GAP = """
-    SELECT memory_api.find_relayer_fault() = 'relayer_triggers_were_off'
-           AND NOT EXISTS (SELECT FROM memory_api.relayer_faults())
+# Null, unless all that is wrong is that the triggers were off for a time, and no one is refused
+# yet. Then it is a value that changes if they are switched again.
+_GAP = """
+    SELECT string_agg(xmin::text, ' ' ORDER BY oid) FROM pg_trigger
+    WHERE tgrelid = (SELECT to_regclass(memory_api.relayer_table()))
+      AND (SELECT memory_api.find_relayer_fault()) = 'relayer_triggers_were_off'
+      AND NOT EXISTS (SELECT FROM memory_api.relayer_faults())
 """
 _SET_UP = "SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL extra_float_digits = 1"
 
 
 class Progress(msgspec.Struct):
+    gap: str | None
     scan: int = 0
     after: list[Any] | None = None
     checked: int = 0
@@ -66,19 +69,16 @@ class Progress(msgspec.Struct):
 
 
 def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | None = None) -> Step:
-    progress = msgspec.convert(so_far or {}, Progress)
-    # Comparing every row is all that such a gap needs. Any other fault needs `attach`.
-    gap = database.call(_ONLY_A_GAP)
-    if not gap and (fault := relayer_fault(database)):
-        raise OperatorError(fault)
     if so_far is None:
+        progress = Progress(database.call(_GAP))
+        _refuse_faults(database, progress)
         publish_outbox(database)
+    else:
+        progress = msgspec.convert(so_far, Progress)
     with database.connection(STATEMENT_SECONDS) as connection:
-        [(attachment, table, abandoned, has_relayer, expected)] = connection.execute(_STATE)
+        [(attachment, table, abandoned, expected)] = connection.execute(_STATE)
         if attachment == "copying" or abandoned:
             raise OperatorError("The copy is unfinished. Run `attach` to finish it.")
-        if attachment == "never" and has_relayer:
-            raise OperatorError("The feed does not follow vector_entries yet. Run `attach` first.")
 
         deadline = time.monotonic() + STEP_SECONDS
         while progress.scan <= len(_SCANS):
@@ -89,7 +89,8 @@ def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | No
             progress.after = check(connection, progress, repair)
             if progress.after is None:
                 progress.scan += 1
-        if gap and repair:
+        _refuse_faults(database, progress)
+        if progress.gap and repair:
             watch = "CALL memory_api.watch(%s)"
             locks.in_short_tries(connection, lambda: connection.execute(watch, (table,)))
 
@@ -98,10 +99,17 @@ def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | No
             "memories": progress.memories,
             "namespaces": progress.namespaces,
             "examples": progress.examples,
-            "triggers_were_off": bool(gap) and not repair,
+            "triggers_were_off": bool(progress.gap) and not repair,
             "detached": attachment == "detached",
         }
     )
+
+
+def _refuse_faults(database: Database, progress: Progress) -> None:
+    """Comparing every row mends a gap from before the comparison began. The rest need `attach`."""
+    same_gap = progress.gap is not None and progress.gap == database.call(_GAP)
+    if not same_gap and (fault := relayer_fault(database)):
+        raise OperatorError(fault)
 
 
 def _check_memories(connection: Connection, progress: Progress, repair: bool) -> list[Any] | None:

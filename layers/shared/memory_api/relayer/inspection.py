@@ -68,8 +68,10 @@ def inspect(connection: Connection, schema: str | None) -> Inspection:
     warnings: list[str] = []
     entries = connection.execute(_TABLE, (schema, "vector_entries")).fetchone()
     if entries is None:
-        where = f"in schema {schema}" if schema else "on the search path (see --schema)"
-        return Inspection(None, None, [f"there is no table vector_entries {where}"], [])
+        where = f"in schema {schema}" if schema else "on the search path"
+        return Inspection(
+            None, None, [f"there is no table vector_entries {where} (see --schema)"], []
+        )
 
     oid, name, plain, owned, owner, role, _, hidden_rows = entries
     problems += _column_problems(connection, oid, name, _ENTRIES)

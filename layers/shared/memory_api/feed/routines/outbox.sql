@@ -158,7 +158,7 @@ BEGIN
     EXCEPTION
         WHEN lock_not_available THEN
             cleared := 0;
-        WHEN undefined_table OR undefined_column THEN
+        WHEN undefined_table OR undefined_column OR invalid_function_definition THEN
             cleared := 0;
             IF memory_api.check_relayer() IS NULL THEN
                 RAISE;

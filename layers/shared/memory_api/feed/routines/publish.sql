@@ -147,10 +147,12 @@ BEGIN
 END $$;
 
 -- The same as `publish`, for (owner, id) pairs of any owners, whose locks it takes.
-CREATE OR REPLACE FUNCTION memory_api.publish_pairs(addresses text[], ids text[]) RETURNS bigint
-LANGUAGE sql AS $$
+CREATE OR REPLACE FUNCTION memory_api.publish_pairs(addresses text[], ids text[], from_relayer boolean DEFAULT true)
+RETURNS bigint LANGUAGE sql AS $$
+    -- Any wait for the relayer's table comes before the owners' locks, which readers need.
+    SELECT from_relayer AND memory_api.open_relayer();
     SELECT coalesce(sum(memory_api.publish(
-        owner, address, owned_ids, NULL, true, memory_api.is_unserved(owner, address))), 0)::bigint
+        owner, address, owned_ids, NULL, from_relayer, memory_api.is_unserved(owner, address))), 0)::bigint
     FROM memory_api.lock_each_owner(addresses, ids)
 $$;
 

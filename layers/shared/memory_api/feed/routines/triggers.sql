@@ -4,6 +4,8 @@
 -- A statement trigger, for any table with `id` and `owner` columns.
 CREATE OR REPLACE FUNCTION memory_api.note_changes() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+-- The table may have columns with these names.
+#variable_conflict use_variable
 DECLARE
     incident text;
     from_relayer boolean := TG_TABLE_SCHEMA <> 'memory_api';

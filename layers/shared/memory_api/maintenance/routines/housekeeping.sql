@@ -36,15 +36,15 @@ BEGIN
 END $$;
 
 -- A page shows a memory as expired the moment it is. This tells clients who already hold it.
-CREATE OR REPLACE FUNCTION memory_api.publish_lapses() RETURNS bigint LANGUAGE sql
+CREATE OR REPLACE FUNCTION memory_api.publish_lapses(on_walrus boolean) RETURNS bigint LANGUAGE sql
 SET lock_timeout = '2s' SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
 AS $$
-    SELECT memory_api.publish_pairs(array_agg(address), array_agg(memory_id))
+    SELECT memory_api.publish_pairs(array_agg(address), array_agg(memory_id), on_walrus)
     FROM (
         SELECT (SELECT address FROM memory_api.owners WHERE id = owner_id), memory_id
         FROM memory_api.feed
         WHERE NOT expired AND expires_at < (SELECT memory_api.clock())
-          AND (blob_id IS NULL OR (SELECT memory_api.open_relayer()))
+          AND (blob_id IS NOT NULL) = on_walrus AND (SELECT NOT on_walrus OR memory_api.open_relayer())
         ORDER BY expires_at LIMIT 2000
     ) lapsed
 $$;

@@ -5,18 +5,29 @@ CREATE OR REPLACE FUNCTION memory_api.relayer_faults() RETURNS SETOF text LANGUA
     SELECT kind FROM memory_api.incidents WHERE kind <> 'truncated'
 $$;
 
+-- The table that the feed follows, or has yet to. Null if there is none, or after a detach.
+CREATE OR REPLACE FUNCTION memory_api.relayer_table() RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN attachment <> 'never' THEN relayer_table ELSE (
+        SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class
+        WHERE relname = 'vector_entries' AND relkind = 'r' AND relpersistence <> 't' LIMIT 1) END
+    FROM memory_api.state
+$$;
+
 -- What is wrong with the link right now, or null.
 CREATE OR REPLACE FUNCTION memory_api.find_relayer_fault() RETURNS text
 LANGUAGE plpgsql SET lock_timeout = '200ms' AS $$
 DECLARE
-    link memory_api.state := (SELECT state FROM memory_api.state WHERE attachment IN ('attached', 'copying'));
-    entries oid := to_regclass(link.relayer_table);
+    link memory_api.state := (SELECT state FROM memory_api.state);
+    entries oid := to_regclass(memory_api.relayer_table());
     modes "char"[] := ARRAY(
         SELECT tgenabled FROM pg_trigger
         WHERE tgrelid = entries AND tgfoid = 'memory_api.note_changes'::regproc AND tgenabled IN ('A', 'O'));
 BEGIN
-    IF link IS NULL THEN
+    IF memory_api.relayer_table() IS NULL THEN
         RETURN NULL;
+    -- Also after the whole database is restored from before `attach`.
+    ELSIF link.attachment = 'never' THEN
+        RETURN 'relayer_not_attached';
     ELSIF entries IS NULL THEN
         RETURN 'relayer_table_missing';
     ELSIF cardinality(modes) < 4 THEN
@@ -78,15 +89,15 @@ DECLARE
     has_agents boolean := memory_api.has_had_agents(address);
     has_rows boolean;
 BEGIN
-    IF obstacle IS NULL OR EXISTS (
-        SELECT FROM memory_api.feed
-        WHERE owner_id = owner AND NOT superseded AND (blob_id IS NOT NULL OR NOT has_agents)
+    -- An owner has an id only once some source has had a row of theirs.
+    IF obstacle IS NULL OR (owner IS NOT NULL AND NOT has_agents) OR EXISTS (
+        SELECT FROM memory_api.feed WHERE owner_id = owner AND NOT superseded AND blob_id IS NOT NULL
     ) THEN
         RETURN obstacle;
     END IF;
     -- The owner's first row may be one that we have not seen.
-    IF to_regclass(link.relayer_table) IS NOT NULL THEN
-        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE owner = $1)', link.relayer_table)
+    IF to_regclass(memory_api.relayer_table()) IS NOT NULL THEN
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE owner = $1)', memory_api.relayer_table())
         INTO has_rows USING address;
     END IF;
     RETURN CASE WHEN has_rows THEN obstacle END;

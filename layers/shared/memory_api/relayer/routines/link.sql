@@ -18,7 +18,6 @@ BEGIN
                  'SELECT NULL, NULL, NULL, NULL::timestamptz WHERE false'));
     CALL memory_api.grant_rights();
     UPDATE memory_api.state SET relayer_table = entries, table_oids = memory_api.table_oids(entries);
-    DELETE FROM memory_api.incidents WHERE kind <> 'truncated';
 END $$;
 
 -- Whether a copy is under way, and the owner has been refused ever since its feed began. It has
