@@ -69,18 +69,30 @@ class DatabaseByRole:
             database.close()
 
 
-def watching(convert):
+def note(sender, statement):
+    users.add(sender.info.user)
+    text = statement.decode()
+    if role.get() in ("reader", "writer") and (
+        PINS.search(text) or len(statement) > MOST_STATEMENT_BYTES
+    ):
+        pinning.append(text)
+
+
+def watching_cursors(convert):
     def convert_query(cursor, *args, **kwargs):
         query = convert(cursor, *args, **kwargs)
-        text = query.query.decode()
-        users.add(cursor.connection.info.user)
-        if role.get() in ("reader", "writer") and (
-            PINS.search(text) or len(query.query) > MOST_STATEMENT_BYTES
-        ):
-            pinning.append(text)
+        note(cursor.connection, query.query)
         return query
 
     return convert_query
+
+
+def watching_fetches(real):
+    def fetch(sender, query, params):
+        note(sender, query.encode())
+        return real(sender, query, params)
+
+    return fetch
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -97,7 +109,10 @@ def handlers_use_their_roles(monkeypatch):
         if getattr(module, "__dict__", {}).get("handler_of") is real_handler_of:
             monkeypatch.setattr(module, "handler_of", handler_of)
     monkeypatch.setattr(connection, "Database", by_role)
-    monkeypatch.setattr(Cursor, "_convert_query", watching(Cursor._convert_query))
+    monkeypatch.setattr(Cursor, "_convert_query", watching_cursors(Cursor._convert_query))
+    monkeypatch.setattr(
+        connection.Connection, "fetch", watching_fetches(connection.Connection.fetch)
+    )
     pinning.clear()
     yield
     assert pinning == []

@@ -111,7 +111,7 @@ def test_a_writer_waits_for_nothing_of_ours(service, user):
         "ALTER TABLE {} DROP owner",
         "ALTER TABLE {} DROP id",
         "ALTER TABLE {} DROP importance",
-        "ALTER TABLE {} ADD writer text, ADD from_relayer text, ADD incident text, ADD found text",
+        "ALTER TABLE {} ADD tg_table_schema text, ADD found text, ADD touched text",
         "ALTER TABLE {} ALTER id TYPE uuid USING id::uuid",
         "ALTER TABLE {} ALTER owner TYPE bytea USING owner::bytea",
         "ALTER TABLE {0} ALTER owner DROP NOT NULL; UPDATE {0} SET owner = NULL",
@@ -191,8 +191,8 @@ def test_serializable_writers_do_not_conflict_through_our_tables(service, user):
 
 
 def test_the_checker_catches_a_trigger_that_takes_the_owners_lock(service, user):
-    locking = "PERFORM memory_api.lock_owner(address) FROM memory_api.owners; writer :="
-    break_sql(service, "note_changes", "writer :=", locking)
+    locking = "PERFORM memory_api.lock_owner(address) FROM memory_api.owners; IF NOT FOUND"
+    break_sql(service, "note_changes", "IF NOT FOUND", locking)
 
     with caught("Good guest"):
         check_no_wait(service, user)

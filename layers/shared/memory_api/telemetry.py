@@ -1,16 +1,16 @@
 """One JSON line for each invocation, which is both its log entry and its CloudWatch metrics."""
 
 import logging
+import threading
 import time
 import traceback
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any
+from typing import Any, TextIO, cast
 
 import msgspec
 from aws_lambda_powertools import Logger
-from aws_lambda_powertools.logging.formatter import LambdaPowertoolsFormatter
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from memory_api.settings import settings
@@ -18,34 +18,28 @@ from memory_api.settings import settings
 METRICS_NAMESPACE = "MemoryApi"
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode
+_writing = threading.Lock()
 
-
-class _Formatter(LambdaPowertoolsFormatter):
-    """The standard one sifts every attribute of a record, which takes a tenth of a poll's time."""
-
-    def format(self, record: logging.LogRecord) -> str:
-        line = {
-            "level": record.levelname,
-            "message": record.msg,
-            "timestamp": datetime.fromtimestamp(record.created, UTC),
-            "service": record.name,
-            **record.__dict__["fields"],
-        }
-        return _encode(line).decode()
-
-
-logger = Logger(service="memory-api", logger_formatter=_Formatter())
-_standard_logger = logging.getLogger(logger.name)
+logger = Logger(service="memory-api")
+_handler = cast("logging.StreamHandler[TextIO]", logger.registered_handler)
 
 
 def log(message: str, fields: Mapping[str, Any], level: int = logging.INFO) -> None:
     """A line with an `error` field is an error."""
     level = logging.ERROR if "error" in fields else level
-    if _standard_logger.isEnabledFor(level):
-        # Made by hand, which saves the search of the stack for our caller.
-        record = logging.LogRecord(_standard_logger.name, level, "", 0, message, None, None)
-        record.fields = fields
-        _standard_logger.handle(record)
+    if level < logger.log_level:
+        return
+    line = {
+        "level": logging.getLevelName(level),
+        "message": message,
+        "timestamp": datetime.now(UTC),
+        "service": logger.service,
+        **fields,
+    }
+    # Straight to the logger's stream: a record and a formatter would take a tenth of a poll's time.
+    with _writing:
+        _handler.stream.write(f"{_encode(line).decode()}\n")
+        _handler.stream.flush()
 
 
 def report(message: str, fields: dict[str, Any], metrics: Mapping[str, float]) -> None:

@@ -53,6 +53,10 @@ class AccountCache:
         def admits(reading: Reading) -> bool:
             return reading.account is not None and reading.account.admits(public_key)
 
+        held = self._readings.get(account_id)
+        # Nearly every request ends here.
+        if held and held.age < FRESH_SECONDS and admits(held):
+            return held.account
         held = self._held(account_id, admits)
         if held and self._settles(held, admits):
             return held.account if admits(held) else None

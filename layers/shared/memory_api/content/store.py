@@ -27,6 +27,6 @@ def run(routine: str, owner: str, request: Json) -> Any:
     return reply and msgspec.json.decode(reply)
 
 
-def _statement(routine: str, owner: str, request: Json) -> tuple[bytes, tuple[str, str]]:
-    statement = f"SELECT memory_api.{routine}(%s, %s)".encode()
+def _statement(routine: str, owner: str, request: Json) -> tuple[str, tuple[str, str]]:
+    statement = f"SELECT memory_api.{routine}(%s, %s)"
     return statement, (owner, msgspec.json.encode(request).decode())

@@ -4,12 +4,13 @@ import select
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import psycopg
-from psycopg.abc import Params, PQGen, QueryNoTemplate
-from psycopg.pq import TransactionStatus
+from psycopg import adapt, generators
+from psycopg.abc import PQGen, QueryNoTemplate, Transformer
+from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.rows import TupleRow
 
 from memory_api import secrets
@@ -33,9 +34,23 @@ class Connection(psycopg.Connection[TupleRow]):
     last_used = 0.0
 
     @cached_property
-    def reader(self) -> psycopg.Cursor[TupleRow]:
-        """Kept, since a cursor remembers how to convert the last statement's values."""
-        return self.cursor(binary=True)
+    def _transformer(self) -> Transformer:
+        """Kept, since it remembers how to convert the last statement's values."""
+        return adapt.Transformer(self)
+
+    def fetch(self, query: str, params: Sequence[object]) -> list[TupleRow]:
+        """Like `execute(...).fetchall()`, without the cursor, which is a twentieth of a poll."""
+        converter = self._transformer
+        values = converter.dump_sequence(params, [adapt.PyFormat.AUTO] * len(params))
+        self.pgconn.send_query_params(
+            _numbered(query), values, converter.types, converter.formats, Format.BINARY
+        )
+        results = self.wait(generators.execute(self.pgconn))
+        for result in results:
+            if result.status == ExecStatus.FATAL_ERROR:
+                raise psycopg.errors.error_from_result(result)
+        converter.set_pgresult(results[0])
+        return converter.load_rows(0, results[0].ntuples, tuple)
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         if self.deadline is not None:
@@ -45,6 +60,12 @@ class Connection(psycopg.Connection[TupleRow]):
         except psycopg.errors._WaitTimeout:
             self.close()
             raise psycopg.OperationalError("the database did not answer in time") from None
+
+
+@lru_cache
+def _numbered(query: str) -> bytes:
+    """With $1, $2 and so on for its `%s` placeholders."""
+    return (query % tuple(f"${n + 1}" for n in range(query.count("%s")))).encode()
 
 
 def connect(url: str, *, timeout: int = 10) -> Connection:
@@ -75,7 +96,7 @@ class Database:
         self._urls = urls
         self._idle: list[Connection] = []
 
-    def read(self, query: QueryNoTemplate, params: Params | None = None) -> Sequence[TupleRow]:
+    def read(self, query: str, params: Sequence[object] = ()) -> Sequence[TupleRow]:
         """Run a quick statement that is safe to repeat, in one round trip."""
         start = time.monotonic()
         if connection := self._take_idle():
@@ -108,11 +129,11 @@ class Database:
             self._idle.pop().close()
 
     def _fetch(
-        self, connection: Connection, deadline: float, query: Any, params: Params | None
+        self, connection: Connection, deadline: float, query: str, params: Sequence[object]
     ) -> Sequence[TupleRow]:
         connection.deadline = deadline
         try:
-            return connection.reader.execute(query, params).fetchall()
+            return connection.fetch(query, params)
         finally:
             self._give_back(connection)
 

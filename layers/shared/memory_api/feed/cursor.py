@@ -42,8 +42,7 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def stamp(self) -> datetime:
-        moment: datetime = msgspec.convert(self.updated_at, Moment)
-        return moment
+        return _moment(self.updated_at)
 
     @property
     def name(self) -> str | None:
@@ -52,6 +51,13 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True):
 
 
 _decoder = msgspec.json.Decoder(Cursor)
+
+
+# A request asks for its cursor's stamp more than once.
+@lru_cache(maxsize=16)
+def _moment(text: str) -> datetime:
+    moment: datetime = msgspec.convert(text, Moment)
+    return moment
 
 
 @lru_cache(maxsize=256)

@@ -11,9 +11,9 @@ from memory_api.feed import obstacles
 # How long one request goes on publishing a backlog.
 BACKLOG_SECONDS = 1.0
 
-_MEMORIES = b"SELECT * FROM memory_api.memories_page(%s, %s, %s, %s, %s, %s, %s)"
-_NAMESPACES = b"SELECT * FROM memory_api.namespaces_page(%s, %s, %s, %s, %s, %s)"
-_TOTALS = b"SELECT * FROM memory_api.namespace_totals(%s, %s)"
+_MEMORIES = "SELECT * FROM memory_api.memories_page(%s, %s, %s, %s, %s, %s, %s)"
+_NAMESPACES = "SELECT * FROM memory_api.namespaces_page(%s, %s, %s, %s, %s, %s)"
+_TOTALS = "SELECT * FROM memory_api.namespace_totals(%s, %s)"
 
 
 class Page(NamedTuple):
@@ -60,7 +60,7 @@ def namespace_totals(owner: str, namespace: str) -> tuple[int, int]:
     return count, int(size)
 
 
-def _read(query: bytes, *params: object) -> tuple[Any, ...]:
+def _read(query: str, *params: object) -> tuple[Any, ...]:
     """Whether a backlog remains, then the values. Each call publishes some more of the backlog."""
     ends_at = time.monotonic() + BACKLOG_SECONDS
     progress_seen = []

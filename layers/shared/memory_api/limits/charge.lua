@@ -10,9 +10,11 @@ local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
 local nonce, refusals = KEYS[budgets + 1], KEYS[budgets + 2]
+local may_be_a_retry = true
 if nonce then
   local holder = redis.call('SET', nonce, ticket, 'NX', 'GET', 'EX', ARGV[3])
   if holder and holder ~= ticket then return {2, 1, 0, now, now} end
+  may_be_a_retry = holder
 end
 
 local tightest, dates = nil, {}
@@ -22,7 +24,7 @@ for i = 1, budgets do
   redis.call('ZREMRANGEBYSCORE', key, '-inf', now - window)
   local used = redis.call('ZCARD', key)
   local oldest = tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) or now
-  if redis.call('ZSCORE', key, ticket .. 1) then used = used - weight end
+  if may_be_a_retry and redis.call('ZSCORE', key, ticket .. 1) then used = used - weight end
   if used + weight > limit then
     -- No budget bounds refused requests, so only so many of their nonces may take up memory.
     if nonce then

@@ -13,8 +13,8 @@ LANGUAGE sql STABLE AS $$
         '}')::int8multirange
 $$;
 
--- An owner's first entries, by transaction and time, from its mark on.
-CREATE OR REPLACE FUNCTION memory_api.unpublished(owner_id bigint, address text, at_most integer)
+-- An owner's entries from its mark on, by transaction and time.
+CREATE OR REPLACE FUNCTION memory_api.unpublished(owner_id bigint, address text)
 RETURNS TABLE (place tid, transaction_id bigint, written_at timestamptz, from_relayer boolean, memory_id text)
 LANGUAGE sql STABLE AS $$
     SELECT entry.*
@@ -30,9 +30,8 @@ LANGUAGE sql STABLE AS $$
           AND (transaction_id, written_at)
               >= (lower(span), CASE WHEN lower(span) = last_transaction THEN last_time ELSE '-infinity' END)
           AND transaction_id < coalesce(upper(span), 9223372036854775807)
-        ORDER BY transaction_id, written_at LIMIT at_most
+        ORDER BY transaction_id, written_at
     ) entry
-    LIMIT at_most
 $$;
 
 CREATE OR REPLACE FUNCTION memory_api.outbox_mark(owner bigint) RETURNS SETOF memory_api.outbox_marks
@@ -49,7 +48,7 @@ DECLARE
     batch record;
 BEGIN
     WITH entries AS (
-        SELECT * FROM memory_api.unpublished(owner, address, at_most)
+        SELECT * FROM memory_api.unpublished(owner, address) LIMIT at_most
     ), taken AS (
         DELETE FROM memory_api.outbox WHERE ctid = ANY (ARRAY(SELECT place FROM entries))
     )

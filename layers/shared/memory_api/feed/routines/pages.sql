@@ -16,7 +16,7 @@ CREATE OR REPLACE FUNCTION memory_api.owner_feed(owner_address text, caught_up b
                CASE WHEN state.attachment = 'copying' OR owners.id <@ state.half_filled
                          OR EXISTS (SELECT FROM memory_api.incidents)
                     THEN memory_api.rare_obstacle(owner_address, caught_up) END,
-               CASE WHEN NOT caught_up AND EXISTS (SELECT FROM memory_api.unpublished(owners.id, owner_address, 1))
+               CASE WHEN NOT caught_up AND EXISTS (SELECT FROM memory_api.unpublished(owners.id, owner_address))
                     THEN 'backlog' END),
            state.generation, last_stamp, coalesce(owners.purged_through, 'epoch')
     FROM memory_api.state LEFT JOIN memory_api.owners ON owners.address = owner_address
@@ -139,7 +139,6 @@ BEGIN
     RETURN page;
 END $$;
 
--- An emptied namespace is left out only when it is old, and emptied before the client's last walk.
 CREATE OR REPLACE FUNCTION memory_api.read_namespaces(
     owner_address text, after_stamp timestamptz, after_name text, boundary timestamptz,
     page_size integer, synced_through timestamptz, caught_up boolean
@@ -147,9 +146,9 @@ CREATE OR REPLACE FUNCTION memory_api.read_namespaces(
 DECLARE
     page memory_api.feed_page;
     owner bigint;
-    names text[];
-    stamps timestamptz[];
-    items text[];
+    emptied_after timestamptz;
+    row_count integer;
+    last_row_stamp timestamptz;
 BEGIN
     SELECT * INTO owner, page.obstacle, page.generation, page.last_stamp, page.purged_through
     FROM memory_api.owner_feed(owner_address, caught_up);
@@ -159,26 +158,33 @@ BEGIN
     IF page.obstacle IS NOT NULL THEN
         RETURN page;
     END IF;
+    boundary := least(boundary, page.last_stamp);
+    -- An emptied namespace is left out only when it is old, and emptied before the client's last walk.
+    emptied_after := least(synced_through, page.horizon);
 
-    SELECT array_agg(name), array_agg(stamp),
-           -- Null only until the migration that added the column has filled it.
-           array_agg(coalesce(rendered, memory_api.render_rollup(name, memory_count, storage_used, stamp)))
-    INTO names, stamps, items
-    FROM (
-        SELECT * FROM memory_api.namespaces
-        WHERE owner_id = owner AND (stamp, name) > (after_stamp, after_name)
-          AND stamp <= least(boundary, page.last_stamp)
-          AND (memory_count > 0 OR stamp > least(synced_through, page.horizon))
-        ORDER BY stamp, name LIMIT page_size + 1
-    ) listed;
+    -- `rendered` is null only until the migration that added it has filled it.
+    SELECT string_agg(coalesce(rendered, memory_api.render_rollup(name, memory_count, storage_used, stamp)), ','),
+           count(*), max(stamp), (array_agg(name))[count(*)]
+    INTO page.items, row_count, last_row_stamp, page.last_name
+    FROM memory_api.namespace_rows(owner, after_stamp, after_name, boundary, emptied_after, page_size);
 
-    page.has_more := coalesce(cardinality(items), 0) > page_size AND page_size > 0;
-    page_size := least(page_size, cardinality(items));
-    page.items := array_to_string(items[:page_size], ',');
-    page.last_name := names[page_size];
-    page.last_time := memory_api.rfc3339(stamps[page_size]);
+    page.last_time := memory_api.rfc3339(last_row_stamp);
+    IF row_count = page_size AND page_size > 0 THEN
+        page.has_more := EXISTS (SELECT FROM memory_api.namespace_rows(
+            owner, last_row_stamp, page.last_name, boundary, emptied_after, 1));
+    END IF;
     RETURN page;
 END $$;
+
+CREATE OR REPLACE FUNCTION memory_api.namespace_rows(
+    owner bigint, after_stamp timestamptz, after_name text, boundary timestamptz,
+    emptied_after timestamptz, at_most integer
+) RETURNS SETOF memory_api.namespaces LANGUAGE sql STABLE AS $$
+    SELECT * FROM memory_api.namespaces
+    WHERE owner_id = owner AND (stamp, name) > (after_stamp, after_name) AND stamp <= boundary
+      AND (memory_count > 0 OR stamp > emptied_after)
+    ORDER BY stamp, name LIMIT at_most
+$$;
 
 -- Totals have no way to say that more is coming. So behind a backlog that one call cannot clear,
 -- they are counted from the sources.
@@ -186,7 +192,8 @@ CREATE OR REPLACE FUNCTION memory_api.namespace_totals(
     owner_address text, namespace text,
     OUT obstacle text, OUT progress bigint, OUT memory_count bigint, OUT storage_used numeric
 ) LANGUAGE plpgsql
-SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off SET lock_timeout = '2s'
+SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_sort = off SET lock_timeout = '2s'
 AS $$
 BEGIN
     IF (SELECT head.obstacle = 'backlog' FROM memory_api.owner_feed(owner_address, false) head) THEN
@@ -212,7 +219,7 @@ CREATE OR REPLACE FUNCTION memory_api.count_in_sources(
     address text, name text, OUT memory_count bigint, OUT storage_used numeric
 ) LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET lock_timeout = '200ms' SET row_security = off
-SET plan_cache_mode = force_custom_plan SET enable_seqscan = on
+SET plan_cache_mode = force_custom_plan SET enable_seqscan = on SET enable_bitmapscan = on
 AS $$
 BEGIN
     SELECT * INTO memory_count, storage_used FROM memory_api.agent_totals(address, name);

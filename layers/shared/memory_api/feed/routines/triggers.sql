@@ -4,45 +4,43 @@
 -- A statement trigger, for any table with `id` and `owner` columns.
 CREATE OR REPLACE FUNCTION memory_api.note_changes() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
--- The table may have columns with these names.
+-- The table may have a column with a variable's name.
 #variable_conflict use_variable
-DECLARE
-    incident text;
-    from_relayer boolean := TG_TABLE_SCHEMA <> 'memory_api';
-    writer bigint;
 BEGIN
-    -- Only a read is guarded. A guarded write would use up a subtransaction for each statement,
-    -- and over 64 of those in a transaction slow the whole server down.
+    -- A changed table must not fail its writer. The usual insert is left unguarded, since it would
+    -- use up a subtransaction, and over 64 of those in a transaction slow the whole server down.
     BEGIN
-        IF TG_OP = 'TRUNCATE' THEN
-            incident := 'truncated';
+        IF TG_OP IN ('INSERT', 'UPDATE') THEN
+            PERFORM new_rows.owner, new_rows.id FROM new_rows LIMIT 1;
         ELSIF TG_OP = 'DELETE' THEN
             PERFORM old_rows.owner, old_rows.id FROM old_rows LIMIT 1;
         ELSE
-            PERFORM new_rows.owner, new_rows.id FROM new_rows LIMIT 1;
+            INSERT INTO memory_api.incidents VALUES ('truncated', memory_api.clock());
+            RETURN NULL;
         END IF;
     EXCEPTION WHEN undefined_column THEN
-        incident := 'relayer_column_missing';
+        INSERT INTO memory_api.incidents VALUES ('relayer_column_missing', memory_api.clock());
+        RETURN NULL;
     END;
 
-    IF incident IS NOT NULL THEN
-        INSERT INTO memory_api.incidents (kind, happened_at) VALUES (incident, memory_api.clock());
-    ELSIF FOUND THEN
-        writer := memory_api.own_transaction();
-        IF TG_OP = 'INSERT' THEN
-            INSERT INTO memory_api.outbox
-            SELECT memory_api.owner_key(owner::text), writer, memory_api.clock(), from_relayer, owner, id
-            FROM new_rows WHERE (owner, id) IS NOT NULL;
-        ELSIF TG_OP = 'DELETE' THEN
-            INSERT INTO memory_api.outbox
-            SELECT memory_api.owner_key(owner::text), writer, memory_api.clock(), from_relayer, owner, id
-            FROM old_rows WHERE (owner, id) IS NOT NULL;
-        ELSE
-            INSERT INTO memory_api.outbox
-            SELECT memory_api.owner_key(owner::text), writer, memory_api.clock(), from_relayer, owner, id
-            FROM (SELECT owner, id FROM new_rows UNION SELECT owner, id FROM old_rows) touched
-            WHERE (owner, id) IS NOT NULL;
-        END IF;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    ELSIF TG_OP = 'INSERT' THEN
+        INSERT INTO memory_api.outbox
+        SELECT memory_api.owner_key(owner::text), memory_api.own_transaction(), memory_api.clock(),
+               TG_TABLE_SCHEMA <> 'memory_api', owner, id
+        FROM new_rows WHERE (owner, id) IS NOT NULL;
+    ELSIF TG_OP = 'DELETE' THEN
+        INSERT INTO memory_api.outbox
+        SELECT memory_api.owner_key(owner::text), memory_api.own_transaction(), memory_api.clock(),
+               TG_TABLE_SCHEMA <> 'memory_api', owner, id
+        FROM old_rows WHERE (owner, id) IS NOT NULL;
+    ELSE
+        INSERT INTO memory_api.outbox
+        SELECT memory_api.owner_key(owner::text), memory_api.own_transaction(), memory_api.clock(),
+               TG_TABLE_SCHEMA <> 'memory_api', owner, id
+        FROM (SELECT owner, id FROM new_rows UNION SELECT owner, id FROM old_rows) touched
+        WHERE (owner, id) IS NOT NULL;
     END IF;
     RETURN NULL;
 END $$;
