@@ -1,6 +1,7 @@
 """`sync`, `export`, `get` and `summary`, over HTTP."""
 
 import csv
+import errno
 import io
 import json
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 from nacl.signing import SigningKey, VerifyKey
 
+from memory_api_cli.commands import export
 from memory_api_cli.spreadsheet import write_csv
 from tests.client.copies import held, query
 from tests.support.service import SERVICE_CREDENTIAL
@@ -198,6 +200,36 @@ def test_a_failed_export_leaves_the_last_one_alone(run, service, user, sleeps):
     service.configure(READ_API_RATE_LIMIT_PER_MINUTE=2)
     assert run("export", "-o", "all.jsonl").exit_code == 4
     assert Path("all.jsonl").read_text() == "yesterday's"
+
+
+def test_an_export_that_fills_the_disk_leaves_the_last_one_alone(run, user, monkeypatch):
+    def fill_the_disk(memories, file, *_):
+        file.write(b"part")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    user.store()
+    Path("exports").mkdir()
+    Path("exports/all.jsonl").write_text("yesterday's")
+    monkeypatch.setattr(export, "_write", fill_the_disk)
+    result = run("export", "-o", "exports/all.jsonl")
+    assert (result.exit_code, "No space left" in result.stderr) == (1, True)
+    assert [path.read_text() for path in Path("exports").iterdir()] == ["yesterday's"]
+
+
+def test_an_export_keeps_the_files_permissions_and_links(run, user):
+    user.store("m")
+    Path("private.jsonl").touch(0o600)
+    Path("latest.jsonl").symlink_to("private.jsonl")
+    assert run("export", "-o", "latest.jsonl").exit_code == 0
+    assert json.loads(Path("private.jsonl").read_text())["memory_id"] == "m"
+    assert Path("private.jsonl").stat().st_mode & 0o777 == 0o600
+    assert run("export", "-o", os.devnull).exit_code == 0
+
+
+def test_summary_takes_a_namespace_with_an_empty_name(run, user):
+    user.store(namespace="")
+    assert json.loads(run("summary", "--json").stdout)["namespaces"][0]["name"] == ""
+    assert run("summary").exit_code == 0
 
 
 def test_export_does_not_overwrite_a_sync_file(run, user):

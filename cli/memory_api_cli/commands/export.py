@@ -1,7 +1,9 @@
 import io
 import os
+import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
@@ -75,14 +77,35 @@ def export(
         if output == Path("-"):
             _write(memories, sys.stdout.buffer, is_csv, "utf-8")
         else:
-            with output.open("wb") as file:
+            with _replacing(output) as file:
                 # Without the byte order mark, Excel reads a file in the system's own encoding.
                 _write(memories, file, is_csv, "utf-8-sig")
     except BrokenPipeError:
         # A reader such as `head` has had enough, and click ends quietly.
         raise
     except OSError as error:
-        raise click.ClickException(f"The export is incomplete: {error.strerror}.") from None
+        raise click.ClickException(f"The export failed: {error.strerror}.") from None
+
+
+@contextmanager
+def _replacing(output: Path) -> Iterator[BinaryIO]:
+    """The last export stays until the new one is whole and on the disk."""
+    if output.exists() and not output.is_file():
+        # A pipe or a device.
+        with output.open("wb") as file:
+            yield file
+        return
+    target = output.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _write(memories: Iterable[Memory], file: BinaryIO, is_csv: bool, csv_encoding: str) -> None:

@@ -102,7 +102,9 @@ def _agent_rows(agents: list[Agent], by_writer: Mapping[str | None, Totals]) -> 
 
 
 def _most_first(rows: Iterable[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: (-row["memories"], row.get("name") or row["label"] or ""))
+    return sorted(
+        rows, key=lambda row: (-row["memories"], row.get("name") or row.get("label") or "")
+    )
 
 
 def _print_tables(result: Row) -> None:
