@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from memory_api.auth import api_keys
 from memory_api_cli.local.servers import free_port
 from tests.support.command import run
 from tests.support.service import Agent
@@ -185,3 +186,16 @@ def test_budgets_are_off_only_in_development_or_when_told(service, environment, 
     assert (response.status_code, response.headers.get("retry-after")) == (
         (503, "30") if metered else (200, None)
     )
+
+
+def test_a_key_that_is_issued_while_its_ancestor_is_being_revoked_does_not_outlive_it(service):
+    root, issuing = service.new_key("memory:read"), service.writer()
+    child, grandchild = api_keys.new_key(), api_keys.new_key()
+    for key, parent in ((child, root.key_id), (grandchild, api_keys.id_of(child))):
+        api_keys.store(issuing, key, root.owner, ["memory:read"], label="", parent=parent)
+    assert service.operate("revoke_key", key_id=root.key_id)["revoked"] == [root.key_id]
+    issuing.commit()
+
+    for key in (child, grandchild):
+        assert service.get("/v1/auth/token/validate", {"x-api-key": key}).status_code == 401
+    assert {key["status"] for key in service.operate("list_keys")["keys"]} == {"revoked"}

@@ -1,7 +1,19 @@
+-- Revoking marks a key's descendants, but misses one that is being issued at that moment.
+CREATE OR REPLACE FUNCTION memory_api.has_revoked_ancestor(parent text) RETURNS boolean
+LANGUAGE sql STABLE STRICT AS $$
+    WITH RECURSIVE ancestors AS (
+        SELECT parent, revoked_at FROM memory_api.api_keys WHERE id = $1
+        UNION
+        SELECT keys.parent, keys.revoked_at FROM memory_api.api_keys keys JOIN ancestors ON keys.id = ancestors.parent
+    )
+    SELECT EXISTS (SELECT FROM ancestors WHERE revoked_at IS NOT NULL)
+$$;
+
 CREATE OR REPLACE FUNCTION memory_api.valid_api_keys() RETURNS SETOF memory_api.api_keys
 LANGUAGE sql STABLE AS $$
     SELECT * FROM memory_api.api_keys
     WHERE revoked_at IS NULL AND (expires_at IS NULL OR expires_at > (SELECT memory_api.clock()))
+      AND memory_api.has_revoked_ancestor(parent) IS NOT TRUE
 $$;
 
 -- These two run with our rights, so that the read functions need none on the tables.
