@@ -172,6 +172,29 @@ def test_no_reply_gives_content_to_a_key_that_cannot_read(agent):
         assert "secret" not in response.text
 
 
+@pytest.mark.parametrize("way", ["dedupe", "semantic_key", "patch"])
+def test_a_key_that_cannot_read_cannot_tell_a_right_guess_from_a_wrong_one(agent, way):
+    blind = agent.with_only("memory:write")
+
+    def reply_to(guess):
+        bucket = f"for {guess}"
+        memory_id = agent.remember("the code is 4711", semantic_key="code", bucket=bucket)
+        if way == "patch":
+            response = blind.patch(memory_id, content=guess)
+        else:
+            option = {"dedupe": True} if way == "dedupe" else {"semantic_key": "code"}
+            response = blind.try_remember(guess, bucket=bucket, **option)
+        reply = ok(response)
+        return (
+            response.status_code,
+            reply.get("outcome"),
+            reply["version"],
+            reply["id"] == memory_id,
+        )
+
+    assert reply_to("the code is 4711") == reply_to("the code is 1234")
+
+
 @pytest.mark.parametrize("mode", ["redact", "hard_delete"])
 @pytest.mark.parametrize("deleted_first", [False, True])
 def test_redaction_and_hard_deletion_leave_no_copy_in_any_table(

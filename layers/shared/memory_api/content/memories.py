@@ -60,7 +60,7 @@ def remember(caller: Caller, request: Remember) -> Json:
         write["key_hash"] = _hash(request.idempotency_key)
         write["request_hash"] = _hash(columns | dict.fromkeys(_MAY_DIFFER_IN_A_RETRY))
 
-    written = store.run("remember", owner, write)
+    written = _write("remember", caller, owner, write)
     match written["outcome"]:
         case "full":
             message = f"this space holds its limit of {caller.most_memories} memories"
@@ -150,7 +150,7 @@ def restore_memory(caller: Caller, request: RestoreMemory) -> Json:
 
 
 def _change(caller: Caller, owner: str, memory_id: str, change: Json) -> Json:
-    changed = store.run("change_memory", owner, change | {"id": _parsed(memory_id)})
+    changed = _write("change_memory", caller, owner, change | {"id": _parsed(memory_id)})
     match changed["outcome"]:
         case "missing":
             raise NotFound("memory not found")
@@ -158,6 +158,13 @@ def _change(caller: Caller, owner: str, memory_id: str, change: Json) -> Json:
             message = f"Merged metadata must be at most {MOST_METADATA_BYTES} bytes"
             raise unprocessable({"loc": ["body", "metadata"], "msg": message, "type": "too_long"})
     return _as_allowed(caller, changed["memory"])
+
+
+def _write(routine: str, caller: Caller, owner: str, request: Json) -> Json:
+    if scopes.READ not in caller.scopes:
+        request = request | {"cannot_read": True}
+    written: Json = store.run(routine, owner, request)
+    return written
 
 
 def _columns(request: Remember | UpdateMemory) -> Json:

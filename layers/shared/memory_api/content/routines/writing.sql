@@ -11,16 +11,17 @@ BEGIN
         CASE WHEN memory.id IS NOT NULL THEN memory_api.memory_json(memory, moment) END);
 END $$;
 
--- Stores `new` as the next version of `old`, whose lock the caller holds.
+-- Stores `new` as the next version of `old`, whose lock the caller holds. A caller who cannot read
+-- always makes a version, or the lack of one would confirm a guess at what the memory holds.
 CREATE OR REPLACE FUNCTION memory_api.revise(
-    old memory_api.memories, new memory_api.memories, indexed jsonb
+    old memory_api.memories, new memory_api.memories, indexed jsonb, can_read boolean
 ) RETURNS memory_api.memories LANGUAGE plpgsql AS $$
 BEGIN
     IF indexed IS NOT NULL THEN
         new.terms := indexed->>'terms';
         new.length := indexed->'length';
     END IF;
-    IF new IS NOT DISTINCT FROM old THEN
+    IF can_read AND new IS NOT DISTINCT FROM old THEN
         RETURN old;
     END IF;
     UPDATE memory_api.memories SET
@@ -49,6 +50,7 @@ AS $$
 DECLARE
     new memory_api.memories := jsonb_populate_record(NULL::memory_api.memories, request->'columns');
     indexed jsonb := request->'indexed';
+    can_read boolean := request->'cannot_read' IS NULL;
     key bytea := decode(request->>'key_hash', 'hex');
     fingerprint bytea := decode(request->>'request_hash', 'hex');
     moment timestamptz := memory_api.clock();
@@ -87,7 +89,7 @@ BEGIN
           AND (owner, semantic_key, bucket, scope)
               IS NOT DISTINCT FROM (address, new.semantic_key, new.bucket, new.scope)
         ORDER BY updated_at DESC LIMIT 1 FOR UPDATE;
-    ELSIF (request->'dedupe')::boolean THEN
+    ELSIF can_read AND (request->'dedupe')::boolean THEN
         PERFORM pg_advisory_xact_lock(hashtextextended(new.content, new.corpus));
         -- Locked, so that a redaction cannot miss the idempotency key that is stored below.
         SELECT * INTO old FROM memory_api.memories
@@ -120,14 +122,14 @@ BEGIN
         SELECT * FROM memory_api.postings_of(new.corpus, new.number, indexed);
         PERFORM memory_api.add_to_totals(new.corpus, 1, new.length);
         outcome := 'created';
-    ELSIF old.content = new.content AND old.expires_at IS NOT DISTINCT FROM new.expires_at THEN
+    ELSIF can_read AND old.content = new.content AND old.expires_at IS NOT DISTINCT FROM new.expires_at THEN
         new := old;
         outcome := 'unchanged';
     ELSE
         new := memory_api.revise(
             old,
             jsonb_populate_record(old, '{"expires_at": null}' || (request->'columns')),
-            indexed);
+            indexed, can_read);
         outcome := 'updated';
     END IF;
 
@@ -178,5 +180,6 @@ BEGIN
         WHEN 'redact' THEN new.redacted_at := memory_api.clock();
         WHEN 'edit' THEN NULL;
     END CASE;
-    RETURN memory_api.outcome('changed', memory_api.revise(old, new, request->'indexed'));
+    RETURN memory_api.outcome('changed',
+        memory_api.revise(old, new, request->'indexed', can_read => request->'cannot_read' IS NULL));
 END $$;

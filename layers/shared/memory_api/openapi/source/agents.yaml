@@ -49,7 +49,9 @@ fields:
   provenance: Any JSON about where it came from, within the limits of `metadata`.
   expires_at: With an offset. After it, no search gives the memory. In an update, `never` removes it.
   semantic_key: Names one memory in its bucket and scope. Writing it again makes the next version.
-  dedupe: Gives the memory with the same content, path, bucket, scope and expiry, if there is one.
+  dedupe: >-
+    Gives the memory with the same content, path, bucket, scope and expiry, if there is one. It has
+    no effect for a credential that cannot read.
   idempotency_key: For 30 days, a repeat gives the first request's memory and writes nothing.
   merge_metadata: Whether `metadata` is merged with the old at its top level, or replaces it.
   since:
