@@ -184,7 +184,7 @@ def test_a_key_that_cannot_read_cannot_tell_a_right_guess_from_a_wrong_one(agent
         else:
             option = {"dedupe": True} if way == "dedupe" else {"semantic_key": "code"}
             response = blind.try_remember(guess, bucket=bucket, **option)
-        reply = ok(response)
+        reply = response.json()
         return (
             response.status_code,
             reply.get("outcome"),

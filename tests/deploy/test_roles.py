@@ -125,20 +125,15 @@ def test_a_swapped_table_is_noticed_and_mended_under_the_real_roles(stack, user,
             maintenance.execute("SELECT id FROM public.old_entries")
 
 
-def test_a_later_releases_tables_and_routines_get_their_rights(stack, service):
+def test_a_new_table_is_denied_to_every_role_until_it_is_granted(stack, service):
     service.db.execute(
-        "CREATE TABLE memory_api.later (id serial);"
-        "CREATE FUNCTION memory_api.later() RETURNS int SECURITY DEFINER RETURN 1;"
+        "CREATE TABLE memory_api.later ();"
         "UPDATE memory_api.migrations SET checksum = '' WHERE name = 'routines'"
     )
     stack.operate("migrate")
-
-    with stack.connect("writer") as writer:
-        writer.execute("INSERT INTO memory_api.later DEFAULT VALUES")
-    with stack.connect("maintenance") as maintenance:
-        assert maintenance.execute("DELETE FROM memory_api.later").rowcount == 1
-    with stack.connect("reader") as reader:
-        assert "later" not in tables(reader, "SELECT") | privileged_routines(reader)
+    for kind in KINDS:
+        with stack.connect(kind) as connection:
+            assert "later" not in tables(connection, f"SELECT, {WRITES}")
 
 
 def test_a_deploy_takes_back_rights_that_were_added_by_hand(stack, service):

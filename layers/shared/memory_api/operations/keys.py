@@ -14,7 +14,8 @@ from memory_api.operations.teams import find_team, refuse_a_team
 _LIST = """
     SELECT id, owner, scopes, team, label, memory_api.rfc3339(created_at) AS created_at,
            memory_api.rfc3339(expires_at) AS expires_at,
-           CASE WHEN revoked_at IS NOT NULL OR memory_api.has_revoked_ancestor(parent) THEN 'revoked'
+           CASE WHEN revoked_at IS NOT NULL OR memory_api.has_revoked_ancestor(parent)
+                THEN 'revoked'
                 WHEN expires_at <= memory_api.clock() THEN 'expired' ELSE 'active' END AS status
     FROM memory_api.api_keys WHERE owner = coalesce(%s, owner) ORDER BY api_keys.created_at
 """

@@ -1,11 +1,10 @@
 -- What each of a deployed stack's roles may do. They are the users of this schema that are named
 -- memory_api_reader, memory_api_writer or memory_api_maintenance, with any suffix.
--- A table that is not named here holds agents' data, so a new table of the feed must be added.
+-- A table that is not named here is denied to all of them.
 CREATE OR REPLACE FUNCTION memory_api.table_rights(kind text, table_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT (CASE
         --                                                   reader    writer    maintenance
-        WHEN table_name = 'migrations'            THEN ARRAY[NULL,     NULL,     NULL]
         WHEN table_name IN ('state', 'outbox', 'outbox_marks', 'incidents')
                                                   THEN ARRAY['SELECT', 'SELECT', 'SELECT']
         WHEN table_name IN ('owners', 'feed', 'namespaces')
@@ -15,7 +14,10 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN table_name IN ('teams', 'team_members')
                                                   THEN ARRAY[NULL,     'SELECT', NULL]
         WHEN table_name = 'api_keys'              THEN ARRAY[NULL,     write,    'SELECT, DELETE']
-        ELSE                                           ARRAY[NULL,     write,    'SELECT, UPDATE, DELETE']
+        WHEN table_name IN ('corpora', 'postings', 'memories', 'idempotency_keys', 'knowledge_bases',
+                            'knowledge_items', 'passages', 'sandboxes', 'oauth_clients',
+                            'oauth_grants', 'oauth_tokens')
+                                                  THEN ARRAY[NULL,     write,    'SELECT, UPDATE, DELETE']
     END)[array_position(ARRAY['reader', 'writer', 'maintenance'], kind)]
     FROM (VALUES ('SELECT, INSERT, UPDATE, DELETE')) AS rights (write)
 $$;
