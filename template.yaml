@@ -419,6 +419,8 @@ Resources:
         Whoami: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /api/whoami}}
         OwnerTokens: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/owner-tokens}}
         TokenProbe: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/owners/{owner}/_token_probe"}}
+        # The read API's preflights and unknown paths, which would otherwise go to the data plane.
+        OtherOwnerRoutes: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/v1/owners/{proxy+}"}}
         AnythingElse: {Type: HttpApi, Properties: {ApiId: !Ref Api}}
         GetOpenapiJson: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/openapi.json"}}
         GetDocs: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/docs"}}
@@ -435,68 +437,10 @@ Resources:
           OWNER_TOKEN_SECRET_ARN: ""
           SUI_GRAPHQL_SECRET_ARN: ""
       Events:
-        PostRemember: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/remember"}}
-        GetRecall: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/recall"}}
-        PostRecallContext: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/recall/context"}}
-        GetMemories: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/memories"}}
-        GetMemoriesSearch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/memories/search"}}
-        GetMemoriesId: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/memories/{id}"}}
-        PatchMemoriesId: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: PATCH, Path: "/v1/memories/{id}"}}
-        GetMemoriesIdExplain: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/memories/{id}/explain"}}
-        PostMemoriesIdForget: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/memories/{id}/forget"}}
-        PostMemoriesIdRestore: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/memories/{id}/restore"}}
-        PostProjectsProjectIdContext: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/projects/{project_id}/context"}}
-        PostKnowledgeSearch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/knowledge/search"}}
-        GetKnowledgeBases: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/knowledge-bases"}}
-        PostKnowledgeBases: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/knowledge-bases"}}
-        PostKnowledgeBasesIdItems: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/knowledge-bases/{id}/items"}}
-        GetKnowledgeItemsId: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/knowledge-items/{id}"}}
-        GetKnowledgeItemsIdRevisionsRevisionId: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/knowledge-items/{id}/revisions/{revision_id}"}}
-        GetAuthTokenValidate: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/auth/token/validate"}}
-        PostAgentsTemporaryRegister: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/agents/temporary-register"}}
-        PostAgentsRegister: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/agents/register"}}
-        GetAgentsStatus: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/agents/status"}}
-        PostAgentsBindConfirmCurrentUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/agents/bind/confirm-current-user"}}
-        PostAgentsBindDenyCurrentUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/agents/bind/deny-current-user"}}
+        # The function finds the operation. The gateway prefers any more specific route to these.
+        V1: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/v1/{proxy+}"}}
+        ApiV1: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{proxy+}"}}
         GetWellKnownXmemoAgentJson: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/.well-known/xmemo-agent.json"}}
-
-  # The same code under its second prefix. SAM adds a statement to a function's resource policy for
-  # each route, and one policy for both prefixes would pass Lambda's limit of 20 KB.
-  DataPlaneApiFunction:
-    Type: AWS::Serverless::Function
-    DependsOn: Migration
-    Properties:
-      CodeUri: functions/data_plane
-      Role: !GetAtt Identity.Outputs.WriterRoleArn
-      Environment:
-        Variables:
-          DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.WriterSecretArn
-          OWNER_TOKEN_SECRET_ARN: ""
-          SUI_GRAPHQL_SECRET_ARN: ""
-      Events:
-        PostApiRemember: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/remember"}}
-        GetApiRecall: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/recall"}}
-        PostApiRecallContext: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/recall/context"}}
-        GetApiMemories: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/memories"}}
-        GetApiMemoriesSearch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/memories/search"}}
-        GetApiMemoriesId: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/memories/{id}"}}
-        PatchApiMemoriesId: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: PATCH, Path: "/api/v1/memories/{id}"}}
-        GetApiMemoriesIdExplain: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/memories/{id}/explain"}}
-        PostApiMemoriesIdForget: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/memories/{id}/forget"}}
-        PostApiMemoriesIdRestore: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/memories/{id}/restore"}}
-        PostApiProjectsProjectIdContext: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/projects/{project_id}/context"}}
-        PostApiKnowledgeSearch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/knowledge/search"}}
-        GetApiKnowledgeBases: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/knowledge-bases"}}
-        PostApiKnowledgeBases: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/knowledge-bases"}}
-        PostApiKnowledgeBasesIdItems: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/knowledge-bases/{id}/items"}}
-        GetApiKnowledgeItemsId: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/knowledge-items/{id}"}}
-        GetApiKnowledgeItemsIdRevisionsRevisionId: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/knowledge-items/{id}/revisions/{revision_id}"}}
-        GetApiAuthTokenValidate: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/auth/token/validate"}}
-        PostApiAgentsTemporaryRegister: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/agents/temporary-register"}}
-        PostApiAgentsRegister: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/agents/register"}}
-        GetApiAgentsStatus: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/v1/agents/status"}}
-        PostApiAgentsBindConfirmCurrentUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/agents/bind/confirm-current-user"}}
-        PostApiAgentsBindDenyCurrentUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/v1/agents/bind/deny-current-user"}}
 
   McpServerFunction:
     Type: AWS::Serverless::Function

@@ -15,7 +15,7 @@ import redis
 
 from benchmarks.calling_agent import Agent, conversations, handle
 from benchmarks.harness import medians, print_table, stack
-from memory_api.content import terms
+from memory_api.search import indexing
 
 PLAIN_TABLE = """
     CREATE TABLE plain (
@@ -88,7 +88,7 @@ def load(connection, owner, texts):
         writes = [
             {
                 "columns": {"content": text, "path": "chat", "bucket": "default"},
-                "indexed": terms.document(text)._asdict(),
+                "indexed": indexing.memory(text),
             }
             for text in texts[start : start + 200]
         ]

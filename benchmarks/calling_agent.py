@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from urllib.parse import urlencode
 
+from memory_api.admin import run_to_end
 from memory_api.db.connection import database
-from memory_api.operations import run_to_end
 from memory_api_cli.local.events import http_event
 from memory_api_cli.local.gateway import invoke
 

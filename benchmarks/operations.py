@@ -13,9 +13,9 @@ import psutil
 
 from benchmarks import harness, writes
 from memory_api.addresses import random_address
+from memory_api.admin import run_to_end
 from memory_api.chain.deployment import deployment
 from memory_api.db.connection import connect, database
-from memory_api.operations import run_to_end
 from memory_api_cli.local import http
 from memory_api_cli.local.application import LambdaContext, handler_of
 from memory_api_cli.local.chain import LocalChain

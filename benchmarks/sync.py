@@ -12,8 +12,8 @@ from contextlib import suppress
 import psutil
 
 from benchmarks import harness
+from memory_api.admin import run_to_end
 from memory_api.db.connection import database
-from memory_api.operations import run_to_end
 
 SIZES = (100_000, 1_000_000)
 ROWS_A_STATEMENT = 100_000

@@ -11,7 +11,7 @@ import msgspec
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from memory_api.operations.step import OperatorError, Step
+from memory_api.admin.step import OperatorError, Step
 
 # A step may run as long as Lambda allows, and one that made a key must not be sent twice.
 _ONE_LONG_TRY = Config(read_timeout=910, tcp_keepalive=True, retries={"total_max_attempts": 1})

@@ -11,8 +11,8 @@ import httpx
 import tenacity
 
 from memory_api.addresses import random_address
-from memory_api.operations.check import Finding, Problem, Skipped, finding
-from memory_api.operations.step import OperatorError
+from memory_api.admin.check import Finding, Problem, Skipped, finding
+from memory_api.admin.step import OperatorError
 from memory_api_cli.deployed import DeployedStack
 from memory_api_cli.targets import SearchLog
 from memory_api_client.credentials import DelegateKey

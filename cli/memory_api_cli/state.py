@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from memory_api import process
-from memory_api.settings import Settings, settings
+from memory_api.config.settings import Settings, settings
 
 DEFAULT_STATE_DIR = Path(".dev")
 DESCRIPTION = "dev.json"

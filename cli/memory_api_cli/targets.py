@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 import click
 from click.core import ParameterSource
 
-from memory_api import operations
+from memory_api import admin
+from memory_api.admin.step import OperatorError, Step
+from memory_api.config.settings import SettingsError
 from memory_api.db.connection import Database
-from memory_api.operations.step import OperatorError, Step
-from memory_api.settings import SettingsError
 from memory_api_cli.progress import progress_bar
 from memory_api_cli.state import FUNCTIONS_LOG, adopt_settings, running_stack, state_dir_option
 
@@ -105,4 +105,4 @@ def _local_log(state_dir: Path, containing: str, since: float) -> list[str]:
 def _on_database(url: str) -> RunStep:
     database = Database(lambda: url)
     click.get_current_context().call_on_close(database.close)
-    return functools.partial(operations.run_step, database)
+    return functools.partial(admin.run_step, database)

@@ -2,9 +2,9 @@
 
 from memory_api_client import errors
 from memory_api_client.client import Client
+from memory_api_client.connection import Credential
 from memory_api_client.credentials import (
     ApiKey,
-    Credential,
     DelegateKey,
     OwnerToken,
     ServiceCredential,

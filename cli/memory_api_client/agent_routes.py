@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TypeVar
-from uuid import UUID
+from uuid import UUID, uuid4
+
+import msgspec
 
 from memory_api_client.credentials import ApiKey
 from memory_api_client.errors import ConfigurationError
@@ -17,24 +19,33 @@ class AgentRoutes:
         self._connection = feed.connection
         self._named_owner = feed.named_owner
 
-    def call(
+    def write(
         self,
         reply: type[T],
         method: str,
         path: str,
-        values: Mapping[str, object] | None = None,
-        *,
-        repeatable: bool = True,
+        values: Mapping[str, object],
+        idempotency_key: str | None = None,
+    ) -> T:
+        """Applied once, however often it is retried."""
+        key = (idempotency_key or "").strip() or str(uuid4())
+        return self.call(reply, method, path, {**values, "idempotency_key": key})
+
+    def call(
+        self, reply: type[T], method: str, path: str, values: Mapping[str, object] | None = None
     ) -> T:
         if not isinstance(self._connection.credential, ApiKey):
             raise ConfigurationError(
                 f"Only an API key ({ApiKey.variable}) reaches memories' text and knowledge."
             )
         values = {**(values or {}), "team_id": self._team}
-        query, body = (values, None) if method == "GET" else (None, values)
-        return self._connection.call(
-            reply, method, f"/v1{path}", query=query, body=body, repeatable=repeatable
-        )
+        if method != "GET":
+            return self._connection.call(reply, method, f"/v1{path}", body=values)
+        query = {
+            name: msgspec.json.encode(value).decode() if isinstance(value, Mapping) else value
+            for name, value in values.items()
+        }
+        return self._connection.call(reply, method, f"/v1{path}", query=query)
 
     @cached_property
     def _team(self) -> str | None:

@@ -11,9 +11,14 @@ import msgspec
 
 from memory_api_client import credentials
 from memory_api_client.agent_routes import AgentRoutes
-from memory_api_client.connection import PATIENCE_SECONDS, TIMEOUT_SECONDS, Connection, OnRetry
+from memory_api_client.connection import (
+    PATIENCE_SECONDS,
+    TIMEOUT_SECONDS,
+    Connection,
+    Credential,
+    OnRetry,
+)
 from memory_api_client.content import Content
-from memory_api_client.credentials import Credential
 from memory_api_client.errors import ConfigurationError
 from memory_api_client.feed import PAGE_SIZE, Changes, Feed, Page
 from memory_api_client.knowledge import Knowledge

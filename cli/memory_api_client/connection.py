@@ -1,5 +1,6 @@
 """Requests to one server with one credential: each attempt signed afresh, failures retried."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 from urllib.parse import quote, urlencode
@@ -10,7 +11,6 @@ import tenacity
 
 from memory_api import VERSION
 from memory_api_client import errors
-from memory_api_client.credentials import Credential
 from memory_api_client.refusals import error_for
 
 T = TypeVar("T")
@@ -23,6 +23,26 @@ BLIND_ATTEMPTS = 5
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _backoff = tenacity.wait_exponential(multiplier=0.25, max=30) + tenacity.wait_random(0, 0.1)
+
+
+class Credential(ABC):
+    # The environment variable that holds this kind.
+    variable: str
+
+    @abstractmethod
+    def headers(self, request: httpx.Request, connection: "Connection") -> dict[str, str]:
+        """Called for every attempt."""
+
+    @abstractmethod
+    def find_owner(self, connection: "Connection") -> str: ...
+
+    @abstractmethod
+    def advice(self) -> str:
+        """What to check after a 401, which never gives its cause."""
+
+    def renew(self) -> bool:
+        """Called after a 401. True if another attempt could now pass."""
+        return False
 
 
 def checked_url(text: str) -> str:
@@ -74,10 +94,9 @@ class Connection:
         *,
         query: Mapping[str, object] | None = None,
         body: Mapping[str, object] | None = None,
-        repeatable: bool = True,
     ) -> T:
         request = self.build(method, path, query=query, body=body)
-        return self.decode(reply, self.send(request, repeatable=repeatable))
+        return self.decode(reply, self.send(request))
 
     def build(
         self,
@@ -104,11 +123,9 @@ class Connection:
         except httpx.InvalidURL as error:
             raise errors.ConfigurationError(f"That makes no valid URL: {error}") from None
 
-    def send(self, request: httpx.Request, *, repeatable: bool = True) -> httpx.Response:
-        """One that is not `repeatable` is retried only when it surely had no effect."""
-        safe = errors.TemporaryFailure if repeatable else (errors.RateLimited, errors.Unreachable)
+    def send(self, request: httpx.Request) -> httpx.Response:
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(safe),
+            retry=tenacity.retry_if_exception_type(errors.TemporaryFailure),
             wait=lambda state: max(_failure(state).retry_after or 0, _backoff(state)),
             stop=self._gives_up,
             before_sleep=self._announce,
@@ -139,7 +156,7 @@ class Connection:
 
     def checked(self, response: httpx.Response) -> httpx.Response:
         if not response.is_success:
-            raise error_for(response, self.credential)
+            raise error_for(response, self.credential.advice())
         return response
 
     def decode(self, reply: type[T], response: httpx.Response) -> T:

@@ -1,29 +1,21 @@
 """Writing, recalling and changing memories, with their text."""
 
-import uuid
 from collections.abc import Iterator, Mapping
-from typing import Literal, Unpack
+from typing import Unpack
 from urllib.parse import quote
 
-import msgspec
-
-from memory_api_client.agent_routes import AgentRoutes, segment
-from memory_api_client.content_models import (
+from memory_api.memories.replies import (
     Context,
-    Edit,
-    Filters,
-    NewMemory,
+    ForgetMode,
+    Memory,
+    MemoryList,
     ProjectContext,
-    Question,
     Recalled,
     Receipt,
-    StoredMemory,
 )
-
-
-class _Listing(msgspec.Struct):
-    memories: list[StoredMemory]
-    next_offset: int | None
+from memory_api_client.agent_routes import AgentRoutes, segment
+from memory_api_client.arguments import Edit, Listing, NewMemory, Question
+from memory_api_client.errors import ConfigurationError
 
 
 class Content:
@@ -40,9 +32,8 @@ class Content:
         **fields: Unpack[NewMemory],
     ) -> Receipt:
         """Stored once however often it is retried. Your own key extends that across calls."""
-        key = (idempotency_key or "").strip() or str(uuid.uuid4())
-        values = _known(fields, NewMemory, content=content, path=path, idempotency_key=key)
-        return self._routes.call(Receipt, "POST", "/remember", values)
+        values = _known(fields, NewMemory, content=content, path=path)
+        return self._routes.write(Receipt, "POST", "/remember", values, idempotency_key)
 
     def recall(self, query: str, *, limit: int = 10, **filters: Unpack[Question]) -> Recalled:
         """The memories that best answer a question, best first."""
@@ -80,34 +71,33 @@ class Content:
         values = {"durable_query": query, "max_items": max_items, "max_tokens": max_tokens}
         return self._routes.call(ProjectContext, "POST", path, values)
 
-    def list(
-        self, path_prefix: str | None = None, **filters: Unpack[Filters]
-    ) -> Iterator[StoredMemory]:
-        """Newest first. It pages by offset, so a deletion meanwhile can hide another memory."""
-        values = _known(filters, Filters, path_prefix=path_prefix, limit=self._page_size)
-        # A memory stored meanwhile pushes one that was already given onto the next page.
+    def list(self, path_prefix: str | None = None, **filters: Unpack[Listing]) -> Iterator[Memory]:
+        """Newest first. You may change or erase each memory as it comes, and miss no other."""
+        values = _known(filters, Listing, path_prefix=path_prefix, limit=self._page_size)
+        # In order of updates, a memory that you edit can come again.
         given: set[str] = set()
-        offset: int | None = 0
-        while offset is not None:
-            page = self._routes.call(_Listing, "GET", "/memories", values | {"offset": offset})
+        while True:
+            page = self._routes.call(MemoryList, "GET", "/memories", values)
             yield from (memory for memory in page.memories if memory.id not in given)
             given.update(memory.id for memory in page.memories)
-            offset = page.next_offset
+            if page.next_cursor is None:
+                return
+            values["cursor"] = page.next_cursor
 
-    def get(self, memory_id: str) -> StoredMemory:
-        return self._routes.call(StoredMemory, "GET", f"/memories/{segment(memory_id)}")
+    def get(self, memory_id: str) -> Memory:
+        return self._routes.call(Memory, "GET", f"/memories/{segment(memory_id)}")
 
     def update(self, memory_id: str, **changes: Unpack[Edit]) -> Receipt:
         """`expires_at=None` removes the expiry. The server takes any other null as no change."""
         values = _known(changes, Edit)
         if values.get("expires_at", "") is None:
             values["expires_at"] = "never"
-        return self._routes.call(Receipt, "PATCH", f"/memories/{segment(memory_id)}", values)
+        return self._routes.write(Receipt, "PATCH", f"/memories/{segment(memory_id)}", values)
 
     def forget(
         self,
         memory_id: str,
-        mode: Literal["soft_delete", "redact", "hard_delete"] = "soft_delete",
+        mode: ForgetMode = "soft_delete",
         *,
         reason: str | None = None,
         replacement_content: str | None = None,
@@ -115,18 +105,19 @@ class Content:
         """Only a soft delete can be restored."""
         path = f"/memories/{segment(memory_id)}/forget"
         values = {"mode": mode, "reason": reason, "replacement_content": replacement_content}
-        # A repeat of one that worked would be answered "not found". So would a restore's.
-        return self._routes.call(Receipt, "POST", path, values, repeatable=False)
+        return self._routes.write(Receipt, "POST", path, values)
 
     def restore(self, memory_id: str, *, reason: str | None = None) -> Receipt:
         path = f"/memories/{segment(memory_id)}/restore"
-        return self._routes.call(Receipt, "POST", path, {"reason": reason}, repeatable=False)
+        return self._routes.write(Receipt, "POST", path, {"reason": reason})
 
 
 def _known(given: Mapping[str, object], shape: type, **more: object) -> dict[str, object]:
-    # The server ignores a name that it does not know, so a misspelled filter would select all.
     if unknown := sorted(given.keys() - shape.__annotations__.keys()):
         raise TypeError(
             f"unexpected keyword {unknown[0]!r}; choose from {', '.join(shape.__annotations__)}"
         )
+    if given.get("user_id", "") is None:
+        # Left out, it would select everyone's memories, or store one user's as no one's.
+        raise ConfigurationError("user_id is None. Give one, or leave the argument out.")
     return {**given, **more}

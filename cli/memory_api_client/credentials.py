@@ -5,10 +5,8 @@ import re
 import threading
 import time
 import uuid
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 import bech32
 import httpx
@@ -18,34 +16,12 @@ from nacl.signing import SigningKey
 from memory_api import base64url
 from memory_api.addresses import parse_address
 from memory_api.signing import canonical_string
+from memory_api_client.connection import Connection, Credential
 from memory_api_client.errors import ConfigurationError, UnexpectedReply
-
-if TYPE_CHECKING:
-    from memory_api_client.connection import Connection
 
 URL_VARIABLE = "MEMORY_API_URL"
 OWNER_VARIABLE = "MEMORY_API_OWNER"
 ACCOUNT_VARIABLE = "MEMWAL_ACCOUNT_ID"
-
-
-class Credential(ABC):
-    # The environment variable that holds this kind.
-    variable: str
-
-    @abstractmethod
-    def headers(self, request: httpx.Request, connection: "Connection") -> dict[str, str]:
-        """Called for every attempt."""
-
-    @abstractmethod
-    def find_owner(self, connection: "Connection") -> str: ...
-
-    @abstractmethod
-    def advice(self) -> str:
-        """What to check after a 401, which never gives its cause."""
-
-    def renew(self) -> bool:
-        """Called after a 401. True if another attempt could now pass."""
-        return False
 
 
 class DelegateKey(Credential):
@@ -79,10 +55,10 @@ class DelegateKey(Credential):
             "x-account-id": self.account_id,
         }
 
-    def headers(self, request: httpx.Request, connection: "Connection") -> dict[str, str]:
+    def headers(self, request: httpx.Request, connection: Connection) -> dict[str, str]:
         return self.sign(request.method, request.url.raw_path.decode(), request.content)[1]
 
-    def find_owner(self, connection: "Connection") -> str:
+    def find_owner(self, connection: Connection) -> str:
         # Every relayer has this route, because the official SDKs find their owner by it.
         return connection.call(_Stats, "POST", "/api/stats", body={"namespace": "default"}).owner
 
@@ -113,10 +89,10 @@ class OwnerToken(Credential):
         self.owner = claims.owner_address
         self.lifetime = claims.expires_at - claims.issued_at
 
-    def headers(self, request: httpx.Request, connection: "Connection") -> dict[str, str]:
+    def headers(self, request: httpx.Request, connection: Connection) -> dict[str, str]:
         return {"authorization": f"Bearer {self._token}"}
 
-    def find_owner(self, connection: "Connection") -> str:
+    def find_owner(self, connection: Connection) -> str:
         return self.owner
 
     def advice(self) -> str:
@@ -143,7 +119,7 @@ class ServiceCredential(Credential):
         self._renew_at = 0.0
         self._minting = threading.Lock()
 
-    def headers(self, request: httpx.Request, connection: "Connection") -> dict[str, str]:
+    def headers(self, request: httpx.Request, connection: Connection) -> dict[str, str]:
         with self._minting:
             if self._token is None or time.time() >= self._renew_at:
                 self._token = self._mint(connection)
@@ -151,7 +127,7 @@ class ServiceCredential(Credential):
                 self._renew_at = time.time() + 0.9 * self._token.lifetime
             return self._token.headers(request, connection)
 
-    def _mint(self, connection: "Connection") -> OwnerToken:
+    def _mint(self, connection: Connection) -> OwnerToken:
         request = connection.build("POST", "/v1/owner-tokens", body={"owner": self.owner})
         request.headers["x-service-credential"] = self._credential
         minted = connection.decode(_Minted, connection.checked(connection.exchange(request)))
@@ -165,7 +141,7 @@ class ServiceCredential(Credential):
             refused, self._token = self._token, None
         return refused is not None
 
-    def find_owner(self, connection: "Connection") -> str:
+    def find_owner(self, connection: Connection) -> str:
         return self.owner
 
     def advice(self) -> str:
@@ -183,10 +159,10 @@ class ApiKey(Credential):
     def __init__(self, key: str) -> None:
         self._key = _bearer_value(key, f"The API key ({self.variable})")
 
-    def headers(self, request: httpx.Request, connection: "Connection") -> dict[str, str]:
+    def headers(self, request: httpx.Request, connection: Connection) -> dict[str, str]:
         return {"authorization": f"Bearer {self._key}"}
 
-    def find_owner(self, connection: "Connection") -> str:
+    def find_owner(self, connection: Connection) -> str:
         holder = connection.call(_KeyHolder, "GET", "/v1/auth/token/validate")
         return holder.team_id or holder.owner_id
 

@@ -18,18 +18,21 @@ class SyncFileError(MemoryApiError):
 
 
 class RequestFailed(MemoryApiError):
-    """`status` is None if no reply came. `request_id` finds the request in the server's log."""
+    """`status` is None if no reply came. `code` is the server's name for the cause, if it gave
+    one. `request_id` finds the request in the server's log."""
 
     def __init__(
         self,
         message: str,
         *,
         status: int | None = None,
+        code: str | None = None,
         request_id: str | None = None,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message if request_id is None else f"{message} (request {request_id})")
         self.status = status
+        self.code = code
         self.request_id = request_id
         self.retry_after = retry_after
 

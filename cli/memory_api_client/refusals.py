@@ -9,17 +9,19 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from memory_api_client import errors
-from memory_api_client.credentials import Credential
 
 CLOCK_DRIFT_SECONDS = 300
 LONGEST_EXPLANATION = 500
 
 
-def error_for(response: httpx.Response, credential: Credential) -> errors.RequestFailed:
-    kind, message = _diagnose(response, credential)
+def error_for(response: httpx.Response, advice: str) -> errors.RequestFailed:
+    """`advice` is what to check if the credential was refused."""
+    code = printable(response.headers.get("x-error-code", "")) or _relayers_code(response)
+    kind, message = _diagnose(response, code, advice)
     return kind(
         message,
         status=response.status_code,
+        code=code,
         request_id=printable(response.headers.get("x-request-id", "")) or None,
         retry_after=_retry_after(response),
     )
@@ -38,8 +40,18 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
+def _relayers_code(response: httpx.Response) -> str | None:
+    """A relayer sends no codes, but has only one way to refuse each of these requests."""
+    url = response.request.url
+    if response.status_code == 400 and "updated_after" in url.params:
+        return "invalid_cursor"
+    if response.status_code == 403 and "/v1/owners/" in url.path and response.content:
+        return "owner_mismatch"
+    return None
+
+
 def _diagnose(
-    response: httpx.Response, credential: Credential
+    response: httpx.Response, code: str | None, advice: str
 ) -> tuple[type[errors.RequestFailed], str]:
     status, said = response.status_code, _explanation(response)
     answer = f"The server answered {status}: {said or response.reason_phrase}."
@@ -54,15 +66,15 @@ def _diagnose(
                 " the server's, so its signatures are refused. Set the clock, or turn on NTP."
             )
         case 401:
-            return errors.CredentialRefused, credential.advice()
-        case 403 if said == "owner mismatch":
+            return errors.CredentialRefused, advice
+        case 403 if code == "owner_mismatch":
             return errors.WrongOwner, (
                 "The credential is not that owner's, and has no role in a team with that address. "
                 "Name no owner, and it finds its own."
             )
         case 403:
             return errors.Forbidden, f"{answer} Use a credential that is allowed to do this."
-        case 400 if said.startswith(("invalid cursor", "cursor is out of date")):
+        case 400 if code == "invalid_cursor":
             return errors.InvalidCursor, (
                 f"{answer} A cursor belongs to one owner, route and filter. Start without it."
             )

@@ -12,12 +12,10 @@ from memory_api.auth.caller import Surface
 from memory_api.auth.scopes import READ_METADATA
 from memory_api.chain.deployment import deployment
 from memory_api.db.health import check_stores
-from memory_api.errors import NotFound
 from memory_api.feed.query import checked_namespace
 from memory_api.feed.reading import namespace_totals
 from memory_api.web import cors
 from memory_api.web.endpoint import by_route, endpoint, not_found
-from memory_api.web.error_replies import xmemo_error
 from memory_api.web.json_body import json_body
 from memory_api.web.messages import Request, Response, json_response
 
@@ -93,13 +91,13 @@ def token_probe(request: Request) -> Response:
 
 def api_description(request: Request) -> Response:
     # Loaded here and in `api_docs`, so that an SDK's first call does not wait for it.
-    from memory_api.openapi import routes
+    from memory_api.api.openapi import routes
 
     return routes.description(request)
 
 
 def api_docs(request: Request) -> Response:
-    from memory_api.openapi import routes
+    from memory_api.api.openapi import routes
 
     return routes.page(request)
 
@@ -107,8 +105,6 @@ def api_docs(request: Request) -> Response:
 def anything_else(request: Request) -> Response:
     if request.method == "OPTIONS":
         return cors.preflight(request)
-    if request.path.startswith(("/v1/", "/api/v1/")) and not request.path.startswith("/v1/owner"):
-        return xmemo_error(NotFound("no such route, or not with this method"), request)
     return not_found(request)
 
 

@@ -8,10 +8,10 @@ import urllib3
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from memory_api import telemetry
+from memory_api.admin import run_step
+from memory_api.admin.step import OperatorError
+from memory_api.config.settings import SettingsError
 from memory_api.db.connection import database
-from memory_api.operations import run_step
-from memory_api.operations.step import OperatorError
-from memory_api.settings import SettingsError
 
 Json = dict[str, Any]
 

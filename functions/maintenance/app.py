@@ -3,9 +3,9 @@
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from memory_api import telemetry
+from memory_api.config.settings import settings
 from memory_api.db.connection import database
 from memory_api.maintenance.run import maintain
-from memory_api.settings import settings
 
 # Left for the last requests and statements to finish, and for the report.
 MARGIN_SECONDS = 15

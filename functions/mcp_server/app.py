@@ -1,12 +1,12 @@
 """The hosted MCP endpoint, and the OAuth server and pages that lead to it."""
 
-from memory_api.assistant.server import serve
+from memory_api.api.audit import audited
+from memory_api.api.mcp_endpoint import serve
+from memory_api.console.bind import bind
+from memory_api.console.rendering import error_page
 from memory_api.errors import ApiError
 from memory_api.limits import budgets, limiter
 from memory_api.oauth import consent, endpoints
-from memory_api.pages.bind import bind
-from memory_api.pages.rendering import error_page
-from memory_api.rest.audit import audited
 from memory_api.web.endpoint import Route, by_route, endpoint
 from memory_api.web.error_replies import oauth_error, xmemo_error
 from memory_api.web.messages import Request, Response

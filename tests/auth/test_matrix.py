@@ -5,8 +5,8 @@ import uuid
 
 import pytest
 
+from memory_api.api.rest import ROUTES
 from memory_api.auth import scopes
-from memory_api_cli.local.application import routes
 from tests.support.command import run
 from tests.support.oauth import ORIGIN, App
 
@@ -71,7 +71,7 @@ def with_key(key):
 
 
 def test_the_matrix_names_every_data_route_and_scope():
-    served = {key.replace(" /api/v1", " ") for key in routes() if " /api/v1/" in key}
+    served = {key.replace(" /api/v1", " ") for key in ROUTES if " /api/v1/" in key}
     about_credentials = {key for key in served if "/agents/" in key or "/auth/" in key}
     assert served - about_credentials == {route for route, *_ in MATRIX}
     assert set().union(*(allowing for _, _, allowing, _ in MATRIX)) | {"memories.read"} == set(

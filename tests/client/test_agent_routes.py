@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta, timezone
 import httpx
 import pytest
 
+from memory_api.api.rest import ROUTES
 from memory_api.auth import scopes
-from memory_api_client import ApiKey, errors
+from memory_api_client import ApiKey, arguments, errors
 
 
 @pytest.fixture
@@ -64,14 +65,22 @@ def test_remember_stores_once_though_a_reply_is_lost(client, wire):
     assert len(list(client.content.list())) == 3
 
 
-def test_a_write_that_cannot_be_repeated_is_retried_only_if_it_had_no_effect(client, wire):
-    lose_the_first_reply(wire)
-    with pytest.raises(errors.Unavailable):
-        client.knowledge.create_base("lost")
-    wire.on_request("/knowledge-bases", 1, lambda: httpx.Response(429))
-    client.knowledge.create_base("refused at first")
+def test_every_write_is_applied_once_though_its_reply_is_lost(client, wire):
+    def after_a_lost_reply(write, *arguments, **options):
+        lose_the_first_reply(wire)
+        return write(*arguments, **options)
 
-    assert [base.name for base in client.knowledge.bases()] == ["lost", "refused at first"]
+    content, knowledge = client.content, client.knowledge
+    base = after_a_lost_reply(knowledge.create_base, "once").knowledge_base_id
+    after_a_lost_reply(knowledge.add, base, "Pumps", "Restart the pump")
+    made = content.remember("tea", "p").id
+    assert after_a_lost_reply(content.update, made, content="mate").version == 2
+    assert after_a_lost_reply(content.forget, made).version == 3
+    assert after_a_lost_reply(content.restore, made).version == 4
+    assert after_a_lost_reply(content.forget, made, "hard_delete").status == "erased"
+
+    assert [each.name for each in knowledge.bases()] == ["once"]
+    assert len(list(knowledge.search("pump"))) == 1
 
 
 def test_questions_are_answered_under_their_filters(client):
@@ -153,3 +162,38 @@ def test_an_expiry_of_none_removes_it(client):
     made = client.content.remember("tea", "p", expires_at="2999-01-01T00:00:00Z")
     client.content.update(made.id, expires_at=None)
     assert client.content.get(made.id).expires_at is None
+
+
+def test_erasing_in_a_loop_over_a_list_leaves_only_what_was_not_listed(client):
+    content = client.content
+    for n in range(7):
+        content.remember(f"Note {n}", "p", user_id="alice", metadata={"keep": False})
+    kept = content.remember("Note", "p", user_id="bob", metadata={"keep": False}).id
+
+    for memory in content.list(user_id="alice", metadata={"keep": False}):
+        content.forget(memory.id, "hard_delete")
+
+    assert [memory.id for memory in content.list()] == [kept]
+    with pytest.raises(errors.ConfigurationError, match="user_id is None"):
+        content.recall("note", user_id=None)
+
+
+def test_a_refusal_has_the_servers_code(client):
+    client.content.remember("tea", "p", idempotency_key="k")
+    with pytest.raises(errors.InvalidRequest) as refused:
+        client.content.remember("mate", "p", idempotency_key="k")
+    assert (refused.value.status, refused.value.code) == (409, "idempotency_key_reused")
+
+
+@pytest.mark.parametrize(
+    ("keywords", "route", "elsewhere"),
+    [
+        (arguments.NewMemory, "POST /v1/remember", "content path idempotency_key"),
+        (arguments.Question, "GET /v1/recall", "query limit explain"),
+        (arguments.Listing, "GET /v1/memories", "path_prefix limit cursor offset"),
+        (arguments.Edit, "PATCH /v1/memories/{id}", "memory_id idempotency_key status"),
+    ],
+)
+def test_the_clients_keywords_are_the_routes_fields(keywords, route, elsewhere):
+    fields = ROUTES[route].request.model_fields.keys() - {"team_id", *elsewhere.split()}
+    assert keywords.__annotations__.keys() == fields

@@ -24,7 +24,8 @@ def assert_index_exact(service):
         (TABLE expected EXCEPT ALL TABLE held) UNION ALL (TABLE held EXCEPT ALL TABLE expected)
         UNION ALL
         SELECT id, documents, 'totals' FROM memory_api.corpora c
-        WHERE kind = 'memories' AND (documents, total_length) <> (
-            SELECT count(*), coalesce(sum(length), 0) FROM memory_api.memories WHERE corpus = c.id)
+        WHERE kind = 'memories' AND (documents, total_length, bytes) <> (
+            SELECT count(*), coalesce(sum(length), 0), coalesce(sum(memory_api.memory_cost(m)), 0)
+            FROM memory_api.memories m WHERE corpus = c.id)
     """).fetchall()
     assert wrong == []

@@ -55,7 +55,9 @@ def test_mixed_writers_to_one_owner_neither_deadlock_nor_lose_a_change(agent):
             lambda: agent.get("/v1/recall", query=text),
         ])().status_code  # fmt: skip
 
-    assert set(together(300, act)) <= {200, 201, 404}
+    assert set(together(300, act)) <= {200, 201, 404, 409}
+    holders = [(m["bucket"], m["semantic_key"]) for m in agent.results("*", limit=500)]
+    assert max(Counter(each for each in holders if each[1]).values(), default=1) == 1
     stored = {m["id"]: (m["bucket"], len(m["content"])) for m in agent.results("*", limit=500)}
     fed = agent.feed(limit=500)["memories"]
     assert {m["memory_id"]: (m["namespace_id"], m["size"]) for m in fed} == stored
@@ -66,7 +68,8 @@ def test_moved_memories_keep_their_ids_keys_and_words(agent, sandbox, service):
     moved = sandbox.remember("sandbox tea", semantic_key="drink", idempotency_key="one")
     sandbox.remember("other", idempotency_key="both")
     assert service.value("SELECT memory_api.move_content(%s, %s)", sandbox.owner, agent.owner) == 2
-    assert sorted(agent.recall("tea")) == ["own tea", "sandbox tea"]
+    assert agent.recall("tea") == ["sandbox tea"]
+    assert agent.recall("tea", status="deleted") == ["own tea"]
     assert sandbox.recall("*") == []
     assert moved in [memory["memory_id"] for memory in agent.feed()["memories"]]
     retried = agent.try_remember("sandbox tea", semantic_key="drink", idempotency_key="one")

@@ -9,7 +9,8 @@ from statistics import fmean
 
 import pytest
 
-from memory_api.content import periods, ranking, terms
+from memory_api.memories import periods
+from memory_api.search import indexing, ranking
 from tests.content.writer import Writer, ok
 
 # Each query must find its own memory first, among all of these.
@@ -82,7 +83,7 @@ def test_another_owners_memories_change_no_score(agent, service):
 
 
 def store_at_once(agent, memories):
-    writes = [{"columns": m, "indexed": terms.document(m["content"])._asdict()} for m in memories]
+    writes = [{"columns": m, "indexed": indexing.memory(m["content"])} for m in memories]
     agent.service.value(
         "SELECT count(memory_api.remember(%s, write)) FROM jsonb_array_elements(%s) AS write",
         agent.owner,

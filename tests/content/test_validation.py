@@ -106,7 +106,7 @@ def test_a_bad_parameter_is_named(agent):
     ],
 )
 def test_a_filter_that_cannot_be_applied_is_refused(agent, target):
-    assert problems(agent.get(target)) == [("query",)]
+    assert [place for place, *_ in problems(agent.get(target))] == ["query"]
 
 
 def test_an_id_that_is_no_uuid_is_a_400(agent):

@@ -15,8 +15,8 @@ import pytest
 import trustme
 from moto import mock_aws
 
+from memory_api.admin import run_to_end
 from memory_api.db.connection import Database
-from memory_api.operations import run_to_end
 from memory_api_cli.local import servers
 from memory_api_cli.local.stack import RELAYER_TABLES
 from tests.deploy.deployment import Deployment

@@ -4,10 +4,10 @@ import time
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
-from memory_api import secret_store, secrets
 from memory_api.auth import owner_tokens
+from memory_api.config import secrets, secrets_manager
+from memory_api.config.settings import SettingsError, load
 from memory_api.db.connection import database
-from memory_api.settings import SettingsError, load
 from tests.deploy.deployment import KINDS
 from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET
 
@@ -21,14 +21,14 @@ def later(wait):
 
     def later(seconds):
         wait(seconds)
-        secret_store.provider().clear_cache()
+        secrets_manager.provider().clear_cache()
 
     return later
 
 
 def count_calls():
     calls = []
-    events = secret_store.provider().client.meta.events
+    events = secrets_manager.provider().client.meta.events
     events.register("before-call.*.*", lambda model, **_: calls.append(model.name))
     return calls
 
@@ -37,7 +37,7 @@ def cut_off_secrets_manager():
     def refuse(**_):
         raise EndpointConnectionError(endpoint_url="nowhere")
 
-    secret_store.provider().client.meta.events.register("before-call.*.*", refuse)
+    secrets_manager.provider().client.meta.events.register("before-call.*.*", refuse)
 
 
 def drop_connections(service):
@@ -67,7 +67,7 @@ def test_a_running_function_survives_the_rotation_of_its_database_password(stack
     login = json.loads(stack.text("reader")) | {"password": "second"}
 
     stack.put("reader", login)
-    secret_store.provider().clear_cache()
+    secrets_manager.provider().clear_cache()
     drop_connections(service)
     assert user.get().status_code == 200, "the server is one password behind"
 
@@ -122,7 +122,7 @@ def test_no_token_is_signed_with_a_secret_that_another_function_may_not_know(sta
     stack.become("reader")
     assert secrets.owner_token_secrets() == [TOKEN_SECRET.encode(), NEW_SECRET.encode()]
 
-    later(secret_store.REFRESH_SECONDS + 1)
+    later(secrets_manager.REFRESH_SECONDS + 1)
     assert secrets.owner_token_secrets() == [NEW_SECRET.encode(), TOKEN_SECRET.encode()]
 
 
@@ -132,7 +132,7 @@ def test_rotating_twice_ends_a_leaked_secret(stack, user, service, later):
     for _ in range(2):
         stack.invoke_admin({"operation": "rotate", "arguments": {"secret": "owner-tokens"}})
 
-    later(secret_store.REFRESH_SECONDS)
+    later(secrets_manager.REFRESH_SECONDS)
     assert service.get(user.path(), user.bearer()).status_code == 401
     assert service.get(user.path(), user.bearer(secret=stack.text("token"))).status_code == 200
 

@@ -9,8 +9,8 @@ from collections import defaultdict
 import pytest
 
 from memory_api import errors, telemetry
+from memory_api.config.settings import load
 from memory_api.maintenance.run import COUNTS
-from memory_api.settings import load
 from memory_api_cli.local.application import routes
 from memory_api_cli.state import SETTING_NAMES
 from tests.deploy.cloudformation import PSEUDO, Refused, Stack

@@ -2,15 +2,21 @@ import ssl
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlsplit
 
-import psycopg
 import pytest
 from cryptography import x509
 
-from memory_api.db import tls
+from memory_api.config import tls
+from memory_api.config.settings import SettingsError
 from memory_api.db.connection import database
-from memory_api.settings import SettingsError
+from memory_api.errors import DatabaseDown
 
 RDS = "db.c1a2b3.eu-west-1.rds.amazonaws.com"
+
+
+def refusal():
+    with pytest.raises(DatabaseDown) as outage:
+        database().read("SELECT 1")
+    return str(outage.value.__cause__)
 
 
 def test_both_stores_are_reached_over_verified_tls(stack, user, authority, monkeypatch):
@@ -23,20 +29,17 @@ def test_both_stores_are_reached_over_verified_tls(stack, user, authority, monke
 
 def test_a_database_that_no_known_authority_vouches_for_is_refused(stack):
     stack.become("reader", DATABASE_URL=stack.place)
-    with pytest.raises(psycopg.OperationalError, match="certificate verify failed"):
-        database().read("SELECT 1")
+    assert "certificate verify failed" in refusal()
 
 
 def test_a_database_with_another_hosts_certificate_is_refused(stack):
     stack.become("reader", DATABASE_URL=stack.database_url.replace("localhost", "127.0.0.1"))
-    with pytest.raises(psycopg.OperationalError, match="does not match host name"):
-        database().read("SELECT 1")
+    assert "does not match host name" in refusal()
 
 
 def test_a_database_without_tls_is_refused(stack, postgres):
     stack.become("reader", DATABASE_URL=f"postgresql://127.0.0.1:{postgres.port}/postgres")
-    with pytest.raises(psycopg.OperationalError, match="does not support SSL"):
-        database().read("SELECT 1")
+    assert "does not support SSL" in refusal()
 
 
 def test_a_cache_that_cannot_be_verified_is_refused(stack, service, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 from psycopg import Cursor
 from psycopg.conninfo import make_conninfo
 
-from memory_api import secrets
+from memory_api.config import secrets
 from memory_api.db import connection, roles
 from memory_api_cli.local import application
 

@@ -78,7 +78,7 @@ def test_a_read_function_loads_only_what_it_uses(function):
         "starlette",
         "boto3",
         "memory_api_cli",
-        "memory_api.content",
+        "memory_api.search",
     }
     assert unwanted.isdisjoint(loaded)
     assert ("psycopg" in loaded) == (function != "agents")

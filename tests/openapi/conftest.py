@@ -11,9 +11,10 @@ def world(service, monkeypatch):
 
     def checked(event):
         reply = send(event)
-        contract.check_reply(event["routeKey"], reply)
+        key, path_values = contract.route_of(event)
+        contract.check_reply(key, reply)
         if reply.is_success:
-            contract.check_request(event["routeKey"], event)
+            contract.check_request(key, path_values, event)
         return reply
 
     monkeypatch.setattr(service, "send", checked)

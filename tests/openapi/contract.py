@@ -5,7 +5,8 @@ from urllib.parse import parse_qsl
 
 from jsonschema import Draft202012Validator
 
-from memory_api.openapi import DESCRIPTION
+from memory_api.api import rest
+from memory_api.api.openapi import DESCRIPTION
 from memory_api_cli.local.events import reply_body
 
 DOCUMENT = json.loads(DESCRIPTION.read_text())
@@ -35,6 +36,13 @@ def validate(value, schema):
     _VALIDATOR.evolve(schema=schema).validate(value)
 
 
+def route_of(event):
+    """The operation's key and its path's values. Agents' routes share one route of the gateway."""
+    if event["routeKey"] in OPERATIONS:
+        return event["routeKey"], event.get("pathParameters", {})
+    return rest.route_of(event["requestContext"]["http"]["method"], event["rawPath"])
+
+
 def check_reply(key, reply):
     replies = OPERATIONS[key]["responses"]
     assert str(reply.status_code) in replies, f"{key}: {reply.status_code} is not described"
@@ -57,10 +65,10 @@ def check_reply(key, reply):
     validate(body, described["content"][media_type]["schema"])
 
 
-def check_request(key, event):
+def check_request(key, path_values, event):
     """For a request that succeeded: the description must have allowed it."""
     operation = OPERATIONS[key]
-    given = {"path": event.get("pathParameters", {})}
+    given = {"path": path_values}
     given["query"] = dict(parse_qsl(event["rawQueryString"]))
     for place, values in given.items():
         described = {p["name"]: p for p in operation.get("parameters", ()) if p["in"] == place}

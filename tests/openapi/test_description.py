@@ -7,9 +7,11 @@ import sys
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
+from memory_api.api import rest
+from memory_api.api.openapi import DESCRIPTION, build
 from memory_api.limits import budgets
-from memory_api.openapi import DESCRIPTION, build
 from memory_api_cli.local import application
+from memory_api_cli.local.events import http_event
 from tests.openapi.contract import DOCUMENT, OPERATIONS, resolved, validate
 
 
@@ -31,8 +33,16 @@ def test_it_is_valid_openapi_3_1():
     assert [error.message for error in OpenAPIV31SpecValidator(DOCUMENT).iter_errors()] == []
 
 
-def test_it_has_exactly_the_templates_routes():
-    assert OPERATIONS.keys() == application.routes().keys() - {application.DEFAULT_ROUTE}
+def test_it_has_exactly_the_routes_that_are_served():
+    own = {key for key, function in application.routes().items() if function != "data_plane"}
+    # These only give a 404 in the read API's shape.
+    own -= {application.DEFAULT_ROUTE, "ANY /v1/owners/{proxy+}"}
+    assert OPERATIONS.keys() == own | rest.ROUTES.keys()
+
+
+def test_the_gateway_sends_every_declared_operation_to_the_data_plane():
+    for key in rest.ROUTES:
+        assert application.routes()[http_event(*key.split())["routeKey"]] == "data_plane", key
 
 
 def test_every_operation_and_parameter_is_explained():
@@ -89,7 +99,7 @@ from memory_api_cli.local.application import handler_of
 handler_of("access")
 print(json.dumps([name for name in sys.modules if "openapi" in name]))
 del sys.modules["yaml"]
-import memory_api.openapi.routes
+import memory_api.api.openapi.routes
 print(json.dumps([name for name in ("yaml", "pydantic", "mcp") if name in sys.modules]))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)

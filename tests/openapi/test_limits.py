@@ -48,6 +48,8 @@ def test_a_value_at_a_stated_limit_is_taken_and_the_next_is_refused(world):
     def status(key, place, name, value):
         call = world.call(key)
         values = getattr(call, place) | NEEDS.get(name, {}) | {name: value}
+        if name == "idempotency_key":
+            values[name] = (key + value)[: len(value)]
         security = {"ApiKey": scopes.ALL} if "ApiKey" in call.security else call.security
         return world.send(replace(call, security=security, **{place: values})).status_code
 

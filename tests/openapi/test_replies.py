@@ -9,8 +9,8 @@ import pytest
 from jsonschema import ValidationError
 
 from memory_api.addresses import random_address
+from memory_api.api.inputs import MOST_BODY_BYTES
 from memory_api.auth import scopes
-from memory_api.rest.inputs import MOST_BODY_BYTES
 from tests.openapi import contract
 from tests.openapi.contract import OPERATIONS
 from tests.support import oauth

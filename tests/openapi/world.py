@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlencode
 
 from memory_api.auth import scopes
-from memory_api.settings import Settings
+from memory_api.config.settings import Settings
 from tests.openapi.contract import OPERATIONS
 from tests.support import oauth
 from tests.support.oauth import ORIGIN

@@ -18,9 +18,7 @@ from memory_api_cli.local.gateway import invoke
 PATIENCE_SECONDS = 120
 
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(
-    [__name__, "memory_api.auth.admission", "memory_api.rest.memories"]
-)
+_processes.set_forkserver_preload([__name__, "memory_api.auth.admission", "memory_api.api.rest"])
 _start = None
 
 

@@ -23,9 +23,8 @@ PROMISE = "Prompt and closed"
 
 # For each caller: the status, and Retry-After.
 FINE = (200, None)
-POSTGRES_DOWN = dict.fromkeys(
-    ("signature", "owner token", "API key", "agent's write"), (500, None)
-) | {
+POSTGRES_DOWN = dict.fromkeys(("signature", "owner token", "API key"), (500, "5")) | {
+    "agent's write": (503, "5"),
     "signed /agents": FINE,
     "health": (503, None),
 }
@@ -183,7 +182,7 @@ CHAIN_FAULTS = {
 
 
 @pytest.mark.parametrize("fault", POSTGRES_FAULTS)
-def test_postgres_down_is_a_prompt_500(rig, fault):
+def test_postgres_down_is_a_prompt_refusal(rig, fault):
     rig.endure(POSTGRES_FAULTS[fault], POSTGRES_DOWN)
 
 
@@ -247,7 +246,7 @@ def test_a_write_that_meets_the_stall_first_is_refused_as_promptly(rig):
     def attempt():
         rig.expect("agent's write")
         with rig.postgres.stalled():
-            return rig.expect("agent's write", (500, None))
+            return rig.expect("agent's write", (503, "5"))
 
     require_prompt(attempt)
 
@@ -259,7 +258,7 @@ def test_a_write_whose_reply_is_lost_is_stored_once_however_it_is_retried(rig):
 
     statuses = [agent.post("/v1/remember", note).status_code for _ in range(2)]
 
-    assert statuses == [500, 200]
+    assert statuses == [503, 200]
     assert len(agent.get(f"/v1/owners/{agent.owner}/memories").json()["memories"]) == 1
 
 
@@ -301,7 +300,7 @@ def test_requests_that_give_up_on_a_lock_leave_no_backend_waiting(rig):
         outages.postgres_tables_locked(rig.postgres),
         psycopg.connect(rig.postgres.url, autocommit=True) as observer,
     ):
-        require_prompt(lambda: rig.expect("signature", (500, None)))
+        require_prompt(lambda: rig.expect("signature", (500, "5")))
         patience = time.monotonic() + 10
         while observer.execute(waiting).fetchone() != (0,):
             assert time.monotonic() < patience, "each such request would use up a connection"

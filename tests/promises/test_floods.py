@@ -3,12 +3,17 @@
 import gc
 import secrets
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from nacl.signing import SigningKey
 
 from memory_api.addresses import random_address
+from memory_api.auth import screening
 from memory_api.auth.api_keys import new_key
+from memory_api.auth.screening import PAUSE_SECONDS
+from memory_api.db.connection import Database
 from memory_api.limits import limiter
 from memory_api.process import Recent
 from memory_api.web import endpoint
@@ -18,11 +23,13 @@ from tests.support.service import User
 
 PROMISE = "Flood"
 LOOKUPS_PER_MINUTE = 20
+VALIDATE = "/v1/auth/token/validate"
 
 
 @pytest.fixture(autouse=True)
 def quick_refusals(service, monkeypatch):
     monkeypatch.setattr(endpoint, "REFUSAL_SECONDS", 0)
+    monkeypatch.setattr(screening, "PAUSE_SECONDS", 0.002)
     service.configure(
         CHAIN_UNKNOWN_LOOKUPS_PER_MINUTE=LOOKUPS_PER_MINUTE, READ_API_RATE_LIMIT_PER_MINUTE=200
     )
@@ -30,6 +37,11 @@ def quick_refusals(service, monkeypatch):
 
 def cached_entries():
     return sum(len(each._entries) for each in gc.get_objects() if type(each) is Recent)
+
+
+def lasting_keys(service):
+    """A made-up API key is remembered for some seconds."""
+    return sum(not 0 < service.redis.ttl(key) <= 10 for key in service.redis.scan_iter())
 
 
 def made_up_credentials(service, victim, agent):
@@ -52,7 +64,7 @@ def check_flood(service, victim, wait, rounds):
     assert [call().status_code for call in callers] == [200] * 3
     gc.collect()
     started, reads = time.monotonic(), len(service.chain.requests)
-    keys, entries = service.redis.dbsize(), cached_entries()
+    keys, entries = lasting_keys(service), cached_entries()
 
     for number in range(rounds):
         for headers in made_up_credentials(service, victim, agent):
@@ -63,7 +75,7 @@ def check_flood(service, victim, wait, rounds):
     reads = len(service.chain.requests) - reads
     require(reads <= most, PROMISE, f"{reads} chain reads")
     # Each look-up leaves a reading and its address's budget, and all share one more budget.
-    require(service.redis.dbsize() - keys <= 2 * most + 1, PROMISE, "Redis grew")
+    require(lasting_keys(service) - keys <= 2 * most + 1, PROMISE, "Redis grew")
     require(cached_entries() - entries <= most, PROMISE, "the process's caches grew")
     # The victim's account must now be read again, by a new process, with no look-ups left.
     wait(31)
@@ -96,6 +108,25 @@ def test_a_real_key_far_over_its_budget_cannot_fill_redis_with_nonces(service, u
 
     assert len(service.redis.keys("nonce:*")) == 1 + 1000 + statuses.count(200)
     assert service.get(user.path(), refused).status_code == 401
+
+
+def test_made_up_api_keys_share_their_queries_and_good_keys_pass(service, monkeypatch):
+    known, newcomers = service.new_key("memory:read"), [service.new_key("*") for _ in range(5)]
+    assert known.get(VALIDATE).status_code == 200
+    monkeypatch.setattr(screening, "PAUSE_SECONDS", PAUSE_SECONDS)
+    queries, read = [], Database.read
+    monkeypatch.setattr(Database, "read", lambda *given: queries.append(1) or read(*given))
+    keys = [new_key() for _ in range(400)]
+    for place, agent in enumerate((known, *newcomers)):
+        keys.insert(20 + 60 * place, agent.key)
+    started = time.monotonic()
+
+    with ThreadPoolExecutor(40) as threads:
+        replies = threads.map(lambda key: service.get(VALIDATE, {"x-api-key": key}), keys)
+        statuses = Counter(reply.status_code for reply in replies)
+
+    assert statuses == {401: 400, 200: 6}
+    assert len(queries) <= (time.monotonic() - started) / PAUSE_SECONDS + 12
 
 
 def test_a_cache_in_the_process_has_a_fixed_size():

@@ -1,6 +1,7 @@
 """Fresh: a walk that ends has all that was committed before it began, and all of it is durable.
 The histories check every walk for it too."""
 
+import psutil
 import pytest
 
 from memory_api.feed import pages, reading
@@ -140,6 +141,9 @@ class TestACrash:
         replica = Replica(user)
         for number in range(3):
             service.db.execute("CHECKPOINT")
+            # A commit can wake it early, whatever its delay.
+            writer = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"
+            psutil.Process(service.value(writer)).suspend()
             user.store(f"before {number}")
             replica.poll()
             with postgres.killed():

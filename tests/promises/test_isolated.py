@@ -8,9 +8,10 @@ from urllib.parse import urlencode
 
 import pytest
 
-from memory_api.assistant.tools import TOOLS
+from memory_api.api.catalog import TOOLS
+from memory_api.api.rest import ROUTES
 from memory_api.auth import scopes, spaces
-from memory_api_cli.local.application import DEFAULT_ROUTE, routes
+from tests.openapi.contract import OPERATIONS
 from tests.promises.sabotage import break_python, break_sql
 from tests.promises.verdict import caught, require
 from tests.support import oauth
@@ -80,14 +81,16 @@ class Space:
         return achieved
 
     def _route_attempts(self):
-        for key, function in routes().items():
+        for key in OPERATIONS:
             # The /api/v1 routes are the same objects as those under /v1.
-            if key == DEFAULT_ROUTE or "/api/v1/" in key or function == "mcp_server":
+            if re.search("/api/v1/|/mcp|/oauth|/.well-known/", key):
                 continue
             method, path = key.split()
+            known = ROUTES[key].request.model_fields if key in ROUTES else ANY_BODY
+            usual = {name: value for name, value in ANY_BODY.items() if name in known}
             changes = method != "GET" and path.startswith("/v1/memories/{id}")
             for team in ({}, {"team_id": self.address}):
-                for fields in CHANGES if changes else [ANY_BODY]:
+                for fields in CHANGES if changes else [usual]:
                     for deleted in (False, True) if changes else (False,):
                         target = self._filled(path, deleted)
                         if method == "GET":
@@ -97,7 +100,7 @@ class Space:
                             yield method, target, json.dumps(fields | team).encode()
 
     def _tool_attempts(self):
-        for (name, tool), team in product(TOOLS.items(), (None, self.address)):
+        for (name, (tool, _)), team in product(TOOLS.items(), (None, self.address)):
             for mode in ("soft", "hard") if "mode" in tool.arguments else (None,):
                 known = ANY_BODY | {"team_id": team, "mode": mode, "content": "changed"}
                 known["memory_id"] = self._ids[name == "restore_memory"]
@@ -248,7 +251,7 @@ def test_a_team_is_reached_only_by_a_key_with_an_active_role(service, user, team
 
 def test_the_checker_catches_a_path_that_is_trusted(service, personal, monkeypatch):
     break_python(
-        monkeypatch, spaces.readable_feed, 'raise Forbidden("owner mismatch")', "return owner"
+        monkeypatch, spaces.readable_feed, "raise Forbidden(", "return owner or Forbidden("
     )
 
     with caught("Isolated"):

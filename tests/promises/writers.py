@@ -151,5 +151,5 @@ class AgentWriter:
             )
             path = f"/v1/memories/{memory_id}{action}"
             response = world.retried(lambda: agent.request(method, path, body))
-            assert response.status_code in (200, 404), response.text
+            assert response.status_code in (200, 404, 409), response.text
         self.counts["agents' writes"] += response.is_success

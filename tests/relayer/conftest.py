@@ -1,8 +1,8 @@
 import psycopg
 import pytest
 
+from memory_api.admin import attach
 from memory_api.feed import scans
-from memory_api.operations import attach
 from memory_api_cli.local.stack import RELAYER_TABLES
 
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from memory_api.admin import attach, run_step
 from memory_api.db import locks
 from memory_api.db.connection import database
-from memory_api.operations import attach, run_step
 from tests.support.command import run
 from tests.support.service import Replica
 

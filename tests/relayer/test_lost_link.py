@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pytest
 
+from memory_api.admin import run_step, verify
+from memory_api.admin.step import OperatorError
 from memory_api.db.connection import database
-from memory_api.operations import run_step, verify
-from memory_api.operations.step import OperatorError
 from memory_api_cli.local import servers
 from memory_api_cli.local.application import LambdaContext, handler_of
 from tests.support.command import run

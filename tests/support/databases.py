@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
+from memory_api.admin import run_to_end
 from memory_api.db.connection import Database
-from memory_api.operations import run_to_end
 from memory_api_cli.local.stack import RELAYER_TABLES
 
 

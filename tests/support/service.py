@@ -16,9 +16,9 @@ from nacl.signing import SigningKey
 
 from memory_api import process
 from memory_api.addresses import random_address
+from memory_api.admin import run_to_end
 from memory_api.db.connection import database
 from memory_api.feed import outbox
-from memory_api.operations import run_to_end
 from memory_api_cli.local.events import http_event, reply_body
 from memory_api_cli.local.gateway import invoke
 

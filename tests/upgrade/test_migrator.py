@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from memory_api.admin.step import OperatorError
 from memory_api.db import locks, migrate, stored_routines
 from memory_api.db.connection import connect
-from memory_api.operations.step import OperatorError
 from tests.support.command import eventually, run
 
 OVERLOADS = "SELECT array_agg(pg_get_function_arguments(oid)) FROM pg_proc WHERE proname = 'extra'"

@@ -58,6 +58,10 @@ class Running:
 _LIVE_IDS = """
     SELECT id FROM vector_entries UNION SELECT id FROM memory_api.memories WHERE deleted_at IS NULL
 """
+_UNCOUNTED_STORAGE = """
+    SELECT owner FROM memory_api.corpora c WHERE kind = 'memories' AND bytes <> (
+        SELECT sum(memory_api.memory_cost(m)) FROM memory_api.memories m WHERE corpus = c.id)
+"""
 
 
 @contextmanager
@@ -198,6 +202,8 @@ def test_an_upgrade_under_load_keeps_the_database_the_cursors_and_the_sync_file(
             } == new.live_ids()
 
         assert note["id"] in new.agent.get("/v1/recall", query="What does Ana drink").text
+        assert new.agent.post(f"/v1/memories/{note['id']}/forget").status_code == 200
+        assert new.db.execute(_UNCOUNTED_STORAGE).fetchall() == []
         for command in ("verify", "sweep", "check"):
             assert run(command, "--state-dir", state).exit_code == 0, command
         assert (

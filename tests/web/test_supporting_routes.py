@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memory_api.settings import SettingsError, load
+from memory_api.config.settings import SettingsError, load
 from memory_api_cli.local.chain import LOCAL_IDS
 from memory_api_cli.local.servers import free_port
 

@@ -3,7 +3,7 @@ import sys
 
 import click
 
-from memory_api.operations.check import Finding
+from memory_api.admin.check import Finding
 from memory_api_cli.outside_checks import check_account, check_api
 from memory_api_cli.targets import Target, operator_command
 

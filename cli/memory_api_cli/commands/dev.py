@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 import psycopg
 
+from memory_api.admin.step import OperatorError
 from memory_api.auth import owner_tokens
+from memory_api.config.settings import SettingsError
 from memory_api.db.locks import LockHeld
 from memory_api.db.migrate import MigrationError
-from memory_api.operations.step import OperatorError
-from memory_api.settings import SettingsError
 from memory_api_cli.local.servers import ServerError
 from memory_api_cli.local.stack import local_stack
 from memory_api_cli.state import DESCRIPTION, FUNCTIONS_LOG, Description, state_dir_option

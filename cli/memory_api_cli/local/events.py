@@ -71,6 +71,12 @@ def _match(method: str, path: str) -> tuple[str, dict[str, str]]:
 
 @cache
 def _patterns() -> list[tuple[str, str, re.Pattern[str]]]:
-    # The gateway prefers a literal segment to a variable one.
-    keys = sorted(routes().keys() - {DEFAULT_ROUTE}, key=lambda key: (key.count("{"), key))
-    return [(key, key.split()[0], compile_path(key.split()[1])[0]) for key in keys]
+    # The gateway prefers a literal segment to a variable one, and either to a greedy route.
+    keys = sorted(
+        routes().keys() - {DEFAULT_ROUTE},
+        key=lambda key: ("+}" in key, key.count("{"), -key.count("/"), key),
+    )
+    paths = (key.split()[1].replace("+}", ":path}") for key in keys)
+    return [
+        (key, key.split()[0], compile_path(path)[0]) for key, path in zip(keys, paths, strict=True)
+    ]

@@ -13,11 +13,11 @@ import filelock
 
 from memory_api import process, telemetry
 from memory_api.addresses import random_address
+from memory_api.admin import run_to_end
 from memory_api.auth import api_keys, scopes
 from memory_api.chain.deployment import PUBLIC_NETWORKS, deployment
 from memory_api.db.connection import Connection, connect, database
 from memory_api.db.migrate import migrate
-from memory_api.operations import run_to_end
 from memory_api_cli import state
 from memory_api_cli.local import demo, http, servers
 from memory_api_cli.local.application import LambdaContext, handler_of
@@ -52,18 +52,18 @@ def local_stack(
         except filelock.Timeout:
             raise servers.ServerError(f"A local stack is already running in {folder}") from None
         (folder / state.DESCRIPTION).unlink(missing_ok=True)
-        kept = _kept_secrets(folder)
+        saved = _saved_secrets(folder)
         gateway_socket = running.enter_context(http.listen(port))
         chain_socket = running.enter_context(http.listen())
-        env = _environment(kept, chain_url, http.url_of(chain_socket))
+        env = _environment(saved, chain_url, http.url_of(chain_socket))
         env["PUBLIC_URL"] = http.url_of(gateway_socket)
         adopt_settings(env)
 
         own_database = database_url is None
         if database_url is None:
-            postgres = servers.postgres_server(folder / "postgres", kept["password"])
+            postgres = servers.postgres_server(folder / "postgres", saved["password"])
             database_url = running.enter_context(postgres).url
-        redis = running.enter_context(servers.redis_server(folder / "redis", kept["password"]))
+        redis = running.enter_context(servers.redis_server(folder / "redis", saved["password"]))
         env |= {"DATABASE_URL": database_url, "REDIS_URL": redis.url}
         adopt_settings(env)
         running.callback(process.start_afresh)
@@ -72,7 +72,7 @@ def local_stack(
         ids = deployment()
         assert ids is not None
         ledger = Ledger(folder / state.LEDGER)
-        account = {name: kept[name] for name in ("owner", "account_id", "delegate_key")}
+        account = {name: saved[name] for name in ("owner", "account_id", "delegate_key")}
         demo.open_account(ledger, **account)
         with connect(database_url) as connection:
             migrate(connection)
@@ -80,13 +80,13 @@ def local_stack(
                 with connection.transaction():
                     connection.execute(RELAYER_TABLES.read_bytes())
                     if not empty:
-                        demo.add_memories(connection, ledger, kept["owner"], ids.package_id)
+                        demo.add_memories(connection, ledger, saved["owner"], ids.package_id)
             _attach_unless_detached(connection)
-            api_keys.store(connection, kept["api_key"], kept["owner"], scopes.ALL, label="demo")
-        account["api_key"] = kept["api_key"]
+            api_keys.store(connection, saved["api_key"], saved["owner"], scopes.ALL, label="demo")
+        account["api_key"] = saved["api_key"]
         if not own_database:
             # A key that can do everything must not outlive the stack in someone's database.
-            running.callback(database().call, _FORGET_KEY, api_keys.id_of(kept["api_key"]))
+            running.callback(database().call, _FORGET_KEY, api_keys.id_of(saved["api_key"]))
 
         if chain_url is None:
             running.enter_context(http.serving(LocalChain(ledger, ids), chain_socket))
@@ -109,18 +109,18 @@ def _attach_unless_detached(connection: Connection) -> None:
         run_to_end(database(), "attach")
 
 
-def _kept_secrets(folder: Path) -> dict[str, str]:
+def _saved_secrets(folder: Path) -> dict[str, str]:
     path = folder / "secrets.json"
     if not path.exists():
         tokens = ("password", "delegate_key", "token_secret", "service_credential")
         made = {name: secrets.token_hex(32) for name in tokens}
         made |= {name: random_address() for name in ("owner", "account_id")}
         state.write_private(path, made | {"api_key": api_keys.new_key()})
-    kept: dict[str, str] = json.loads(path.read_bytes())
-    return kept
+    saved: dict[str, str] = json.loads(path.read_bytes())
+    return saved
 
 
-def _environment(kept: dict[str, str], chain_url: str | None, local_url: str) -> dict[str, str]:
+def _environment(saved: dict[str, str], chain_url: str | None, local_url: str) -> dict[str, str]:
     inherited = {
         name: value
         for name in SETTING_NAMES
@@ -129,8 +129,8 @@ def _environment(kept: dict[str, str], chain_url: str | None, local_url: str) ->
         and not name.endswith("_ARN")
     }
     defaults = {
-        "OWNER_TOKEN_SECRET": kept["token_secret"],
-        "OWNER_TOKEN_SERVICE_CREDENTIAL": kept["service_credential"],
+        "OWNER_TOKEN_SECRET": saved["token_secret"],
+        "OWNER_TOKEN_SERVICE_CREDENTIAL": saved["service_credential"],
         "MEMORY_OS_ENV": "local",
         "TEMPORARY_AGENTS_ENABLED": "true",
     }

@@ -28,6 +28,10 @@ class BadRequest(ApiError):
     code = "invalid_request"
 
 
+class InvalidCursor(BadRequest):
+    code = "invalid_cursor"
+
+
 class Unauthenticated(ApiError):
     status = 401
     code = "invalid_token"
@@ -136,6 +140,17 @@ class RedisDown(Unavailable):
 
     def __init__(self, reason: str) -> None:
         super().__init__("Rate limiter temporarily unavailable", reason=reason)
+
+
+class DatabaseDown(Unavailable):
+    metric = "InternalErrors"
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            "The database gave no answer. A write may still have been stored, so retry it with the"
+            " same idempotency key",
+            reason=reason,
+        )
 
 
 class ChainUnavailable(Unavailable):

@@ -14,7 +14,7 @@ _values: dict[Callable[[], object], object] = {}
 _building = RLock()
 
 
-def kept(build: Callable[[], T]) -> Callable[[], T]:
+def once_per_process(build: Callable[[], T]) -> Callable[[], T]:
     @wraps(build)
     def get() -> T:
         if build not in _values:
@@ -27,7 +27,7 @@ def kept(build: Callable[[], T]) -> Callable[[], T]:
 
 
 def start_afresh() -> None:
-    """Close and drop every kept value, as a new process would start."""
+    """Close and drop every such value, as a new process would start."""
     with _building:
         while _values:
             _, value = _values.popitem()

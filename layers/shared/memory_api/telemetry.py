@@ -13,7 +13,7 @@ import msgspec
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
-from memory_api.settings import settings
+from memory_api.config.settings import settings
 
 METRICS_NAMESPACE = "MemoryApi"
 

@@ -9,11 +9,11 @@ import msgspec
 from memory_api.chain import accounts
 from memory_api.chain.accounts import Account
 from memory_api.chain.client import OLDEST_CHECKPOINT_SECONDS, Chain, chain
+from memory_api.config.settings import settings
 from memory_api.db import redis_store
 from memory_api.errors import ChainUnavailable, TooManyLookups
 from memory_api.limits import budgets, limiter
-from memory_api.process import Recent, kept
-from memory_api.settings import settings
+from memory_api.process import Recent, once_per_process
 
 FRESH_SECONDS = 30
 # A refusal is checked again sooner, so that a key works moments after it is added.
@@ -45,24 +45,24 @@ class AccountCache:
         self._owners_without_account: Recent[float] = Recent()
         self._table_id: str | None = None
 
-    def admitting(
+    def with_key(
         self, account_id: str, public_key: bytes, client: str, deadline: float
     ) -> Account | None:
         """The account, if it is active and lists the key. `client` is the caller's address."""
 
-        def admits(reading: Reading) -> bool:
-            return reading.account is not None and reading.account.admits(public_key)
+        def has_the_key(reading: Reading) -> bool:
+            return reading.account is not None and reading.account.has_active_key(public_key)
 
         held = self._readings.get(account_id)
         # Nearly every request ends here.
-        if held and held.age < FRESH_SECONDS and admits(held):
+        if held and held.age < FRESH_SECONDS and has_the_key(held):
             return held.account
-        held = self._held(account_id, admits)
-        if held and self._settles(held, admits):
-            return held.account if admits(held) else None
-        if held and admits(held):
+        held = self._held(account_id, has_the_key)
+        if held and self._settles(held, has_the_key):
+            return held.account if has_the_key(held) else None
+        if held and has_the_key(held):
             reading = self._read(account_id, deadline, held)
-            return reading.account if admits(reading) else None
+            return reading.account if has_the_key(reading) else None
 
         # Anyone can make up a key, so these reads have their own budget. A real key gets it back.
         lookups = budgets.unknown_lookups(client)
@@ -72,7 +72,7 @@ class AccountCache:
                 return None
             raise TooManyLookups(paid.budget.policy)
         reading = self._read(account_id, deadline, None)
-        if not admits(reading):
+        if not has_the_key(reading):
             return None
         limiter.refund(lookups, paid)
         return reading.account
@@ -153,7 +153,7 @@ class AccountCache:
         return account_id
 
 
-@kept
+@once_per_process
 def account_cache() -> AccountCache | None:
     """None when no chain is configured."""
     source = chain()

@@ -1,4 +1,4 @@
-"""The door: picks the request's credential, checks it, and charges its budget."""
+"""Picks the request's credential, checks it, and charges its budget."""
 
 from memory_api.auth import owner_tokens, signatures
 from memory_api.auth.caller import Caller, Surface

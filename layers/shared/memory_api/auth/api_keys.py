@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterable
 from datetime import datetime
 
-from memory_api.auth import opaque_tokens, scopes
+from memory_api.auth import opaque_tokens, scopes, screening
 from memory_api.auth.caller import Caller, Surface
 from memory_api.db.connection import Connection, database
 from memory_api.errors import Unauthenticated
-from memory_api.process import Recent, kept
+from memory_api.process import Recent, once_per_process
 
 # How long a revoked key can go on working.
 CACHE_SECONDS = 10
@@ -18,6 +18,7 @@ CACHE_SECONDS = 10
 SURFACES = Surface.READ_API | Surface.REST | Surface.SANDBOX | Surface.MCP
 
 _KEY = re.compile(r"mos_[0-9a-f]{16}:[A-Za-z0-9_-]{43}")
+_ACCESS = "SELECT * FROM memory_api.api_key_access(%s)"
 _STORE = """
     INSERT INTO memory_api.api_keys (id, key_hash, owner, scopes, team, label, expires_at, parent)
     VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (key_hash) DO NOTHING
@@ -49,7 +50,7 @@ def store(
     )
 
 
-@kept
+@once_per_process
 def _recent() -> Recent[tuple[Caller, float]]:
     return Recent()
 
@@ -62,7 +63,7 @@ def identify(key: str, *, afresh: bool = False) -> Caller:
     if not afresh and (entry := _recent().get(digest.hex())) and started < entry[1]:
         return entry[0]
 
-    rows = database().read("SELECT * FROM memory_api.api_key_access(%s)", (digest,))
+    rows = screening.look_up(digest, lambda: database().read(_ACCESS, (digest,)))
     if not rows:
         raise Unauthenticated("api_key_unknown_revoked_or_expired")
     [(key_id, owner, granted, team, expires_at)] = rows

@@ -33,6 +33,8 @@ class Caller(msgspec.Struct, frozen=True):
     key_id: str | None = None
     # A caller bound to a team reaches that team's data and nothing else.
     team: str | None = None
+    # For an OAuth token: its app.
+    oauth_client_id: str | None = None
     # For an OAuth token: what its key has, and the person could still approve.
     approvable: frozenset[str] = frozenset()
     # How many memories the caller's space may hold.

@@ -27,14 +27,14 @@ def claimable(claim_code: str) -> Sandbox:
 def claim(sandbox: Sandbox, claimant: Caller) -> None:
     if claimant.team or not claimant.scopes.issuperset(_AGENT_SCOPES):
         raise Forbidden("Use a personal key that has both memory:read and memory:write.")
-    with database().connection() as connection, connection.transaction():
+    with database().for_a_request() as connection, connection.transaction():
         _unclaimed(_locked(connection, sandbox))
         pending = ("pending_bind_confirmation", claimant.key_id, opaque_tokens.new(), sandbox.id)
         connection.execute(_SET_STATUS, pending)
 
 
 def confirm(sandbox: Sandbox, confirmation_token: str) -> None:
-    with database().connection(seconds=8) as connection, connection.transaction():
+    with database().for_a_request(seconds=8) as connection, connection.transaction():
         sandbox = _locked(connection, sandbox)
         if sandbox.confirmation_token is None:
             raise _no_claim()
@@ -50,7 +50,7 @@ def confirm(sandbox: Sandbox, confirmation_token: str) -> None:
 
 
 def deny(sandbox: Sandbox) -> None:
-    with database().connection() as connection, connection.transaction():
+    with database().for_a_request() as connection, connection.transaction():
         if _locked(connection, sandbox).confirmation_token is None:
             raise _no_claim()
         connection.execute(_SET_STATUS, ("unclaimed", None, None, sandbox.id))
@@ -58,7 +58,7 @@ def deny(sandbox: Sandbox) -> None:
 
 def collect_key(sandbox: Sandbox) -> str | None:
     """A claimed agent's own API key, given once. It ends with the key that claimed the agent."""
-    with database().connection() as connection, connection.transaction():
+    with database().for_a_request() as connection, connection.transaction():
         parent = _locked(connection, sandbox).claimed_with
         claimant = connection.execute(_CLAIMANT, (parent,)).fetchone()
         if claimant is None:

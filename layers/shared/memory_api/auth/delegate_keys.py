@@ -4,15 +4,15 @@ import time
 
 from memory_api.auth.account_cache import CHAIN_SECONDS, FRESH_SECONDS, account_cache
 from memory_api.chain.accounts import Account
+from memory_api.config.settings import settings
 from memory_api.db import redis_store
 from memory_api.errors import SignatureRefused
-from memory_api.process import Recent, kept
-from memory_api.settings import settings
+from memory_api.process import Recent, once_per_process
 
 CACHE_SECONDS = 86_400
 
 
-@kept
+@once_per_process
 def _recent() -> Recent[tuple[str, float]]:
     """Each key's account, and until when Redis need not be asked or told again."""
     return Recent()
@@ -29,15 +29,15 @@ def resolve(public_key: bytes, named_account: str | None, client: str) -> Accoun
     deadline = time.monotonic() + CHAIN_SECONDS
     account = None
     if named_account:
-        account = accounts.admitting(named_account, public_key, client, deadline)
+        account = accounts.with_key(named_account, public_key, client, deadline)
     else:
         if cached := recent or (redis_store.command("GET", cache_key) or b"").decode():
-            account = accounts.admitting(cached, public_key, client, deadline)
+            account = accounts.with_key(cached, public_key, client, deadline)
             if account is None:
                 redis_store.command("DEL", cache_key)
                 _recent().put(cache_key, (cached, 0))
         if account is None and (default := settings().memwal_account_id):
-            account = accounts.admitting(default, public_key, client, deadline)
+            account = accounts.with_key(default, public_key, client, deadline)
     if account is None:
         raise SignatureRefused("key_not_in_an_active_account")
 

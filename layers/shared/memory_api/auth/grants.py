@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from memory_api.auth import opaque_tokens, scopes
+from memory_api.auth import opaque_tokens, scopes, screening
 from memory_api.auth.caller import Caller, Surface
 from memory_api.db.connection import Connection, database
 from memory_api.errors import Unauthenticated
@@ -67,7 +67,7 @@ class Held(NamedTuple):
 
 def approve(approval: Approval, approved: Sequence[str]) -> str:
     """Record the grant, and return its authorization code."""
-    with database().connection() as connection, connection.transaction():
+    with database().for_a_request() as connection, connection.transaction():
         connection.execute(_KEEP_CLIENT, (IDLE_CLIENT_LIFE, approval.client_id))
         [(grant_id,)] = connection.execute(_GRANT, approval)
         return _issue(connection, grant_id, "code", approved)
@@ -86,7 +86,7 @@ def exchange(token: str, held: Held, access_scopes: Sequence[str]) -> tuple[str,
 
     A second use means that two parties hold it, so it ends the grant, and gives None.
     """
-    with database().connection() as connection, connection.transaction():
+    with database().for_a_request() as connection, connection.transaction():
         connection.execute(_KEEP_CLIENT, (IDLE_CLIENT_LIFE, held.approval.client_id))
         connection.execute(_HOLD, (held.grant_id,))
         if not connection.execute(_SPEND, (opaque_tokens.digest(token),)).rowcount:
@@ -99,13 +99,13 @@ def exchange(token: str, held: Held, access_scopes: Sequence[str]) -> tuple[str,
 
 
 def end(grant_id: int) -> None:
-    with database().connection() as connection:
+    with database().for_a_request() as connection:
         connection.execute(_END, (grant_id,))
 
 
 def identify(token: str, resource: str) -> Caller:
     """Not cached, so that a revoked token fails its next call."""
-    held = find(token, "access")
+    held = screening.look_up(opaque_tokens.digest(token), lambda: find(token, "access"))
     if held is None:
         raise Unauthenticated("access_token_unknown_revoked_or_expired")
     if held.approval.resource != resource:
@@ -114,7 +114,14 @@ def identify(token: str, resource: str) -> Caller:
     allowed = scopes.allowed_by(held.scopes) & of_key
     key_id = held.approval.key_id
     return Caller(
-        held.owner, allowed, Surface.MCP, key_id, key_id=key_id, team=held.team, approvable=of_key
+        held.owner,
+        allowed,
+        Surface.MCP,
+        key_id,
+        key_id=key_id,
+        team=held.team,
+        oauth_client_id=held.approval.client_id,
+        approvable=of_key,
     )
 
 

@@ -5,14 +5,14 @@ import re
 
 import msgspec
 
-from memory_api import secrets
 from memory_api.auth import owner_tokens
 from memory_api.auth.account_cache import account_of
 from memory_api.auth.owner_tokens import Claims
 from memory_api.auth.scopes import READ_METADATA
+from memory_api.config import secrets
+from memory_api.config.settings import settings
 from memory_api.errors import ApiError, BadRequest, Forbidden, Unauthenticated, Unavailable
 from memory_api.limits import budgets, limiter
-from memory_api.settings import settings
 from memory_api.web.json_body import json_body
 from memory_api.web.messages import Request
 

@@ -6,11 +6,12 @@ import uuid
 
 import msgspec
 
-from memory_api import base64url, secrets
+from memory_api import base64url
 from memory_api.addresses import parse_address
 from memory_api.auth.account_cache import account_of
 from memory_api.auth.caller import Caller, Surface
 from memory_api.auth.scopes import READ_METADATA
+from memory_api.config import secrets
 from memory_api.errors import Forbidden, Unauthenticated
 
 AUDIENCE = "memwal"

@@ -1,14 +1,16 @@
 """Temporary agents: a small space with no sign-in, which a person can later claim."""
 
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from uuid import UUID
 
 from memory_api.addresses import random_address
-from memory_api.auth import opaque_tokens, scopes
+from memory_api.auth import opaque_tokens, scopes, screening
 from memory_api.auth.caller import Caller, Surface
 from memory_api.db.connection import database
 from memory_api.errors import ConfirmationRequired, Unauthenticated
+
+Status = Literal["unclaimed", "pending_bind_confirmation", "claimed"]
 
 TOKEN_PREFIX = "mot_"
 MOST_MEMORIES = 100
@@ -43,7 +45,7 @@ class Sandbox(NamedTuple):
     id: UUID
     owner: str
     client_name: str
-    status: str
+    status: Status
     confirmation_token: str | None
     claimed_with: str | None
 
@@ -52,13 +54,16 @@ def register(client_name: str) -> Registration:
     token, claim_code = opaque_tokens.new(TOKEN_PREFIX), opaque_tokens.new()
     hashes = (opaque_tokens.digest(token), opaque_tokens.digest(claim_code))
     owner = random_address()
-    with database().connection() as connection:
+    with database().for_a_request() as connection:
         [(agent_id,)] = connection.execute(_REGISTER, (owner, *hashes, client_name, IDLE_LIFE))
     return Registration(agent_id, token, claim_code)
 
 
 def by_token(token: str) -> Sandbox:
-    rows = database().read(f"{LIVE} AND token_hash = %s", (opaque_tokens.digest(token),))
+    digest = opaque_tokens.digest(token)
+    rows = screening.look_up(
+        digest, lambda: database().read(f"{LIVE} AND token_hash = %s", (digest,))
+    )
     if not rows:
         raise Unauthenticated("sandbox_unknown_or_expired")
     return Sandbox(*rows[0])

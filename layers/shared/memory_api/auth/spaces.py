@@ -33,7 +33,7 @@ def readable_feed(caller: Caller, path_owner: str) -> str:
         return caller.owner
     if owner and caller.team in (None, owner) and _role_allows(caller, owner, scopes.READ_METADATA):
         return owner
-    raise Forbidden("owner mismatch")
+    raise Forbidden("owner mismatch", code="owner_mismatch")
 
 
 def require_scope(caller: Caller, scope: str) -> None:

@@ -23,7 +23,7 @@ class Account(msgspec.Struct, frozen=True):
     active: bool
     delegate_keys: tuple[DelegateKey, ...]
 
-    def admits(self, public_key: bytes) -> bool:
+    def has_active_key(self, public_key: bytes) -> bool:
         return self.active and any(key.public_key == public_key for key in self.delegate_keys)
 
 

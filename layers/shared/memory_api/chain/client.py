@@ -11,10 +11,10 @@ from typing import Annotated, Any, Generic, TypeVar
 import msgspec
 import urllib3
 
-from memory_api import secrets
 from memory_api.chain.deployment import Deployment, deployment
+from memory_api.config import secrets
 from memory_api.errors import ChainUnavailable
-from memory_api.process import kept
+from memory_api.process import once_per_process
 
 # An index that has stalled still shows revoked keys. Sui's own health check allows the same.
 OLDEST_CHECKPOINT_SECONDS = 300
@@ -120,7 +120,7 @@ def query_text(name: str) -> str:
     return (Path(__file__).with_name("queries") / f"{name}.graphql").read_text()
 
 
-@kept
+@once_per_process
 def chain() -> Chain | None:
     where = deployment()
     return Chain(where) if where else None

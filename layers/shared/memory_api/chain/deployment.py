@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from memory_api.process import kept
-from memory_api.settings import settings
+from memory_api.config.settings import settings
+from memory_api.process import once_per_process
 
 # Each of these can be overridden: Walrus Memory has been published afresh before, and Walrus's
 # testnet is wiped from time to time.
@@ -50,7 +50,7 @@ class Deployment:
         return f"{self.walrus_package_id}::blob::Blob"
 
 
-@kept
+@once_per_process
 def deployment() -> Deployment | None:
     """None when no chain is configured."""
     chosen = settings()

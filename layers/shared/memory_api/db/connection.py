@@ -1,9 +1,11 @@
 """Connections that outlive an invocation, and never hold a request past its deadline."""
 
+import random
+import re
 import select
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
@@ -13,8 +15,9 @@ from psycopg.abc import PQGen, QueryNoTemplate, Transformer
 from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.rows import TupleRow
 
-from memory_api import secrets
-from memory_api.process import kept
+from memory_api.config import secrets
+from memory_api.errors import DatabaseDown
+from memory_api.process import once_per_process
 
 T = TypeVar("T")
 
@@ -25,6 +28,26 @@ BACKGROUND_SECONDS = 30
 KEPT_CONNECTION_SECONDS = 0.7
 # NAT gateways and Lambda's network interfaces forget a flow after 350 s.
 IDLE_SECONDS = 240
+# How long to wait for a connection while all that the role may have are in use.
+FULL_SECONDS = 1.5
+
+# A deployed stack's roles have these, so they never send a SET, which would pin a proxy connection.
+SESSION = {
+    # Publishing needs this level.
+    "default_transaction_isolation": "read committed",
+    # A request that gives up closes its connection. This makes the server notice, and stop too.
+    "client_connection_check_interval": "200ms",
+}
+# Lambda starts an environment for each request of a burst. If each kept its connection, idle ones
+# would use up the role's limit. A role with no limit has the server's, which two roles share.
+_ROLE_HAS_ROOM = """(
+    SELECT 2 * (SELECT count(*) FROM pg_stat_get_activity(NULL) WHERE usesysid = pg_roles.oid)
+           <= coalesce(nullif(rolconnlimit, -1), current_setting('max_connections')::int * 2 / 3)
+    FROM pg_roles WHERE rolname = session_user)
+"""
+_GREETING = f"SELECT {_ROLE_HAS_ROOM}, {', '.join(f'current_setting({n!r})' for n in SESSION)}"
+# libpq gives no SQLSTATE for a failure to connect.
+_FULL = re.compile("too many (connections|clients)|remaining connection slots")
 
 
 class Connection(psycopg.Connection[TupleRow]):
@@ -32,6 +55,8 @@ class Connection(psycopg.Connection[TupleRow]):
 
     deadline: float | None = None
     last_used = 0.0
+    # Whether it may stay open between requests.
+    may_idle = True
 
     @cached_property
     def _transformer(self) -> Transformer:
@@ -57,7 +82,9 @@ class Connection(psycopg.Connection[TupleRow]):
             timeout = max(self.deadline - time.monotonic(), 0.001)
         try:
             return super().wait(gen, interval, timeout)
-        except psycopg.errors._WaitTimeout:
+        except psycopg.OperationalError:
+            if self.deadline is None or time.monotonic() < self.deadline:
+                raise
             self.close()
             raise psycopg.OperationalError("the database did not answer in time") from None
 
@@ -80,10 +107,12 @@ def connect(url: str, *, timeout: int = 10) -> Connection:
         fallback_application_name="memory-api",
     )
     connection.deadline = deadline
-    # Publishing needs this level. A deployed stack's roles have it, so they never send the SET,
-    # which would pin a proxy connection.
-    if connection.execute("SHOW default_transaction_isolation").fetchone() != ("read committed",):
-        connection.execute("SET default_transaction_isolation = 'read committed'")
+    [(has_room, *current)] = connection.execute(_GREETING)
+    # Behind RDS Proxy, an idle connection holds none of the server's.
+    connection.may_idle = has_room or ".proxy-" in connection.info.host
+    for (name, wanted), value in zip(SESSION.items(), current, strict=True):
+        if value != wanted:
+            connection.execute(f"SET {name} = '{wanted}'")
     connection.deadline = None
     return connection
 
@@ -99,24 +128,29 @@ class Database:
     def read(self, query: str, params: Sequence[object] = ()) -> Sequence[TupleRow]:
         """Run a quick statement that is safe to repeat, in one round trip."""
         start = time.monotonic()
-        if connection := self._take_idle():
-            try:
-                return self._fetch(connection, start + KEPT_CONNECTION_SECONDS, query, params)
-            except psycopg.OperationalError:
-                if not connection.closed:
-                    raise
-        return self._fetch(self._open(), start + REQUEST_SECONDS, query, params)
+        try:
+            if connection := self._take_idle():
+                try:
+                    return self._fetch(connection, start + KEPT_CONNECTION_SECONDS, query, params)
+                except psycopg.OperationalError:
+                    if not connection.closed:
+                        raise
+            return self._fetch(self._open(), start + REQUEST_SECONDS, query, params)
+        except psycopg.OperationalError as error:
+            raise _outage(error) from error
 
     @contextmanager
-    def connection(self, seconds: float = REQUEST_SECONDS) -> Iterator[Connection]:
-        """Lend a connection in autocommit, for work that is slower or must not be repeated."""
-        deadline = time.monotonic() + seconds
-        connection = self._take_idle() or self._open()
-        connection.deadline = deadline
+    def for_a_request(self, seconds: float = REQUEST_SECONDS) -> Iterator[Connection]:
+        """Lend a connection for a request's work that is slower, or must not be repeated."""
         try:
-            yield connection
-        finally:
-            self._give_back(connection)
+            with self._lent(time.monotonic() + seconds, for_a_request=True) as connection:
+                yield connection
+        except psycopg.OperationalError as error:
+            raise _outage(error) from error
+
+    def connection(self, seconds: float) -> AbstractContextManager[Connection]:
+        """Lend a connection in autocommit. The driver's errors come as they are, for operators."""
+        return self._lent(time.monotonic() + seconds, for_a_request=False)
 
     def call(self, statement: QueryNoTemplate, *params: object) -> Any:
         """Run one statement of background work, and return its one value, if it has one."""
@@ -128,6 +162,15 @@ class Database:
         while self._idle:
             self._idle.pop().close()
 
+    @contextmanager
+    def _lent(self, deadline: float, *, for_a_request: bool) -> Iterator[Connection]:
+        connection = self._take_idle() or self._open()
+        connection.deadline = deadline
+        try:
+            yield connection
+        finally:
+            self._give_back(connection, keep=connection.may_idle or not for_a_request)
+
     def _fetch(
         self, connection: Connection, deadline: float, query: str, params: Sequence[object]
     ) -> Sequence[TupleRow]:
@@ -135,15 +178,24 @@ class Database:
         try:
             return connection.fetch(query, params)
         finally:
-            self._give_back(connection)
+            self._give_back(connection, keep=connection.may_idle)
 
     def _open(self) -> Connection:
+        gives_up_at = time.monotonic() + FULL_SECONDS
+        while True:
+            try:
+                return self._log_in()
+            except psycopg.OperationalError as error:
+                if not _FULL.search(str(error)) or time.monotonic() > gives_up_at:
+                    raise
+            time.sleep(random.uniform(0.02, 0.1))
+
+    def _log_in(self) -> Connection:
         urls = self._urls()
         for url in [urls] if isinstance(urls, str) else urls:
             try:
                 return connect(url, timeout=2)
             except psycopg.OperationalError as error:
-                # libpq gives no SQLSTATE for a failure to connect.
                 if "password" not in str(error):
                     raise
                 refusal = error
@@ -162,8 +214,8 @@ class Database:
                 return connection
             connection.close()
 
-    def _give_back(self, connection: Connection) -> None:
-        if connection.pgconn.transaction_status == TransactionStatus.IDLE:
+    def _give_back(self, connection: Connection, *, keep: bool) -> None:
+        if keep and connection.pgconn.transaction_status == TransactionStatus.IDLE:
             # Wall time, because it goes on while a function is frozen.
             connection.last_used = time.time()
             self._idle.append(connection)
@@ -171,6 +223,11 @@ class Database:
             connection.close()
 
 
-@kept
+def _outage(error: psycopg.OperationalError) -> DatabaseDown:
+    """The driver's class for a lost or refused connection, a timeout, or a lack of resources."""
+    return DatabaseDown(f"postgres_{error.sqlstate or 'unreachable'}")
+
+
+@once_per_process
 def database() -> Database:
     return Database(secrets.database_urls)

@@ -6,7 +6,7 @@ import psycopg
 
 from memory_api.db import redis_store
 from memory_api.db.connection import database
-from memory_api.errors import RedisDown
+from memory_api.errors import DatabaseDown, RedisDown
 
 
 def check_stores() -> dict[str, bool]:
@@ -20,7 +20,7 @@ def check_stores() -> dict[str, bool]:
 def _postgres_and_feed_work() -> tuple[bool, bool]:
     try:
         return True, not database().read("SELECT * FROM memory_api.relayer_faults() LIMIT 1")
-    except psycopg.Error:
+    except (DatabaseDown, psycopg.Error):
         return False, False
 
 

@@ -12,10 +12,10 @@ from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError, RedisClusterException
 from redis.retry import Retry
 
-from memory_api import secrets
+from memory_api.config import secrets
+from memory_api.config.settings import settings
 from memory_api.errors import RedisDown
-from memory_api.process import kept
-from memory_api.settings import settings
+from memory_api.process import once_per_process
 
 Word = str | bytes | int | float
 Client = redis.Redis | redis.RedisCluster
@@ -101,7 +101,7 @@ def _open(url: str) -> Client:
     return redis.Redis.from_url(url, single_connection_client=True, **options)
 
 
-_store = kept(_Store)
+_store = once_per_process(_Store)
 
 
 def command(*words: Word) -> Any:

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 
 from psycopg import sql
 
-from memory_api import secrets
-from memory_api.db.connection import Connection
-from memory_api.secrets import Login
-from memory_api.settings import SettingsError, settings
+from memory_api.config import secrets
+from memory_api.config.secrets import Login
+from memory_api.config.settings import SettingsError, settings
+from memory_api.db.connection import SESSION, Connection
 
 # On the role, because RDS Proxy refuses start-up options, and SET would pin its connection.
-_STATEMENT_TIMEOUTS = {"reader": "5s", "writer": "15s", "maintenance": "60s"}
+_STATEMENT_TIMEOUTS = {"reader": "5s", "writer": "8s", "maintenance": "60s"}
 _SESSION = {
-    "default_transaction_isolation": "read committed",
+    **SESSION,
     "idle_in_transaction_session_timeout": "30s",
     # Lambda ends an environment without closing its connection.
     "idle_session_timeout": "5min",

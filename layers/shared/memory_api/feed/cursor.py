@@ -9,7 +9,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from memory_api import base64url
-from memory_api.errors import BadRequest
+from memory_api.errors import InvalidCursor
 
 Listing = Literal["memories", "namespaces"]
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -79,7 +79,7 @@ def decode(text: str, listing: Listing, scope: str) -> Cursor:
         moments = (cursor.stamp, cursor.snapshot_at, cursor.walk_began_at, cursor.synced_at,
                    cursor.synced_through)  # fmt: skip
     except (ValueError, RecursionError):
-        raise BadRequest("invalid cursor", reason="cursor_malformed") from None
+        raise InvalidCursor("invalid cursor", reason="cursor_malformed") from None
 
     if (
         any(moment and not _EARLIEST <= moment <= _LATEST for moment in moments)
@@ -87,7 +87,7 @@ def decode(text: str, listing: Listing, scope: str) -> Cursor:
         or (cursor.id is UNSET, cursor.namespace is UNSET)
         != (listing == "namespaces", listing == "memories")
     ):
-        raise BadRequest("invalid cursor", reason="cursor_malformed")
+        raise InvalidCursor("invalid cursor", reason="cursor_malformed")
     if cursor.scope not in (scope, UNSET):
-        raise BadRequest("invalid cursor", reason="cursor_of_another_walk")
+        raise InvalidCursor("invalid cursor", reason="cursor_of_another_walk")
     return cursor

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from memory_api.errors import BadRequest
+from memory_api.errors import InvalidCursor
 from memory_api.feed import SNAPSHOT_VERSION, reading
 from memory_api.feed import cursor as cursors
 from memory_api.feed.cursor import START_OF_FEED, Cursor, Listing
@@ -32,7 +32,7 @@ def namespaces_page(owner: str, query: PageQuery) -> str:
     walk = _Walk("namespaces", owner, query)
     page = reading.namespaces(owner, walk.position, walk.limit, walk.synced_through)
     if walk.is_outdated(page):
-        raise BadRequest(
+        raise InvalidCursor(
             "cursor is out of date: start again without updated_after", reason="cursor_outdated"
         )
     return f'{{"namespaces":[{page.items or ""}],{walk.ending(page)}}}'

@@ -4,8 +4,8 @@ import hashlib
 import ipaddress
 from typing import Literal
 
+from memory_api.config.settings import settings
 from memory_api.limits.limiter import Budget
-from memory_api.settings import settings
 
 Policy = Literal["default", "memory_write", "memory_search"]
 
@@ -26,9 +26,6 @@ def read_api(budget_key: str) -> Budget:
 def data_plane(budget_key: str, policy: Policy) -> list[Budget]:
     """Every agent request is charged to the default budget; writes and searches, to theirs too."""
     chosen = settings()
-    enabled = chosen.memory_os_rate_limit_enabled
-    if enabled is None:
-        enabled = chosen.memory_os_env not in ("development", "local", "test")
     limits = {
         "default": chosen.memory_os_rate_limit_data_plane,
         "memory_write": chosen.memory_os_rate_limit_memory_write,
@@ -37,7 +34,7 @@ def data_plane(budget_key: str, policy: Policy) -> list[Budget]:
     return [
         Budget(name, f"rate:data:{{{budget_key}}}:{name}", limits[name], window="fixed")
         for name in dict.fromkeys((policy, "default"))
-        if enabled
+        if chosen.meters_agents
     ]
 
 

@@ -13,9 +13,9 @@ from memory_api import telemetry
 from memory_api.chain import walrus
 from memory_api.chain.client import Chain
 from memory_api.chain.deployment import PUBLIC_NETWORKS
+from memory_api.config.settings import settings
 from memory_api.db.connection import BACKGROUND_SECONDS, Database
 from memory_api.errors import ChainUnavailable
-from memory_api.settings import settings
 
 WORKERS = 8
 # A turn is short, so that a huge owner cannot keep the others waiting.

@@ -74,7 +74,7 @@ def register(client: OAuthClientInformationFull) -> None:
         raise RegistrationError("invalid_client_metadata", f"The scopes are: {' '.join(MEANINGS)}")
     secret_hash = client.client_secret and opaque_tokens.digest(client.client_secret)
     metadata = client.model_dump_json(exclude={"client_secret", "jwks"}, exclude_none=True)
-    with database().connection() as connection:
+    with database().for_a_request() as connection:
         connection.execute(_REGISTER, (client.client_id, metadata, secret_hash, UNUSED_LIFE))
 
 

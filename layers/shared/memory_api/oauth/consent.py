@@ -8,11 +8,11 @@ from mcp.server.auth.provider import AuthorizationParams, construct_redirect_uri
 
 from memory_api.auth import grants
 from memory_api.auth.admission import mcp_resource
+from memory_api.console import rendering, sign_in
 from memory_api.errors import BadRequest, Forbidden
 from memory_api.oauth.clients import LOOPBACK_HOSTS, MEANINGS, Client
 from memory_api.oauth.endpoints import run_handler
 from memory_api.oauth.provider import Provider
-from memory_api.pages import rendering, sign_in
 from memory_api.web.messages import Request, Response
 
 

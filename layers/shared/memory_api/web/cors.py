@@ -1,7 +1,7 @@
 """What a browser on an allowed origin may send and read."""
 
-from memory_api.process import kept
-from memory_api.settings import settings
+from memory_api.config.settings import settings
+from memory_api.process import once_per_process
 from memory_api.web.messages import Request, Response
 
 METHODS = ("GET", "POST", "PATCH", "DELETE", "OPTIONS")
@@ -34,6 +34,7 @@ EXPOSED_HEADERS = (
     "retry-after",
     "www-authenticate",
     "x-auth-error",
+    "x-error-code",
     "x-ratelimit-limit",
     "x-ratelimit-policy",
     "x-ratelimit-remaining",
@@ -44,7 +45,7 @@ EXPOSED_HEADERS = (
 PREFLIGHT_SECONDS = 7200
 
 
-@kept
+@once_per_process
 def allowed_origins() -> frozenset[str]:
     origins = settings().allowed_origins.lower().replace(",", " ").split()
     return frozenset(origin.rstrip("/") for origin in origins)

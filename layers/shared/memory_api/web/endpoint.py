@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable, Mapping
 
-from memory_api import secrets, telemetry
-from memory_api.errors import ApiError, InternalError, NotFound, SignatureRefused
-from memory_api.settings import SettingsError, settings
+from memory_api import telemetry
+from memory_api.config import secrets
+from memory_api.config.settings import SettingsError, settings
+from memory_api.errors import ApiError, DatabaseDown, InternalError, NotFound, SignatureRefused
 from memory_api.web import compression, cors
 from memory_api.web.error_replies import walrus_error
 from memory_api.web.messages import Event, Request, Response
@@ -32,6 +33,8 @@ def endpoint(route: Route, error_reply: ErrorReply = walrus_error) -> Handler:
             error = _as_api_error(exception, request)
             response = error_reply(error, request)
             response.headers.update(error.headers)
+            if response.body:
+                response.headers["x-error-code"] = error.code
             if error.metric:
                 metrics[error.metric] = 1
             if isinstance(error, SignatureRefused):
@@ -59,6 +62,8 @@ def by_route(routes: Mapping[str, Route], otherwise: Route = not_found) -> Route
 def _as_api_error(exception: Exception, request: Request) -> ApiError:
     if isinstance(exception, ApiError):
         error = exception
+        if isinstance(error, DatabaseDown) and error.__cause__:
+            request.log["error"] = telemetry.describe(error.__cause__)
     else:
         reason = str(exception) if isinstance(exception, SettingsError) else None
         error = InternalError("Internal server error", reason=reason)

@@ -6,6 +6,7 @@ from memory_api.errors import (
     ApiError,
     ChainUnavailable,
     ConfirmationRequired,
+    DatabaseDown,
     InternalError,
     OverBudget,
     RedisDown,
@@ -35,6 +36,9 @@ def walrus_error(error: ApiError, request: Request) -> Response:
             body["retry_after_seconds"] = error.retry_after
         case RedisDown():
             body["retry_after_seconds"] = int(error.headers["retry-after"])
+        case DatabaseDown():
+            # The specification has no 503 for this.
+            return walrus_error(InternalError("Internal server error"), request)
         case InternalError() | ChainUnavailable():
             body["error"] = f"{error.message} (traceId: {request.id})"
     return json_response(body, error.status)

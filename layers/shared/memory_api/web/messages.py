@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
+from memory_api.config.settings import settings
 from memory_api.errors import BadRequest, TooLarge
-from memory_api.settings import settings
 
 Event = dict[str, Any]
 

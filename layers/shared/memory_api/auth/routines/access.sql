@@ -16,13 +16,20 @@ LANGUAGE sql STABLE AS $$
       AND memory_api.has_revoked_ancestor(parent) IS NOT TRUE
 $$;
 
--- These two run with our rights, so that the read functions need none on the tables.
+-- These three run with our rights, so that the read functions need none on the tables.
 
 CREATE OR REPLACE FUNCTION memory_api.api_key_access(presented_hash bytea)
 RETURNS TABLE (id text, owner text, scopes text[], team text, expires_at timestamptz)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT id, owner, scopes, team, expires_at FROM memory_api.valid_api_keys()
     WHERE key_hash = presented_hash
+$$;
+
+CREATE OR REPLACE FUNCTION memory_api.existing_credentials(hashes bytea[]) RETURNS SETOF bytea
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT key_hash FROM memory_api.valid_api_keys() WHERE key_hash = ANY (hashes)
+    UNION ALL SELECT token_hash FROM memory_api.sandboxes WHERE token_hash = ANY (hashes)
+    UNION ALL SELECT token_hash FROM memory_api.oauth_tokens WHERE token_hash = ANY (hashes) AND kind = 'access'
 $$;
 
 CREATE OR REPLACE FUNCTION memory_api.active_role(team_address text, member_address text) RETURNS text

@@ -1,0 +1,150 @@
+"""Connects a relayer's tables to the feed while the relayer runs, and lets them go again."""
+
+import time
+from functools import partial
+from typing import Any
+
+from psycopg import sql
+from psycopg.types.json import Jsonb
+
+from memory_api.admin.database import migrate, publish_outbox, relayer_fault
+from memory_api.admin.step import STATEMENT_SECONDS, STEP_SECONDS, OperatorError, Step
+from memory_api.db import locks
+from memory_api.db.connection import Connection, Database
+from memory_api.feed import scans
+from memory_api.relayer.inspection import TRIGGERS, Inspection, inspect, watched_tables
+
+# The last pass finds rows that were deleted while an earlier attachment was off.
+_PASSES: list[scans.ScanName] = ["relayer rows", "relayer tombstones", "feed rows"]
+
+# Waits for the copy's batch and the publishers that are at work, and keeps new ones out. It comes
+# before the relayer's table is locked, since there may be many faults to forget.
+_LEAVE_THE_OLD_LINK = """
+    SELECT FROM memory_api.state FOR UPDATE;
+    LOCK memory_api.owners IN EXCLUSIVE MODE;
+    DELETE FROM memory_api.incidents WHERE kind <> 'truncated'
+"""
+_IS_INSTALLED = "SELECT to_regnamespace('memory_api') IS NOT NULL"
+_FOLLOWED = "SELECT relayer_table, (parse_ident(relayer_table))[1] FROM memory_api.state"
+# With the owners locked, every feed that anyone could have read is counted. From this commit on,
+# the relayer's owners are refused until the copy ends.
+_BEGIN_COPY = """
+    UPDATE memory_api.state SET attachment = 'copying', copy_progress = %s,
+        unserved_from = (SELECT coalesce(max(id), 0) + 1 FROM memory_api.owners),
+        half_filled = memory_api.half_filled_owners()
+"""
+_ESTIMATE = """
+    SELECT sum(reltuples) FILTER (WHERE reltuples > 0)::bigint FROM pg_class
+    WHERE oid IN (to_regclass(%s), to_regclass(%s))
+"""
+_END_COPY = """
+    UPDATE memory_api.state
+    SET attachment = 'attached', copy_progress = NULL, unserved_from = NULL, half_filled = NULL
+"""
+_DETACHED = """
+    UPDATE memory_api.state SET attachment = 'detached', copy_progress = NULL, unserved_from = NULL,
+        half_filled = memory_api.half_filled_owners()
+"""
+
+
+def attach(
+    database: Database, schema: str | None = None, begun: dict[str, Any] | None = None
+) -> Step:
+    """Run again after an interruption, it goes on from the last batch."""
+    if begun is None:
+        begun = _begin(database, schema)
+    with database.connection(STATEMENT_SECONDS) as connection:
+        deadline = time.monotonic() + STEP_SECONDS
+        while progress := locks.in_short_tries(connection, partial(_copy_batch, connection)):
+            if time.monotonic() > deadline:
+                activity = f"Copying {_PASSES[progress['pass']]}"
+                return Step({}, {"begun": begun}, activity, progress["rows"], begun["estimate"])
+        # The planner should know the feed's size before the first page is read.
+        connection.execute("ANALYZE memory_api.feed, memory_api.namespaces, memory_api.owners")
+        [(memories, owners)] = connection.execute(
+            "SELECT coalesce(sum(memory_count), 0)::bigint, count(DISTINCT owner_id)"
+            " FROM memory_api.namespaces WHERE memory_count > 0"
+        )
+    if fault := relayer_fault(database):
+        raise OperatorError(fault)
+    return Step({"memories": memories, "owners": owners, "warnings": begun["warnings"]})
+
+
+def detach(database: Database) -> Step:
+    publish_outbox(database)
+    with database.connection(STATEMENT_SECONDS) as connection:
+        tables = locks.in_short_tries(connection, partial(_remove, connection))
+    return Step({"tables": tables})
+
+
+def _begin(database: Database, schema: str | None) -> dict[str, Any]:
+    followed = followed_schema = None
+    # Otherwise our schema is added only once the tables have passed.
+    if database.call(_IS_INSTALLED):
+        migrate(database)
+        with database.connection(STATEMENT_SECONDS) as connection:
+            [(followed, followed_schema)] = connection.execute(_FOLLOWED)
+    with database.connection(STATEMENT_SECONDS) as connection:
+        found = inspect(connection, schema or followed_schema)
+    if found.problems:
+        raise OperatorError("\n  - ".join(["Nothing was changed, because:", *found.problems]))
+    migrate(database)
+    needs_triggers = followed is None or relayer_fault(database) is not None
+    with database.connection(STATEMENT_SECONDS) as connection:
+        if needs_triggers:
+            locks.in_short_tries(connection, partial(_install, connection, found))
+        elif followed != found.entries:
+            raise OperatorError(f"The feed already follows {followed}. Run `detach` first.")
+        [(estimate,)] = connection.execute(_ESTIMATE, (found.entries, found.tombstones))
+    return {"estimate": estimate, "warnings": found.warnings}
+
+
+def _install(connection: Connection, found: Inspection) -> None:
+    connection.execute(_LEAVE_THE_OLD_LINK)
+    # A table that was renamed has taken our triggers with it.
+    _drop_triggers(
+        connection, [name for name in watched_tables(connection) if name != found.entries]
+    )
+    connection.execute("CALL memory_api.watch(%s)", (found.entries,))
+    connection.execute("CALL memory_api.link_relayer(%s, %s)", (found.entries, found.tombstones))
+    connection.execute(_BEGIN_COPY, (Jsonb({"pass": 0, "after": None, "rows": 0}),))
+
+
+def _remove(connection: Connection) -> list[str]:
+    connection.execute(_LEAVE_THE_OLD_LINK)
+    tables = watched_tables(connection)
+    _drop_triggers(connection, tables)
+    connection.execute("CALL memory_api.link_relayer(NULL, NULL)")
+    connection.execute(_DETACHED)
+    return tables
+
+
+def _drop_triggers(connection: Connection, tables: list[str]) -> None:
+    for table in tables:
+        for trigger in TRIGGERS:
+            drop = sql.SQL("DROP TRIGGER IF EXISTS {} ON {}")
+            connection.execute(drop.format(sql.Identifier(trigger), sql.SQL(table)))
+
+
+def _copy_batch(connection: Connection) -> dict[str, Any] | None:
+    """Copy one batch and save the position with it. None once there is nothing left."""
+    [(attachment, progress, unserved_from)] = connection.execute(
+        "SELECT attachment, copy_progress, unserved_from FROM memory_api.state FOR UPDATE"
+    )
+    if attachment == "attached":
+        return None
+    if attachment != "copying":
+        raise OperatorError("The tables were detached before the copy could finish.")
+
+    scan = _PASSES[progress["pass"]]
+    if batch := scans.next_batch(connection, scan, progress["after"], unserved_from):
+        copy = "copy_tombstones" if scan == "relayer tombstones" else "publish_pairs"
+        connection.execute(f"SELECT memory_api.{copy}(%b, %b)", (batch.owners, batch.ids))
+        progress |= {"after": batch.position, "rows": progress["rows"] + len(batch.ids)}
+    elif scan != _PASSES[-1]:
+        progress |= {"pass": progress["pass"] + 1, "after": None}
+    else:
+        connection.execute(_END_COPY)
+        return None
+    connection.execute("UPDATE memory_api.state SET copy_progress = %s", (Jsonb(progress),))
+    return dict(progress)

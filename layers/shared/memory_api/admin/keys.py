@@ -1,0 +1,70 @@
+"""Issuing, listing and revoking API keys."""
+
+from datetime import UTC, datetime
+
+from psycopg.rows import dict_row
+
+from memory_api.addresses import random_address
+from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
+from memory_api.admin.teams import find_team, refuse_a_team
+from memory_api.auth import api_keys
+from memory_api.auth.scopes import ALLOWS, allowed_by
+from memory_api.db.connection import Database
+
+_LIST = """
+    SELECT id, owner, scopes, team, label, memory_api.rfc3339(created_at) AS created_at,
+           memory_api.rfc3339(expires_at) AS expires_at,
+           CASE WHEN revoked_at IS NOT NULL OR memory_api.has_revoked_ancestor(parent)
+                THEN 'revoked'
+                WHEN expires_at <= memory_api.clock() THEN 'expired' ELSE 'active' END AS status
+    FROM memory_api.api_keys WHERE owner = coalesce(%s, owner) ORDER BY api_keys.created_at
+"""
+_REVOKE = """
+    WITH RECURSIVE family AS (
+        SELECT id FROM memory_api.api_keys WHERE id = %s
+        UNION SELECT child.id FROM memory_api.api_keys child JOIN family ON child.parent = family.id
+    )
+    UPDATE memory_api.api_keys SET revoked_at = coalesce(revoked_at, now())
+    WHERE id IN (SELECT id FROM family) RETURNING id
+"""
+
+
+def create_key(
+    database: Database,
+    scopes: list[str],
+    owner: str | None = None,
+    team: str | None = None,
+    label: str = "",
+    expires_at: str | None = None,
+) -> Step:
+    granted = list(dict.fromkeys(scope.strip().lower() for scope in scopes))
+    if unknown := [scope for scope in granted if scope not in ALLOWS]:
+        raise OperatorError(f"There is no scope {unknown[0]!r}. The scopes: {', '.join(ALLOWS)}")
+    expiry = datetime.fromisoformat(expires_at) if expires_at else None
+    if expiry and expiry <= datetime.now(UTC):
+        raise OperatorError("The expiry is in the past.")
+    if team and not owner:
+        raise OperatorError("A team's key needs --owner: the member whose role it acts with.")
+
+    key = api_keys.new_key()
+    owner = owner or random_address()
+    with database.connection(STATEMENT_SECONDS) as connection:
+        refuse_a_team(connection, owner)
+        team = team and find_team(connection, team)
+        api_keys.store(connection, key, owner, granted, label=label, team=team, expires_at=expiry)
+    allows = sorted(allowed_by(granted))
+    return Step({"key": key, "id": api_keys.id_of(key), "owner": owner, "allows": allows})
+
+
+def list_keys(database: Database, owner: str | None = None) -> Step:
+    with database.connection(STATEMENT_SECONDS) as connection:
+        rows = connection.cursor(row_factory=dict_row).execute(_LIST, (owner,)).fetchall()
+    return Step({"keys": rows})
+
+
+def revoke_key(database: Database, key_id: str) -> Step:
+    with database.connection(STATEMENT_SECONDS) as connection:
+        revoked = [row[0] for row in connection.execute(_REVOKE, (key_id,))]
+    if not revoked:
+        raise OperatorError("There is no key with that id. `memory-api keys list` shows them.")
+    return Step({"revoked": revoked})

@@ -1,0 +1,69 @@
+"""Teams and their members."""
+
+from psycopg.rows import dict_row
+
+from memory_api.addresses import parse_address, random_address
+from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
+from memory_api.db.connection import Connection, Database
+
+_CREATE = "INSERT INTO memory_api.teams VALUES (%s, %s) ON CONFLICT DO NOTHING RETURNING address"
+_FIND = """
+    SELECT address FROM memory_api.teams
+    WHERE address = %(address)s OR lower(name) = lower(%(name)s)
+    ORDER BY address = %(address)s DESC LIMIT 1
+"""
+_LIST = """
+    SELECT address AS team_id, name, coalesce((
+        SELECT json_agg(json_build_object('owner', member, 'role', role, 'active', active)
+                        ORDER BY member)
+        FROM memory_api.team_members WHERE team = address), '[]') AS members
+    FROM memory_api.teams ORDER BY created_at
+"""
+_SET_MEMBER = """
+    INSERT INTO memory_api.team_members VALUES (%s, %s, %s, %s)
+    ON CONFLICT (team, member) DO UPDATE SET role = excluded.role, active = excluded.active
+"""
+_REMOVE_MEMBER = "DELETE FROM memory_api.team_members WHERE team = %s AND member = %s"
+
+
+def create_team(database: Database, name: str) -> Step:
+    if not name.strip():
+        raise OperatorError("A team needs a name.")
+    with database.connection(STATEMENT_SECONDS) as connection:
+        made = connection.execute(_CREATE, (random_address(), name.strip())).fetchone()
+    if made is None:
+        raise OperatorError("There is already a team of that name.")
+    return Step({"team_id": made[0]})
+
+
+def list_teams(database: Database) -> Step:
+    with database.connection(STATEMENT_SECONDS) as connection:
+        return Step({"teams": connection.cursor(row_factory=dict_row).execute(_LIST).fetchall()})
+
+
+def set_member(database: Database, team: str, member: str, role: str, active: bool = True) -> Step:
+    with database.connection(STATEMENT_SECONDS) as connection:
+        refuse_a_team(connection, member)
+        connection.execute(_SET_MEMBER, (find_team(connection, team), member, role, active))
+    return Step()
+
+
+def remove_member(database: Database, team: str, member: str) -> Step:
+    with database.connection(STATEMENT_SECONDS) as connection:
+        if not connection.execute(_REMOVE_MEMBER, (find_team(connection, team), member)).rowcount:
+            raise OperatorError("That owner is not a member of the team.")
+    return Step()
+
+
+def find_team(connection: Connection, id_or_name: str) -> str:
+    wanted = {"address": parse_address(id_or_name), "name": id_or_name.strip()}
+    found = connection.execute(_FIND, wanted).fetchone()
+    if found is None:
+        raise OperatorError("There is no such team. `memory-api teams list` shows them.")
+    return str(found[0])
+
+
+def refuse_a_team(connection: Connection, address: str) -> None:
+    """A key owned by a team's own address would reach its data with no role at all."""
+    if connection.execute("SELECT FROM memory_api.teams WHERE address = %s", (address,)).rowcount:
+        raise OperatorError("That address is a team's. Give a member's address instead.")

@@ -1,0 +1,146 @@
+"""Compares the feed with its sources, and the rollups with the feed, while writers write."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from memory_api.admin.database import publish_outbox, relayer_fault
+from memory_api.admin.step import STATEMENT_SECONDS, STEP_SECONDS, OperatorError, Step
+from memory_api.db import locks
+from memory_api.db.connection import Connection, Database
+from memory_api.feed import scans
+
+MOST_EXAMPLES = 10
+OWNERS_PER_BATCH = 100
+
+_SCANS: list[scans.ScanName] = ["relayer rows", "agent rows", "feed rows"]
+
+# One statement sees a write and its outbox entry together or not at all. The feed's own pass looks
+# only for rows with no source, since the sources' passes have compared the rest.
+_DIFFERENT = """
+    SELECT address, memory_id
+    FROM (
+        SELECT address, array_agg(id) AS ids
+        FROM unnest(%(owners)b::text[], %(ids)b::text[]) AS wanted (address, id) GROUP BY address
+    ) wanted
+    LEFT JOIN memory_api.owners USING (address)
+    CROSS JOIN memory_api.differences(
+        coalesce(owners.id, 0), address, ids, NULL, %(with_relayer)s, statement_timestamp()) found
+    WHERE found.differs AND (found.namespace IS NULL) = %(orphans_only)s
+      AND NOT (%(orphans_only)s
+               AND EXISTS (SELECT FROM memory_api.incidents WHERE kind = 'truncated'))
+    EXCEPT
+    SELECT owner, memory_id FROM memory_api.outbox
+    WHERE owner_key = ANY (ARRAY(SELECT DISTINCT memory_api.owner_key(unnest(%(owners)b::text[]))))
+"""
+_WRONG_ROLLUPS = """
+    SELECT id, address, ARRAY(SELECT name FROM memory_api.wrong_rollups(id))
+    FROM memory_api.owners WHERE id > %s ORDER BY id LIMIT %s
+"""
+_STATE = """
+    SELECT attachment, relayer_table, NOT isempty(half_filled),
+           (SELECT 2 * sum(memory_count)::bigint FROM memory_api.namespaces)
+    FROM memory_api.state
+"""
+# Null, unless all that is wrong is that the triggers were off for a time, and no one is refused
+# yet. Then it is a value that changes if they are switched again.
+_GAP = """
+    SELECT string_agg(xmin::text, ' ' ORDER BY oid) FROM pg_trigger
+    WHERE tgrelid = (SELECT to_regclass(memory_api.relayer_table()))
+      AND (SELECT memory_api.find_relayer_fault()) = 'relayer_triggers_were_off'
+      AND NOT EXISTS (SELECT FROM memory_api.relayer_faults())
+"""
+_SET_UP = "SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL extra_float_digits = 1"
+
+
+class Progress(msgspec.Struct):
+    gap: str | None
+    scan: int = 0
+    after: list[Any] | None = None
+    checked: int = 0
+    memories: int = 0
+    namespaces: int = 0
+    examples: list[dict[str, str]] = []
+
+    def note(self, example: dict[str, str]) -> None:
+        if len(self.examples) < MOST_EXAMPLES:
+            self.examples.append(example)
+
+
+def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | None = None) -> Step:
+    if so_far is None:
+        progress = Progress(database.call(_GAP))
+        _refuse_faults(database, progress)
+        publish_outbox(database)
+    else:
+        progress = msgspec.convert(so_far, Progress)
+    with database.connection(STATEMENT_SECONDS) as connection:
+        [(attachment, table, abandoned, expected)] = connection.execute(_STATE)
+        if attachment == "copying" or abandoned:
+            raise OperatorError("The copy is unfinished. Run `attach` to finish it.")
+
+        deadline = time.monotonic() + STEP_SECONDS
+        while progress.scan <= len(_SCANS):
+            if time.monotonic() > deadline:
+                resume = {"repair": repair, "so_far": msgspec.to_builtins(progress)}
+                return Step({}, resume, "Comparing", progress.checked, expected)
+            check = _check_memories if progress.scan < len(_SCANS) else _check_rollups
+            progress.after = check(connection, progress, repair)
+            if progress.after is None:
+                progress.scan += 1
+        _refuse_faults(database, progress)
+        if progress.gap and repair:
+            watch = "CALL memory_api.watch(%s)"
+            locks.in_short_tries(connection, lambda: connection.execute(watch, (table,)))
+
+    return Step(
+        {
+            "memories": progress.memories,
+            "namespaces": progress.namespaces,
+            "examples": progress.examples,
+            "triggers_were_off": bool(progress.gap) and not repair,
+            "detached": attachment == "detached",
+        }
+    )
+
+
+def _refuse_faults(database: Database, progress: Progress) -> None:
+    """Comparing every row mends a gap from before the comparison began. The rest need `attach`."""
+    same_gap = progress.gap is not None and progress.gap == database.call(_GAP)
+    if not same_gap and (fault := relayer_fault(database)):
+        raise OperatorError(fault)
+
+
+def _check_memories(connection: Connection, progress: Progress, repair: bool) -> list[Any] | None:
+    scan = _SCANS[progress.scan]
+    batch = scans.next_batch(connection, scan, progress.after)
+    if batch is None:
+        return None
+    params = {"owners": batch.owners, "ids": batch.ids, "orphans_only": scan == "feed rows"}
+    with connection.transaction():
+        connection.execute(_SET_UP)
+        [(with_relayer,)] = connection.execute("SELECT memory_api.open_relayer()")
+        different = connection.execute(
+            _DIFFERENT, params | {"with_relayer": with_relayer}
+        ).fetchall()
+    progress.checked += len(batch.ids)
+    progress.memories += len(different)
+    for owner, memory_id in different:
+        progress.note({"owner": owner, "memory_id": memory_id})
+    if repair and different:
+        owners, ids = map(list, zip(*different, strict=True))
+        connection.execute("SELECT memory_api.publish_pairs(%b, %b)", (owners, ids))
+    return batch.position
+
+
+def _check_rollups(connection: Connection, progress: Progress, repair: bool) -> list[Any] | None:
+    [after] = progress.after or [0]
+    owners = connection.execute(_WRONG_ROLLUPS, (after, OWNERS_PER_BATCH)).fetchall()
+    for _, address, names in owners:
+        progress.namespaces += len(names)
+        for name in names:
+            progress.note({"owner": address, "namespace": name})
+        if repair and names:
+            connection.execute("CALL memory_api.repair_rollups(%s)", (address,))
+    return [owners[-1][0]] if owners else None

@@ -1,0 +1,1 @@
+"""The agents' operations, served as REST and MCP and described in OpenAPI."""

@@ -1,0 +1,31 @@
+"""Every agent operation. Declaring one in a module that is listed here is all that it takes."""
+
+from memory_api.api import credentials
+from memory_api.declarations.operation import Operation
+from memory_api.knowledge import documents, searching
+from memory_api.memories import context, reading, recall, writing
+
+# XMemo's clients use both.
+PREFIXES = ("/v1", "/api/v1")
+
+_MODULES = {
+    "Memories": (writing, recall, context, reading),
+    "Knowledge": (documents, searching),
+    "Agent credentials": (credentials,),
+}
+# Each with its tag in OpenAPI.
+OPERATIONS = [
+    (tag, declared)
+    for tag, modules in _MODULES.items()
+    for module in modules
+    for declared in vars(module).values()
+    if isinstance(declared, Operation)
+]
+TOOLS = {tool.name: (tool, operation) for _, operation in OPERATIONS for tool in operation.tools}
+
+
+def served_as(route: str) -> list[str]:
+    """A declared route under each prefix. A well-known path has none."""
+    if " /.well-known/" in route:
+        return [route]
+    return [route.replace(" ", f" {prefix}") for prefix in PREFIXES]

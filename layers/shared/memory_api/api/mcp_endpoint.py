@@ -1,0 +1,142 @@
+"""POST /mcp: we admit the request, and the SDK speaks both generations of the protocol."""
+
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+import msgspec
+import pydantic_core
+from mcp import MCPError, types
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Receive, Scope, Send
+
+from memory_api import VERSION
+from memory_api.api import inputs, mcp_tools
+from memory_api.api.catalog import TOOLS
+from memory_api.auth import scopes
+from memory_api.auth.admission import admit_agent
+from memory_api.auth.caller import Caller, Surface
+from memory_api.declarations.requests import Attributed, validated
+from memory_api.errors import ApiError, Forbidden, InsufficientScope, Unauthenticated
+from memory_api.web import asgi, cors
+from memory_api.web.messages import Request, Response
+
+INSTRUCTIONS = (
+    "This is the user's long-term memory. Recall before you answer anything that may depend on"
+    " earlier conversations, and remember what will matter in later ones."
+)
+
+
+@dataclass
+class _Exchange:
+    request: Request
+    caller: Caller
+    # The tool whose budget was charged.
+    tool_name: str | None
+    # What must be answered by an HTTP status, and not as a tool's result.
+    failure: Exception | None = None
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")
+
+
+def serve(request: Request) -> Response:
+    origin = request.headers.get("origin")
+    if origin not in (None, request.origin) and not cors.grant(request):
+        raise Forbidden("this origin is not allowed")
+    name = _tool_called(request)
+    try:
+        caller = admit_agent(request, TOOLS[name][1].budget if name else "default", Surface.MCP)
+    except Unauthenticated as refusal:
+        _challenge(
+            request, {} if refusal.reason == "credential_missing" else {"error": refusal.code}
+        )
+        raise
+    exchange = _Exchange(request, caller, name)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        _exchange.set(exchange)
+        # A manager runs only once, and nothing may outlive an invocation.
+        manager = StreamableHTTPSessionManager(
+            _server,
+            json_response=True,
+            stateless=True,
+            max_request_body_size=inputs.MOST_BODY_BYTES,
+        )
+        async with manager.run():
+            await manager.handle_request(scope, receive, send)
+
+    response = asgi.call(app, request)
+    if exchange.failure:
+        raise exchange.failure
+    return response
+
+
+def _tool_called(request: Request) -> str | None:
+    with suppress(ValueError, TypeError, KeyError):
+        message = pydantic_core.from_json(request.body(inputs.MOST_BODY_BYTES))
+        if message["method"] == "tools/call":
+            return TOOLS[message["params"]["name"]][0].name
+    return None
+
+
+def _challenge(request: Request, details: dict[str, str]) -> None:
+    metadata = f"{request.origin}/.well-known/oauth-protected-resource/mcp"
+    parts = (
+        f'{name}="{value}"' for name, value in ({"resource_metadata": metadata} | details).items()
+    )
+    request.reply_headers["www-authenticate"] = f"Bearer {', '.join(parts)}"
+
+
+def _is_for_the_model(failure: Exception, exchange: _Exchange) -> bool:
+    """A 403 sends a client back to the consent page, so it is only for a scope to be had there."""
+    caller = exchange.caller
+    if isinstance(failure, InsufficientScope) and failure.scope in caller.approvable:
+        # With those that it holds, since some clients ask for exactly these.
+        wanted = (caller.scopes - scopes.implied_by(caller.scopes)) | {failure.scope}
+        _challenge(
+            exchange.request, {"error": "insufficient_scope", "scope": " ".join(sorted(wanted))}
+        )
+        return False
+    return isinstance(failure, ApiError) and failure.status < 500
+
+
+async def _list_tools(context: object, params: object) -> types.ListToolsResult:
+    return types.ListToolsResult(tools=mcp_tools.listing())
+
+
+async def _call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+    exchange = _exchange.get()
+    if params.name != exchange.tool_name:
+        raise MCPError(types.INVALID_PARAMS, "There is no such tool")
+    exchange.request.log["tool"] = params.name
+    tool, operation = TOOLS[params.name]
+    shape, arguments = tool.request or operation.request, params.arguments or {}
+    if issubclass(shape, Attributed):
+        arguments = {"source": "mcp", **arguments, **inputs.attribution(exchange.request)}
+    try:
+        request = validated(shape, arguments)
+        answer = operation.run(exchange.caller, request)
+        answer = msgspec.to_builtins(tool.present(answer, request) if tool.present else answer)
+    except Exception as failure:  # noqa: BLE001 - raised again once the SDK has finished
+        if not _is_for_the_model(failure, exchange):
+            exchange.failure = failure
+        text = failure.message if isinstance(failure, ApiError) else ""
+        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+    if isinstance(answer, str):
+        return types.CallToolResult(content=[types.TextContent(text=answer)])
+    text = msgspec.json.encode(answer).decode()
+    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=answer)
+
+
+_server = Server(
+    "memory-api",
+    version=VERSION,
+    title="Memory API",
+    instructions=INSTRUCTIONS,
+    on_list_tools=_list_tools,
+    on_call_tool=_call_tool,
+    # No argument travels in a header, and without this the SDK lists every tool at each call.
+    get_tool_input_schema=lambda _: None,
+)

@@ -1,0 +1,43 @@
+"""The operations' tools, as `tools/list` gives them."""
+
+from functools import cache
+from typing import Any
+
+from mcp import types
+
+from memory_api.api.catalog import TOOLS
+from memory_api.declarations.operation import Operation, Tool
+
+
+@cache
+def listing() -> list[types.Tool]:
+    return [
+        types.Tool(
+            name=tool.name,
+            title=tool.title,
+            description=tool.description,
+            input_schema=_input_schema(tool, operation),
+            annotations=types.ToolAnnotations(
+                read_only_hint=tool.effect == "reads",
+                destructive_hint=tool.effect == "destroys",
+                idempotent_hint=tool.repeatable,
+                open_world_hint=False,
+            ),
+        )
+        for tool, operation in TOOLS.values()
+    ]
+
+
+def _input_schema(tool: Tool, operation: Operation) -> dict[str, Any]:
+    whole = (tool.request or operation.request).model_json_schema()
+    properties = {}
+    for name in tool.arguments:
+        found = whole["properties"][name]
+        # An optional field's null is left out: some models cannot take a union.
+        kind = found.get("anyOf", [found])[0] | {"description": found["description"]}
+        properties[name] = {
+            key: value
+            for key, value in kind.items()
+            if key not in ("title", "examples", "format") and value is not None
+        }
+    return {"type": "object", "properties": properties, "required": whole.get("required", [])}

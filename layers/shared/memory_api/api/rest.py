@@ -1,0 +1,56 @@
+"""Serves the operations as REST. The gateway sends everything under their prefixes here."""
+
+import re
+from urllib.parse import unquote
+
+from memory_api.api import catalog, inputs
+from memory_api.auth import sandboxes
+from memory_api.auth.admission import admit_agent, charge_agent, presented_token
+from memory_api.auth.caller import Surface
+from memory_api.declarations.operation import Audience, Operation
+from memory_api.errors import NotFound
+from memory_api.web import cors
+from memory_api.web.messages import Request, Response, json_response
+
+ROUTES = {
+    key: operation
+    for _, operation in catalog.OPERATIONS
+    for route in operation.routes
+    for key in catalog.served_as(route)
+}
+# A route with no parameter is tried first, so `/memories/search` is never a memory's id.
+_PATTERNS = {key: re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", key) for key in ROUTES if "{" in key}
+
+
+def serve(request: Request) -> Response:
+    if request.method == "OPTIONS":
+        return cors.preflight(request)
+    key, path_values = route_of(request.method, request.path)
+    request.log["route"] = key
+    operation = ROUTES[key]
+    reply = _perform(operation, request, path_values)
+    made_nothing = getattr(reply, "outcome", None) not in (None, "created")
+    return json_response(reply, 200 if made_nothing else operation.status)
+
+
+def route_of(method: str, path: str) -> tuple[str, dict[str, str]]:
+    asked = f"{method} {path}"
+    if asked in ROUTES and asked not in _PATTERNS:
+        return asked, {}
+    for key, pattern in _PATTERNS.items():
+        if match := re.fullmatch(pattern, asked):
+            return key, {name: unquote(value) for name, value in match.groupdict().items()}
+    raise NotFound("no such route, or not with this method")
+
+
+def _perform(operation: Operation, request: Request, path_values: dict[str, str]) -> object:
+    if operation.audience == Audience.ANYONE:
+        return operation.perform(request, inputs.read(request, operation.request, path_values))
+    if operation.audience == Audience.TEMPORARY_AGENTS:
+        # These work in every state of a claim, unlike the memory routes.
+        sandbox = sandboxes.by_token(presented_token(request) or "")
+        charge_agent(request, str(sandbox.id))
+        return operation.perform(sandbox, inputs.read(request, operation.request, path_values))
+    surface = Surface.REST if operation.audience == Audience.KEYS else Surface.SANDBOX
+    caller = admit_agent(request, operation.budget, surface)
+    return operation.run(caller, inputs.read(request, operation.request, path_values))

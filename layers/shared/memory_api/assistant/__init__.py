@@ -1,1 +1,0 @@
-"""The MCP endpoint, through which an assistant remembers and recalls."""

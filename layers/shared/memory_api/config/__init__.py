@@ -1,0 +1,1 @@
+"""Settings, and the secrets that they name."""

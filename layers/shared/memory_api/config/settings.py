@@ -1,0 +1,127 @@
+"""The environment variables that the functions read. docs/settings.md explains each."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
+
+from memory_api.addresses import parse_address
+from memory_api.process import once_per_process
+
+SHORTEST_TOKEN_SECRET = 32
+
+Arn = Annotated[str, Meta(pattern=r"^arn:[\w-]+:secretsmanager:\S+$")]
+Header = Annotated[str, Meta(pattern=r"^[\w-]+:[ -~]+$")]
+Budget = Annotated[int, Meta(ge=1, le=1_000_000_000)]
+HttpUrl = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
+ObjectId = Annotated[str, Meta(pattern=r"^(0[xX])?[0-9a-fA-F]{1,64}$")]
+Origins = Annotated[str, Meta(pattern=r"^([\s,]*(\*|[\w+.-]+://[^\s,/*]+/?)(?=[\s,]|$))*[\s,]*$")]
+
+
+class SettingsError(Exception):
+    pass
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
+    """Each field is read from the variable of its name in capitals."""
+
+    database_url: Annotated[str, Meta(pattern=r"^postgres(ql)?://|=")] | None = None
+    database_secret_arn: Arn | None = None
+    database_reader_secret_arn: Arn | None = None
+    database_writer_secret_arn: Arn | None = None
+    database_maintenance_secret_arn: Arn | None = None
+    database_connection_percent: Annotated[int, Meta(ge=1, le=100)] = 100
+    redis_url: Annotated[str, Meta(pattern=r"^(rediss?|unix)://")] | None = None
+    redis_secret_arn: Arn | None = None
+    redis_cluster_mode: bool = False
+    stack_name: str = "local"
+    allowed_origins: Origins = ""
+    trusted_proxy_hops: Annotated[int, Meta(ge=0, le=32)] = 0
+    read_api_rate_limit_per_minute: Budget = 200
+
+    sui_network: Literal["mainnet", "testnet", "localnet"] | None = None
+    sui_graphql_url: HttpUrl | None = None
+    sui_graphql_header: Header | None = None
+    sui_graphql_secret_arn: Arn | None = None
+    memwal_package_id: ObjectId | None = None
+    memwal_registry_id: ObjectId | None = None
+    memwal_account_id: ObjectId | None = None
+    walrus_package_id: ObjectId | None = None
+    walrus_staking_id: ObjectId | None = None
+    chain_grace_secs: Annotated[int, Meta(ge=0, le=86_400)] = 0
+    sweep_chain_requests_per_second: Annotated[float, Meta(gt=0, le=10_000)] | None = None
+    chain_unknown_lookups_per_minute: Annotated[int, Meta(ge=2, le=1_000_000_000)] = 120
+
+    owner_token_secret: Annotated[str, Meta(min_length=SHORTEST_TOKEN_SECRET)] | None = None
+    owner_token_secret_arn: Arn | None = None
+    owner_token_service_credential: str | None = None
+    owner_token_service_credential_arn: Arn | None = None
+    owner_token_ttl_secs: Annotated[int, Meta(ge=1)] = 900
+    owner_token_rate_limit_per_minute: Budget = 120
+    owner_token_rate_limit_per_hour: Budget = 3000
+    owner_token_rate_limit_owner_per_minute: Budget = 5
+    owner_token_rate_limit_owner_per_hour: Budget = 30
+    owner_token_rate_limit_ip_per_minute: Budget = 30
+    owner_token_rate_limit_ip_per_hour: Budget = 300
+
+    public_url: Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+/?$")] | None = None
+    memory_os_env: Literal["production", "staging", "development", "local", "test"] = "production"
+    memory_os_rate_limit_enabled: bool | None = None
+    memory_os_rate_limit_data_plane: Budget = 600
+    memory_os_rate_limit_memory_write: Budget = 180
+    memory_os_rate_limit_memory_search: Budget = 300
+    owner_concurrent_queries: Annotated[int, Meta(ge=1, le=1000)] = 4
+    owner_storage_quota_mb: Budget = 4096
+    temporary_agents_enabled: bool = False
+    temporary_agents_per_ip_per_day: Budget = 5
+
+    @property
+    def meters_agents(self) -> bool:
+        if self.memory_os_rate_limit_enabled is None:
+            return self.memory_os_env in ("production", "staging")
+        return self.memory_os_rate_limit_enabled
+
+    def __repr__(self) -> str:
+        # Some fields are secrets.
+        return "<Settings>"
+
+    def __post_init__(self) -> None:
+        for store, url, arn in (
+            ("DATABASE", self.database_url, self.database_secret_arn),
+            ("REDIS", self.redis_url, self.redis_secret_arn),
+        ):
+            if arn and (url is None or "://" not in url or "@" in url):
+                raise SettingsError(f"{store}_SECRET_ARN needs a {store}_URL with no login in it")
+        if self.sui_graphql_secret_arn and not self.sui_network:
+            raise SettingsError("SUI_GRAPHQL_SECRET_ARN needs SUI_NETWORK")
+        if self.sui_network == "localnet" or (self.sui_graphql_url and not self.sui_network):
+            for name in ("sui_graphql_url", "memwal_package_id", "memwal_registry_id"):
+                if getattr(self, name) is None:
+                    raise SettingsError(
+                        f"{name.upper()} must be set unless SUI_NETWORK is mainnet or testnet"
+                    )
+
+
+def load(variables: Mapping[str, str]) -> Settings:
+    """An empty variable counts as unset, as CloudFormation leaves it."""
+    values: dict[str, Any] = {}
+    for field in msgspec.structs.fields(Settings):
+        if text := variables.get(field.encode_name, "").strip():
+            values[field.name] = _convert(field, text)
+    return Settings(**values)
+
+
+def _convert(field: msgspec.structs.FieldInfo, text: str) -> object:
+    is_choice = any(get_origin(kind) is Literal for kind in (field.type, *get_args(field.type)))
+    try:
+        value = msgspec.convert(text.lower() if is_choice else text, field.type, strict=False)
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"{field.encode_name} is not valid: {error}") from None
+    return parse_address(text) if ObjectId in get_args(field.type) else value
+
+
+@once_per_process
+def settings() -> Settings:
+    return load(os.environ)

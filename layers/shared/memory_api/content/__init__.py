@@ -1,1 +1,0 @@
-"""What agents store: memories and knowledge."""

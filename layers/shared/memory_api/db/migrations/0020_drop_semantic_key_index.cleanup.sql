@@ -1,0 +1,1 @@
+DROP INDEX memory_api.memories_by_semantic_key;

@@ -1,0 +1,107 @@
+"""Calls the routines behind agents' operations. Each takes an owner and a JSON request, and gives
+JSON, in one round trip. A routine refuses a request by raising one of the codes below."""
+
+import hashlib
+import random
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+import psycopg
+
+from memory_api.config.settings import settings
+from memory_api.db.connection import REQUEST_SECONDS, database
+from memory_api.errors import ApiError, Conflict, Forbidden, OverBudget, Unauthenticated
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+# A large text has many terms to index. Other requests must report an outage quickly.
+LARGE_REQUEST = 50_000
+LARGE_REQUEST_SECONDS = 8
+# How long a request waits for one of its owner's others to end. Quick ones are never refused.
+QUEUE_SECONDS = 1.0
+
+# A retry may come from another process of the same agent, with another credential.
+_MAY_DIFFER_IN_A_RETRY = dict.fromkeys(("agent_id", "agent_instance_id"))
+_REFUSALS: dict[str, Callable[[], ApiError]] = {
+    "idempotency_key_reused": lambda: Conflict(
+        "this idempotency key was used for another request, or for a memory now erased",
+        code="idempotency_key_reused",
+    ),
+    "semantic_key_taken": lambda: Conflict(
+        "another memory has this one's semantic_key in that bucket and scope. Forget it first",
+        code="semantic_key_taken",
+    ),
+    "storage_quota": lambda: Forbidden(
+        f"this space has used its {settings().owner_storage_quota_mb} MB of storage."
+        " Erase memories with hard_delete, or ask the operator for more",
+        code="quota_exceeded",
+    ),
+    "too_many_memories": lambda: Forbidden(
+        "this space holds its limit of memories", code="quota_exceeded"
+    ),
+    "sandbox_closed": lambda: Unauthenticated("sandbox_closed"),
+}
+
+
+class Refused(Exception):
+    """A routine's refusal that only its own operation can put into words."""
+
+
+def look_up(reply: type[T], routine: str, owner: str, request: Json) -> T | None:
+    """For a read by key, which is quick and may be repeated."""
+    [(text,)] = database().read(f"SELECT memory_api.{routine}(%s, %s)", (owner, _json(request)))
+    return _decoded(reply, text)
+
+
+def run(reply: type[T], routine: str, owner: str, request: Json) -> T | None:
+    """For the rest. Only a few of an owner's run at once, so that no one owner can hold every
+    connection. One that has to wait gives its connection up meanwhile."""
+    share, text = settings().owner_concurrent_queries, _json(request)
+    statement = f"SELECT memory_api.{routine}(memory_api.take_a_turn(%s, %s), %s)"
+    seconds = LARGE_REQUEST_SECONDS if len(text) > LARGE_REQUEST else REQUEST_SECONDS
+    gives_up_at = time.monotonic() + QUEUE_SECONDS
+    while time.monotonic() < gives_up_at:
+        with database().for_a_request(seconds) as connection:
+            try:
+                [(answer,)] = connection.fetch(statement, (owner, share, text))
+                break
+            except psycopg.errors.RaiseException as raised:
+                code = str(raised.diag.message_primary)
+                if code != "owner_busy":
+                    raise _REFUSALS[code]() if code in _REFUSALS else Refused(code) from None
+                connection.close()
+        time.sleep(random.uniform(0.02, 0.08))
+    else:
+        raise OverBudget("owner_concurrency", share, window_seconds=1, retry_after=1)
+    return _decoded(reply, answer)
+
+
+def write(
+    reply: type[T],
+    routine: str,
+    owner: str,
+    request: Json,
+    idempotency_key: str | None,
+    asked: Mapping[str, object],
+) -> T | None:
+    """Like `run`, within the owner's quota. `asked` is what a retry must have in common with it."""
+    request = request | {"quota": settings().owner_storage_quota_mb * 2**20}
+    if idempotency_key:
+        request["key_hash"] = _hash(idempotency_key)
+        request["request_hash"] = _hash({**asked, **_MAY_DIFFER_IN_A_RETRY})
+    return run(reply, routine, owner, request)
+
+
+def _json(request: Json) -> str:
+    return msgspec.json.encode(request).decode()
+
+
+def _decoded(reply: type[T], text: str | None) -> T | None:
+    return None if text is None else msgspec.json.decode(text, type=reply)
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()

@@ -1,0 +1,107 @@
+"""An agent operation is one declaration. REST, MCP and OpenAPI are all made from it.
+
+The function's annotations give its request and its reply. The first line of its docstring is its
+summary, and the rest is its description.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack, get_type_hints
+
+from memory_api.auth.caller import Caller
+from memory_api.auth.spaces import authorize
+from memory_api.declarations.requests import Input
+from memory_api.errors import ApiError
+from memory_api.limits.budgets import Policy
+
+
+class Access(NamedTuple):
+    """The first argument of an operation that takes a key."""
+
+    caller: Caller
+    # Whose data the request may use: the caller's own, or a team's.
+    owner: str
+
+
+class Audience(Enum):
+    KEYS = auto()
+    KEYS_AND_TEMPORARY_AGENTS = auto()
+    # In place of an `Access`, these get the agent's `Sandbox`, and the HTTP request.
+    TEMPORARY_AGENTS = auto()
+    ANYONE = auto()
+
+
+@dataclass(frozen=True)
+class Tool:
+    """How an operation is offered over MCP."""
+
+    name: str
+    title: str
+    description: str
+    # The request's fields that a model is told of. It may send the others too.
+    arguments: Sequence[str] = ()
+    effect: Literal["reads", "adds", "destroys"] = "reads"
+    repeatable: bool = True
+    # A subclass of the operation's request, where a model needs other fields or limits.
+    request: type[Input] | None = None
+    # Makes the result from the reply and the request, where a model needs it shorter.
+    present: Callable[[Any, Any], object] | None = None
+
+
+class _Options(TypedDict, total=False):
+    scope: str
+    scopes_for: Callable[[Any], Sequence[str]]
+    budget: Policy
+    audience: Audience
+    status: int
+    errors: Sequence[type[ApiError]]
+    example: Mapping[str, object]
+    tools: Sequence[Tool]
+
+
+@dataclass(frozen=True)
+class Operation:
+    perform: Callable[[Any, Any], object]
+    # Each route, without its `/v1`, and its operation id in OpenAPI.
+    routes: Mapping[str, str]
+    scope: str | None = None
+    # For an operation whose request can call for other scopes than its usual one.
+    scopes_for: Callable[[Any], Sequence[str]] | None = None
+    budget: Policy = "default"
+    audience: Audience = Audience.KEYS
+    status: int = 200
+    # Its own refusals, beyond those of its credential, its budget and its fields.
+    errors: Sequence[type[ApiError]] = ()
+    example: Mapping[str, object] = field(default_factory=dict)
+    tools: Sequence[Tool] = ()
+
+    @cached_property
+    def request(self) -> type[Input]:
+        shape: type[Input] = get_type_hints(self.perform)["request"]
+        return shape
+
+    @property
+    def reply(self) -> Any:
+        return get_type_hints(self.perform)["return"]
+
+    @property
+    def prose(self) -> tuple[str, str]:
+        summary, _, description = (inspect.getdoc(self.perform) or "").partition("\n\n")
+        return summary.removesuffix("."), " ".join(description.split())
+
+    def run(self, caller: Caller, request: Input) -> object:
+        """The only way in for a key, so that no operation can leave out its check."""
+        owner = caller.owner
+        usual = [self.scope] if self.scope else []
+        for scope in self.scopes_for(request) if self.scopes_for else usual:
+            owner = authorize(caller, scope, getattr(request, "team_id", None))
+        return self.perform(Access(caller, owner), request)
+
+
+def operation(
+    routes: Mapping[str, str], **options: Unpack[_Options]
+) -> Callable[[Callable[[Any, Any], object]], Operation]:
+    return lambda perform: Operation(perform, routes, **options)

@@ -1,0 +1,1 @@
+"""Knowledge bases: documents that agents search and cite. They are not part of the feed."""

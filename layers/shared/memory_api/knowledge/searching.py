@@ -1,0 +1,61 @@
+"""Searching published documents."""
+
+from uuid import UUID
+
+from memory_api.auth import scopes
+from memory_api.declarations import fields
+from memory_api.declarations.operation import Access, Tool, operation
+from memory_api.declarations.requests import about
+from memory_api.errors import NotFound
+from memory_api.knowledge.paging import Paged
+from memory_api.knowledge.replies import Passage, Passages
+from memory_api.search import ranking
+
+
+class SearchKnowledge(Paged):
+    query: fields.Query = about("A whole question or a few keywords.")
+    knowledge_base_id: UUID | None = about("Only this base.", None)
+    threshold: fields.Fraction = about("The least `score`, from 0 to 1.", 0)
+
+
+@operation(
+    {"POST /knowledge/search": "searchKnowledge"},
+    scope=scopes.KNOWLEDGE_READ,
+    budget="memory_search",
+    errors=[NotFound],
+    example={"query": "green tea"},
+    tools=[
+        Tool(
+            "search_knowledge",
+            "Search knowledge",
+            "Search the user's knowledge bases, which hold reference documents and not memories."
+            " Returns passages with citations.",
+            ["query", "knowledge_base_id", "limit", "team_id"],
+        )
+    ],
+)
+def search_knowledge(access: Access, request: SearchKnowledge) -> Passages:
+    """Search published documents.
+
+    Gives each matching item once, by its best passage, best first. Paging ends after 1,000 items.
+    """
+    hits = best_passages(
+        access.owner,
+        ranking.words_of(request.query),
+        request.knowledge_base_id,
+        request.limit + 1,
+        int(request.cursor),
+        request.threshold,
+    )
+    return Passages(*request.page(hits))
+
+
+def best_passages(
+    owner: str, words: list[ranking.Word], base: UUID | None, limit: int, offset: int, least: float
+) -> list[Passage]:
+    ranked = ranking.rank_knowledge(Passage, owner, words, base, limit, offset, least)
+    if ranked is None:
+        raise NotFound("knowledge base not found")
+    for passage, score in ranked:
+        passage.score = score
+    return [passage for passage, _ in ranked]

@@ -1,0 +1,1 @@
+"""Agents' memories: each operation, beside its SQL."""

@@ -1,0 +1,93 @@
+"""Packs what was recalled into text for a prompt, within a budget of items and tokens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from memory_api.knowledge.replies import Passage
+from memory_api.memories.replies import ContextBudget, ContextItem, Match
+from memory_api.search import ranking
+from memory_api.search.passages import passages
+
+BYTES_PER_TOKEN = 3
+# A quotation shorter than this says too little to be worth its place.
+SHORTEST_EXCERPT = 24
+ELLIPSIS = "\u2026"
+
+
+def tokens_in(text: str) -> int:
+    """An estimate that needs no model's tokenizer: one for each Chinese character, for example."""
+    return -(-len(text.encode()) // BYTES_PER_TOKEN)
+
+
+@dataclass
+class Pack:
+    max_items: int
+    max_tokens: int
+    items: list[ContextItem] = field(default_factory=list)
+    used_tokens: int = 0
+    truncated: bool = False
+
+    def add(
+        self, candidates: Sequence[Match | Passage], words: list[ranking.Word], share: float = 1
+    ) -> list[ContextItem]:
+        """Takes those that fit in a share of what is left, best first, and returns them."""
+        start = len(self.items)
+        most_items = start + max(round((self.max_items - start) * share), 1)
+        most_tokens = self.used_tokens + int((self.max_tokens - self.used_tokens) * share)
+        for place, candidate in enumerate(candidates):
+            if len(self.items) >= min(most_items, self.max_items):
+                break
+            item = _item(candidate)
+            room = most_tokens - self.used_tokens
+            if tokens_in(_line(item)) > room:
+                self.truncated = item.truncated = True
+                # One long memory must not crowd out all that follow it.
+                if place + 1 < len(candidates):
+                    room = max(room // 2, min(room, 100))
+                item.content = ""
+                room_in_bytes = (room - tokens_in(_line(item))) * BYTES_PER_TOKEN
+                if room_in_bytes < SHORTEST_EXCERPT:
+                    continue
+                item.content = _excerpt(candidate.content, room_in_bytes, words)
+            self.items.append(item)
+            self.used_tokens += tokens_in(_line(item))
+        return self.items[start:]
+
+    @property
+    def budget(self) -> ContextBudget:
+        return ContextBudget(
+            self.used_tokens, self.max_tokens, len(self.items), self.max_items, self.truncated
+        )
+
+
+def text_of(items: list[ContextItem]) -> str:
+    return "".join(map(_line, items)).removesuffix("\n")
+
+
+def _item(candidate: Match | Passage) -> ContextItem:
+    values = msgspec.structs.asdict(candidate)
+    shown = {name: values[name] for name in ContextItem.__struct_fields__ if name in values}
+    return ContextItem(**shown, truncated=False)
+
+
+def _line(item: ContextItem) -> str:
+    label = item.title or f"{str(item.created_at)[:10]} {item.path}"
+    return f"- [{' '.join(label.split())}] {_indented(item.content)}\n"
+
+
+def _indented(content: str) -> str:
+    """So that a memory's own lines cannot pass for other items."""
+    return "\n  ".join(content.splitlines())
+
+
+def _excerpt(content: str, most_bytes: int, words: list[ranking.Word]) -> str:
+    """The piece of the text, on one line, that has most of the query's words."""
+    text = " ".join(content.split())
+    room = most_bytes - 2 * len(ELLIPSIS.encode())
+    pieces = list(passages(text, max(room * len(text) // len(text.encode()), 1)))
+    matches = [len(found) for found in ranking.matched(words, (piece for _, piece in pieces))]
+    start, piece = pieces[matches.index(max(matches))]
+    piece = piece.encode()[:room].decode(errors="ignore")
+    return ELLIPSIS * (start > 0) + piece.strip() + ELLIPSIS * (start + len(piece) < len(text))

@@ -1,0 +1,205 @@
+"""Reading one memory by its id, and listing them."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Generic, Literal, Self, TypeVar
+from uuid import UUID
+
+import msgspec
+from pydantic import model_validator
+from pydantic_core import PydanticCustomError
+
+from memory_api import base64url
+from memory_api.auth import scopes
+from memory_api.db import store
+from memory_api.db.store import Json
+from memory_api.declarations import fields
+from memory_api.declarations.operation import Access, Tool, operation
+from memory_api.declarations.requests import Input, about, unprocessable
+from memory_api.errors import BadRequest, NotFound
+from memory_api.memories.filters import ByLabels, Filtered
+from memory_api.memories.replies import Explained, Explanation, Memory, MemoryList
+from memory_api.search import ranking
+
+M = TypeVar("M", bound=Memory)
+
+
+class OneMemory(Input):
+    path_id = "memory_id"
+
+    memory_id: str = about(
+        "The memory's id, as a search or a list gives it.", json_schema_extra={"format": "uuid"}
+    )
+
+    @property
+    def id(self) -> str:
+        try:
+            return str(UUID(self.memory_id.strip()))
+        except ValueError:
+            raise BadRequest("invalid_memory_id", code="invalid_memory_id") from None
+
+
+class GetMemory(ByLabels, OneMemory):
+    pass
+
+
+class ReadPart(GetMemory):
+    offset: int = about("The first character to read.", 0, ge=0)
+    limit: int = about("How many characters.", 20_000, ge=1)
+
+
+def _part(memory: Memory, request: ReadPart) -> Json:
+    end, length = request.offset + request.limit, len(memory.content)
+    return msgspec.structs.asdict(memory) | {
+        "content": memory.content[request.offset : end],
+        "total_characters": length,
+        "next_offset": end if end < length else None,
+    }
+
+
+@operation(
+    {"GET /memories/{id}": "getMemory"},
+    scope=scopes.READ,
+    errors=[NotFound],
+    tools=[
+        Tool(
+            "read_memory",
+            "Read a memory",
+            "Read one memory by its id. Use it when a result was truncated.",
+            ["memory_id", "offset", "limit", "team_id"],
+            request=ReadPart,
+            present=_part,
+        )
+    ],
+)
+def get_memory(access: Access, request: GetMemory) -> Memory:
+    """Read a memory.
+
+    An expired memory is still given. One that is deleted, or fails a filter, is a 404.
+    """
+    return _found(access, request)
+
+
+class ExplainMemory(GetMemory):
+    query: fields.Query | None = about("The query to compare it with.", None)
+    include_embedding: bool = about(
+        "Adds `embedding`, which is always null, since ranking is by words.", False
+    )
+
+
+@operation(
+    {"GET /memories/{id}/explain": "explainMemory"},
+    scope=scopes.READ,
+    errors=[NotFound],
+    tools=[
+        Tool(
+            "explain_memory",
+            "Explain a match",
+            "Show one memory, who wrote it, and which words of a query it matches.",
+            ["memory_id", "query", "team_id"],
+        )
+    ],
+)
+def explain_memory(access: Access, request: ExplainMemory) -> Explained:
+    """Show which of a query's words a memory has.
+
+    Without a `query`, it gives the memory alone.
+    """
+    reply = Explained(_found(access, request))
+    if request.query:
+        [matched] = ranking.matched(ranking.words_of(request.query), [reply.memory.content])
+        reply.explanation = Explanation(matched)
+    if request.include_embedding:
+        reply.embedding = None
+    return reply
+
+
+def _found(access: Access, request: GetMemory) -> Memory:
+    wanted = {"id": request.id, "filter": request.labels(deleted=False)}
+    if memory := store.look_up(Memory, "get_memory", access.owner, wanted):
+        return memory
+    raise NotFound("memory not found")
+
+
+_ListedStatus = Annotated[Literal["active", "deleted", "expired", "all", "%", "*"], fields.AnyCase]
+
+
+class ListMemories(Filtered):
+    status: _ListedStatus = about(  # type: ignore[assignment]
+        "Live memories, soft-deleted ones, expired ones, or all of them.", "active"
+    )
+    path_prefix: fields.PathFilter | None = about(
+        "Only paths that start with exactly this. It cannot go with `path`.", None
+    )
+    limit: int = about("The most memories.", 100, ge=1, le=500)
+    cursor: str | None = about("The last reply's `next_cursor`, with the same order.", None)
+    offset: int = about(
+        "How many to skip. Unlike `cursor`, it loses its place if memories are added or erased.",
+        0,
+        ge=0,
+        le=1_000_000_000,
+    )
+
+    @model_validator(mode="after")
+    def _no_two_ways_of_saying_one_thing(self) -> Self:
+        if self.path_prefix and self.path not in (None, *fields.ANY):
+            raise PydanticCustomError("filter_conflict", "Give path or path_prefix, not both")
+        if self.cursor and self.offset:
+            raise PydanticCustomError("filter_conflict", "Give cursor or offset, not both")
+        return self
+
+
+class Listed(msgspec.Struct, Generic[M]):
+    """What `list_memories` returns. `memories` may stop short of `numbers`, to fit a reply."""
+
+    memories: list[M]
+    numbers: list[int]
+    total: int | None
+
+
+class _Place(msgspec.Struct):
+    """A cursor: a list's order, and the keys of the last memory that was given."""
+
+    order: tuple[str, bool, bool]
+    time: Annotated[datetime, msgspec.Meta(tz=True)]
+    number: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+    is_working: bool
+
+
+@operation({"GET /memories": "listMemories"}, scope=scopes.READ)
+def list_memories(access: Access, request: ListMemories) -> MemoryList:
+    """List memories, newest first.
+
+    A page may be shorter than `limit`. Go on until `next_cursor` is null. Erasing or adding
+    memories meanwhile makes it skip none of the others.
+    """
+    listing: Json = request.listing(request.limit) | {"offset": request.offset, "count": True}
+    order = (listing["order_by"], listing["oldest_first"], listing["prefer_working"])
+    # No search gives an expired memory, so this is how its owner finds it, to erase it.
+    listing["expired"] = {"active": False, "expired": True}.get(request.status)
+    if request.path_prefix:
+        listing["filter"]["path_prefix"] = request.path_prefix
+    if request.cursor:
+        listing["after"] = _place(request.cursor, order)
+    found = store.run(Listed[Memory], "list_memories", access.owner, listing)
+    assert found is not None
+
+    reply, given = MemoryList(found.memories, found.total or 0, None, None), len(found.memories)
+    if given < len(found.numbers):
+        last = found.memories[-1]
+        time = datetime.fromisoformat(getattr(last, request.ordered_by))
+        place = _Place(order, time, found.numbers[given - 1], last.memory_type == "working")
+        reply.next_cursor = base64url.encode(msgspec.json.encode(place))
+        reply.next_offset = None if request.cursor else request.offset + given
+    return reply
+
+
+def _place(cursor: str, order: tuple[str, bool, bool]) -> _Place:
+    try:
+        place = msgspec.json.decode(base64url.decode(cursor.strip()), type=_Place)
+        place.time = place.time.astimezone(UTC)
+        if place.order == order:
+            return place
+    except (ValueError, OverflowError, RecursionError):
+        pass
+    message = "This is not a cursor of a list in this order"
+    raise unprocessable({"loc": ["query", "cursor"], "msg": message, "type": "invalid_cursor"})

@@ -1,0 +1,175 @@
+"""What the memory operations give."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, UnsetType
+
+from memory_api.declarations.replies import (
+    Address,
+    Count,
+    Fraction,
+    Id,
+    NextCursor,
+    Reply,
+    Score,
+    Time,
+    Truncated,
+    Version,
+)
+from memory_api.knowledge.replies import Citation
+
+Content = Annotated[str, Meta(examples=["Ana prefers green tea"])]
+Path = Annotated[str, Meta(examples=["people/ana"])]
+Bucket = Annotated[str, Meta(examples=["default"])]
+MemoryType = Literal["semantic", "episodic", "procedural", "working", "identity"]
+Outcome = Literal["created", "updated", "unchanged", "replayed"]
+ForgetMode = Literal["soft_delete", "redact", "hard_delete"]
+ContextLines = Annotated[str, Meta(examples=["- [2026-09-14 people/ana] Ana prefers green tea"])]
+
+
+class Writer(Reply):
+    """The credential that wrote a memory's text, as the server knows it."""
+
+    key_id: str | None
+    oauth_client_id: str | None
+    member: Annotated[Address | None, Meta(description="In a team's space, who it was.")]
+
+
+class Memory(Reply):
+    id: Id
+    memory_id: Annotated[Id, Meta(description="The same as `id`.")]
+    content: Content
+    path: Path
+    bucket: Bucket
+    scope: str | None
+    user_id: str | None
+    session_id: str | None
+    memory_type: MemoryType
+    status: Literal["active", "expired", "deleted"]
+    status_reason: Annotated[str | None, Meta(description="Why it was last deleted or restored.")]
+    metadata: dict[str, Any]
+    provenance: Any
+    importance: Fraction | None
+    confidence: Fraction | None
+    semantic_key: str | None
+    source: str | None
+    agent_id: str | None
+    agent_instance_id: str | None
+    written_by: Writer | None
+    version: Version
+    created_at: Time
+    updated_at: Time
+    expires_at: Time | None
+    redacted_at: Time | None
+
+
+class RememberedMemory(Memory):
+    outcome: Outcome
+
+
+class Receipt(Reply, omit_defaults=True):
+    """What a write did, without the text. It is all that a key without `memory:read` is told."""
+
+    id: Id
+    memory_id: Annotated[Id, Meta(description="The same as `id`.")]
+    status: Literal["active", "expired", "deleted", "erased"]
+    version: Version | None = None
+    path: Path | None = None
+    outcome: Outcome | None = None
+    mode: ForgetMode | None = None
+
+
+class Explanation(Reply):
+    matched_words: Annotated[list[str], Meta(examples=[["ana", "tea"]])]
+
+
+class Match(Memory):
+    score: Score = 1.0
+    similarity: Annotated[Score, Meta(description="The same as `score`.")] = 1.0
+    explanation: Explanation | UnsetType = UNSET
+
+
+class Explained(Reply):
+    memory: Memory
+    explanation: Explanation | UnsetType = UNSET
+    embedding: UnsetType | None = UNSET
+
+
+class TimeWindow(Reply):
+    """The period that the query was taken to name."""
+
+    since: Time | None
+    until: Time | None
+
+
+class Recalled(Reply):
+    results: list[Match]
+    truncated: Truncated
+    time_window: TimeWindow | None
+
+
+class MemoryList(Reply):
+    memories: list[Memory]
+    total: Annotated[Count, Meta(description="How many pass the filters.")]
+    next_cursor: NextCursor
+    next_offset: Annotated[
+        int | None, Meta(description="Null at the end, and with a cursor.", examples=[None])
+    ]
+
+
+class ContextItem(Reply, omit_defaults=True):
+    """A memory, with `id` and `path`, or a passage of knowledge, with `title` and `citation`."""
+
+    content: Content
+    score: Score
+    truncated: Truncated
+    id: Id | None = None
+    memory_id: Id | None = None
+    path: Path | None = None
+    bucket: Bucket | None = None
+    scope: str | UnsetType | None = UNSET
+    memory_type: MemoryType | None = None
+    importance: Fraction | UnsetType | None = UNSET
+    agent_id: str | UnsetType | None = UNSET
+    created_at: Time | None = None
+    updated_at: Time | None = None
+    similarity: Score | None = None
+    knowledge_item_id: Id | None = None
+    knowledge_base_id: Id | None = None
+    title: str | None = None
+    citation: Citation | None = None
+
+
+class ContextBudget(Reply):
+    used_tokens: Count
+    max_tokens: Count
+    used_items: Count
+    max_items: Count
+    truncated: Truncated
+
+
+class ContextText(Reply):
+    context_text: ContextLines
+    items: list[ContextItem]
+
+
+class Context(ContextText):
+    budget: ContextBudget
+    time_window: TimeWindow | None
+
+
+class ProjectScope(Reply):
+    project_id: Annotated[str, Meta(examples=["atlas"])]
+    owner_id: Address
+    scope_key: Annotated[str, Meta(examples=["tenant:project:atlas"])]
+    team_id: Address | None
+    organization_id: None = None
+    workspace_id: None = None
+
+
+class ProjectContext(Reply):
+    # A client that cuts this reply to size keeps its start, so the answer comes first.
+    durable_context: ContextText
+    recent_memories: list[ContextItem]
+    budget: ContextBudget
+    project_scope: ProjectScope

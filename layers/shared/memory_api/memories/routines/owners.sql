@@ -1,0 +1,92 @@
+-- Whole owners. To close a sandbox, change or delete its row first, in the same transaction: that
+-- waits for its writes in flight and refuses later ones.
+
+-- Every table of agents' data that has an `owner` or a `corpus` column. They are found in the
+-- catalog, so that a new one cannot be forgotten. The rest hang from these by ON DELETE CASCADE.
+-- Their order is also the order in which writers lock them.
+CREATE OR REPLACE FUNCTION memory_api.owned_tables()
+RETURNS TABLE (name regclass, has_owner boolean, has_corpus boolean) LANGUAGE sql STABLE AS $$
+    SELECT attrelid::regclass, bool_or(attname = 'owner'), bool_or(attname = 'corpus')
+    FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
+    WHERE relnamespace = 'memory_api'::regnamespace AND relkind = 'r' AND attname IN ('owner', 'corpus')
+      AND relname NOT IN ('corpora', 'outbox', 'api_keys', 'sandboxes')
+    GROUP BY attrelid, relname ORDER BY relname
+$$;
+
+-- Gives all that one owner has to another, and returns how many memories. Ids stay the same.
+CREATE OR REPLACE FUNCTION memory_api.move_content(from_owner text, to_owner text) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    origin memory_api.corpora;
+    destination integer;
+    owned record;
+    moved bigint := 0;
+BEGIN
+    IF from_owner = to_owner THEN
+        RETURN 0;
+    END IF;
+    -- The agent goes on retrying with its new key. Where both have used a key, the person's stands.
+    DELETE FROM memory_api.idempotency_keys moving WHERE owner = from_owner AND EXISTS (
+        SELECT FROM memory_api.idempotency_keys WHERE owner = to_owner AND key_hash = moving.key_hash);
+    FOR owned IN SELECT * FROM memory_api.owned_tables() WHERE NOT has_corpus LOOP
+        EXECUTE format('UPDATE %s SET owner = $1 WHERE owner = $2', owned.name) USING to_owner, from_owner;
+    END LOOP;
+
+    FOR origin IN SELECT * FROM memory_api.corpora WHERE owner = from_owner ORDER BY kind LOOP
+        destination := memory_api.corpus_for(to_owner, origin.kind);
+        PERFORM memory_api.retire_older_key_holders(origin.id, destination);
+        FOR owned IN SELECT * FROM memory_api.owned_tables() WHERE has_corpus LOOP
+            EXECUTE format('UPDATE %s SET corpus = $1 %s WHERE corpus = $2',
+                           owned.name, CASE WHEN owned.has_owner THEN ', owner = $3' END)
+            USING destination, origin.id, to_owner;
+        END LOOP;
+        DELETE FROM memory_api.corpora WHERE id = origin.id RETURNING * INTO origin;
+        PERFORM memory_api.add_to_totals(destination, origin.documents, origin.total_length, origin.bytes, NULL);
+        moved := moved + CASE origin.kind WHEN 'memories' THEN origin.documents ELSE 0 END;
+    END LOOP;
+    RETURN moved;
+END $$;
+
+-- Where both corpora have a memory under one semantic key, the older is soft-deleted.
+CREATE OR REPLACE FUNCTION memory_api.retire_older_key_holders(origin integer, destination integer)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    moving memory_api.memories;
+    older memory_api.memories;
+    retired memory_api.memories;
+BEGIN
+    PERFORM memory_api.lock_semantic_key(destination, semantic_key) FROM memory_api.memories
+    WHERE corpus = origin AND semantic_key IS NOT NULL ORDER BY semantic_key;
+    FOR moving IN
+        SELECT * FROM memory_api.memories
+        WHERE corpus = origin AND semantic_key IS NOT NULL AND deleted_at IS NULL
+    LOOP
+        older := memory_api.key_holder(destination, moving);
+        CONTINUE WHEN older.id IS NULL;
+        IF older.updated_at > moving.updated_at THEN
+            older := moving;
+        END IF;
+        retired := older;
+        retired.deleted_at := memory_api.clock();
+        retired.status_reason := 'A claim brought a newer memory with the same semantic key';
+        PERFORM memory_api.revise(older, retired, '{}');
+    END LOOP;
+END $$;
+
+-- Removes all that an owner has, and returns how many memories.
+CREATE OR REPLACE FUNCTION memory_api.erase_content(address text) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    corpora integer[] := ARRAY(SELECT id FROM memory_api.corpora WHERE owner = address);
+    owned record;
+    erased bigint;
+BEGIN
+    FOR owned IN SELECT * FROM memory_api.owned_tables() LOOP
+        EXECUTE format('DELETE FROM %s WHERE %s', owned.name,
+                       CASE WHEN owned.has_corpus THEN 'corpus = ANY ($1)' ELSE 'owner = $2' END)
+        USING corpora, address;
+    END LOOP;
+    WITH gone AS (DELETE FROM memory_api.corpora WHERE owner = address RETURNING kind, documents)
+    SELECT coalesce(sum(documents), 0) INTO erased FROM gone WHERE kind = 'memories';
+    RETURN erased;
+END $$;

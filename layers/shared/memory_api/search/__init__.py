@@ -1,0 +1,1 @@
+"""Indexing a text, and ranking what is indexed."""

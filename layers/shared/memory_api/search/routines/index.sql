@@ -1,0 +1,61 @@
+-- Keeps the inverted index and each corpus's totals. Writers to one owner meet only at the totals,
+-- so a write changes those last, just before it commits.
+
+CREATE OR REPLACE FUNCTION memory_api.corpus_for(address text, wanted_kind text) RETURNS integer
+LANGUAGE plpgsql AS $$
+DECLARE
+    corpus integer;
+BEGIN
+    LOOP
+        SELECT id INTO corpus FROM memory_api.corpora WHERE owner = address AND kind = wanted_kind;
+        EXIT WHEN FOUND;
+        INSERT INTO memory_api.corpora (owner, kind) VALUES (address, wanted_kind)
+        ON CONFLICT DO NOTHING;
+    END LOOP;
+    RETURN corpus;
+END $$;
+
+-- The only way into the index. `indexed` is what `search/indexing.py` makes of the text.
+CREATE OR REPLACE FUNCTION memory_api.index_text(corpus integer, document bigint, indexed jsonb)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    length smallint := least((indexed->'length')::integer, 32767);
+BEGIN
+    INSERT INTO memory_api.postings
+    SELECT document, corpus, least(frequency::integer, 32767), length, term FROM (
+        SELECT string_to_table(indexed->>'terms', ' '), jsonb_array_elements(indexed->'frequencies')
+    ) AS counted (term, frequency);
+END $$;
+
+CREATE OR REPLACE FUNCTION memory_api.unindex_text(corpus_id integer, number bigint, terms text)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    -- One look-up for each term, whatever the table's statistics say.
+    DELETE FROM memory_api.postings WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM memory_api.postings p
+                WHERE p.corpus = corpus_id AND p.term = held AND p.document = number)
+        FROM string_to_table(terms, ' ') AS held));
+END $$;
+
+-- In bytes. A row and its index entries take about 1,000, and a posting and its entry about 100.
+CREATE OR REPLACE FUNCTION memory_api.storage_cost(row_count bigint, text_bytes bigint, postings bigint)
+RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 1000 * row_count + text_bytes + 100 * postings';
+
+-- Refuses a write that adds storage and leaves its owner over the quota. A null quota is none.
+CREATE OR REPLACE FUNCTION memory_api.add_to_totals(
+    corpus integer, added bigint, length bigint, added_bytes bigint, quota bigint
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    used bigint;
+BEGIN
+    UPDATE memory_api.corpora own
+    SET documents = documents + added, total_length = total_length + length, bytes = bytes + added_bytes
+    WHERE id = corpus
+    RETURNING bytes + coalesce((
+        SELECT bytes FROM memory_api.corpora
+        WHERE owner = own.owner AND kind = CASE own.kind WHEN 'memories' THEN 'knowledge' ELSE 'memories' END), 0)
+    INTO used;
+    IF added_bytes > 0 AND used > quota THEN
+        RAISE 'storage_quota';
+    END IF;
+END $$;

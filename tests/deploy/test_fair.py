@@ -1,0 +1,199 @@
+"""Fair: one owner does its worst within its budgets, under the deployed roles and their limits."""
+
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from memory_api.auth import scopes
+from memory_api.config import secrets
+from memory_api.db import connection, roles
+from memory_api.search import indexing, ranking
+from tests.content.writer import Writer
+from tests.promises.sabotage import break_sql
+from tests.promises.verdict import caught, require
+
+pytestmark = pytest.mark.slow
+
+PROMISE = "Fair"
+# The template's default for a relayer's database. Of 100 connections, agents get 12.
+CONNECTION_PERCENT = 25
+WORDS = [f"w{n}" for n in range(ranking.MOST_WORDS)]
+# Each memory has twelve of the words.
+_LOAD = """
+    WITH made AS (
+        INSERT INTO memory_api.memories (
+            id, owner, corpus, version, created_at, updated_at, path, bucket, memory_type,
+            metadata, content, length, terms)
+        SELECT gen_random_uuid(), %(owner)s, memory_api.corpus_for(%(owner)s, 'memories'), 1, now(),
+               now(), 'p', 'default', 'semantic', '{}', text, 12, text
+        FROM generate_series(1, %(count)s) n, LATERAL (
+            SELECT string_agg((%(terms)s::text[])[1 + (n + k * (1 + n %% 19)) %% 256], ' ') AS text
+            FROM generate_series(1, 12) k) words
+        RETURNING number, corpus, terms
+    )
+    INSERT INTO memory_api.postings
+    SELECT number, corpus, 1, 12, term FROM made, string_to_table(terms, ' ') term ORDER BY term
+"""
+_RUNNING = """
+    SELECT count(*) FROM pg_stat_activity
+    WHERE usename LIKE 'memory_api_writer%%' AND state = 'active' AND datname = current_database()
+"""
+
+
+class Environments:
+    """As on Lambda, each thread has its own connection, and keeps it after its request."""
+
+    def __init__(self, real):
+        self._real, self._own, self._all = real, threading.local(), []
+
+    def __getattr__(self, name):
+        if not hasattr(self._own, "database"):
+            self._own.database = self._real(secrets.database_urls)
+            self._all.append(self._own.database)
+        return getattr(self._own.database, name)
+
+    def close(self):
+        for database in self._all:
+            database.close()
+
+
+@pytest.fixture
+def owners(stack, service, monkeypatch):
+    """A hog and a neighbour, once this process has become the agents' function."""
+    hog, neighbour = (Writer(**vars(service.new_key(*scopes.ALL))) for _ in range(2))
+    stack.become("admin", DATABASE_CONNECTION_PERCENT=CONNECTION_PERCENT)
+    with stack.connect("admin") as admin:
+        roles.install(admin, roles.stored_logins())
+    real = connection.Database
+    monkeypatch.setattr(connection, "Database", lambda urls: Environments(real))
+    stack.become("writer")
+    for each in (hog, neighbour):
+        each.remember("green tea")
+    return hog, neighbour
+
+
+def load(service, owner, count):
+    terms = [indexing.memory(word)["terms"].split()[0] for word in WORDS]
+    service.db.execute(_LOAD, {"owner": owner, "count": count, "terms": terms})
+    service.db.execute(
+        "UPDATE memory_api.corpora SET documents = documents + %s, total_length = 12 * %s"
+        " WHERE owner = %s",
+        (count, count, owner),
+    )
+    service.db.execute("VACUUM ANALYZE memory_api.memories, memory_api.postings")
+
+
+def in_a_new_environment(call):
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(call).result()
+
+
+def check(service, burst, neighbour):
+    """Sends the hog's calls at once, while the neighbour goes on working."""
+
+    def neighbour_is_served():
+        for call in (
+            lambda: neighbour.try_remember("mate"),
+            lambda: neighbour.get("/v1/recall", query="tea"),
+        ):
+            reply = in_a_new_environment(call)
+            require(reply.is_success, PROMISE, f"the neighbour got {reply.status_code}")
+
+    with ThreadPoolExecutor(len(burst)) as threads:
+        running = [threads.submit(call) for call in burst]
+        while not all(each.done() for each in running):
+            neighbour_is_served()
+            time.sleep(0.1)
+    neighbour_is_served()
+
+    replies = [each.result() for each in running]
+    statuses = Counter(reply.status_code for reply in replies)
+    print(dict(statuses), "slowest:", max(line.get("Latency", 0) for line in service.logs), "ms")
+    require(statuses.keys() <= {200, 201, 429}, PROMISE, f"the hog got {statuses}")
+    require(statuses[429] < len(burst), PROMISE, "none of the hog's requests succeeded")
+    for reply in replies:
+        assert reply.is_success or reply.json()["policy"] == "owner_concurrency"
+    require(service.value(_RUNNING) == 0, PROMISE, "a query outlived its request")
+    return statuses
+
+
+def heaviest_recall(hog):
+    return lambda: hog.get("/v1/recall", query=" ".join(WORDS), limit=5000)
+
+
+def slow_down(service, owner, seconds):
+    service.db.execute(
+        "CREATE FUNCTION memory_api.slowly(text) RETURNS text LANGUAGE sql AS"
+        f" $$SELECT $1 FROM pg_sleep(CASE $1 WHEN '{owner}' THEN {seconds} ELSE 0 END)$$;"
+        "GRANT EXECUTE ON FUNCTION memory_api.slowly TO PUBLIC"
+    )
+    break_sql(service, "rank_memories", "weigh(address", "weigh(memory_api.slowly(address)")
+
+
+def test_the_heaviest_recalls_of_100_000_memories_fail_no_one(service, owners):
+    hog, neighbour = owners
+    load(service, hog.owner, 100_000)
+
+    statuses = check(service, [heaviest_recall(hog)] * 12, neighbour)
+
+    assert statuses[200] >= 4
+    assert len(heaviest_recall(hog)().json()["results"]) > 1000
+
+
+def test_the_largest_texts_fail_no_one(service, owners):
+    hog, neighbour = owners
+    base = hog.post("/v1/knowledge-bases", {"name": "n"}).json()["knowledge_base_id"]
+    text = "".join(chr(random.Random(n).randrange(0x4E00, 0x9FA5)) for n in range(500_000))
+    item = {"title": text[-500:], "content": text}
+    burst = [lambda: hog.post(f"/v1/knowledge-bases/{base}/items", item)] * 2
+    burst += [lambda: hog.try_remember(text[:174_000])] * 2
+
+    check(service, burst, neighbour)
+
+
+def test_a_burst_of_quick_requests_leaves_connections_for_others(service, owners):
+    hog, neighbour = owners
+
+    check(service, [lambda: hog.get("/v1/recall", query="tea")] * 30, neighbour)
+
+
+def test_a_request_that_gives_up_ends_its_query(service, owners):
+    hog, _ = owners
+    slow_down(service, hog.owner, 7)
+
+    assert hog.get("/v1/recall", query="tea").status_code == 503
+
+    time.sleep(1)
+    assert service.value(_RUNNING) == 0
+
+
+def test_an_owner_past_its_share_is_told_429(service, owners):
+    hog, neighbour = owners
+    slow_down(service, hog.owner, 2)
+
+    statuses = check(service, [lambda: hog.get("/v1/recall", query="tea")] * 12, neighbour)
+
+    assert statuses == {200: 4, 429: 8}
+
+
+def test_the_checker_catches_an_owner_with_no_share(service, owners):
+    hog, neighbour = owners
+    slow_down(service, hog.owner, 2)
+    break_sql(service, "take_a_turn", "RAISE 'owner_busy'", "RETURN address")
+
+    with caught(PROMISE):
+        check(service, [lambda: hog.get("/v1/recall", query="tea")] * 30, neighbour)
+
+
+def test_the_checker_catches_idle_environments_that_keep_every_connection(
+    service, owners, monkeypatch
+):
+    hog, neighbour = owners
+    monkeypatch.setattr(connection, "_GREETING", connection._GREETING.replace("2 * (", "0 * ("))
+
+    with caught(PROMISE):
+        check(service, [lambda: hog.get("/v1/recall", query="tea")] * 30, neighbour)

@@ -1,0 +1,203 @@
+"""The MCP endpoint, mostly through the official client."""
+
+import asyncio
+import json
+import uuid
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import httpx2
+import pytest
+from mcp import Client
+from mcp.client.oauth import BrowserAuth
+from mcp.client.streamable_http import streamable_http_client
+
+from memory_api.api.catalog import TOOLS
+from memory_api.auth import scopes
+from tests.support.browser import page  # noqa: F401
+from tests.support.oauth import call_tool
+
+
+@pytest.fixture
+def person(service):
+    person = service.new_key(*scopes.ALL)
+    base = person.post("/v1/knowledge-bases", {"name": "Manuals"}).json()["knowledge_base_id"]
+    person.post(
+        f"/v1/knowledge-bases/{base}/items", {"title": "Kiln", "content": "Fire at cone 6."}
+    )
+    return person
+
+
+async def use_every_tool(client, person):
+    called = set()
+
+    async def call(name, **arguments):
+        called.add(name)
+        result = await client.call_tool(name, arguments)
+        assert not result.is_error, result.content
+        return result.structured_content or result.content[0].text
+
+    async def recalled(name="recall", **filters):
+        reply = await call(name, query="Which tea does Ana drink?", **filters)
+        return [hit["content"] for hit in reply["results"]]
+
+    memory = {
+        "memory_id": (await call("remember", content="Ana drinks green tea", path="ana"))["id"]
+    }
+    assert await recalled() == ["Ana drinks green tea"]
+    assert (
+        "green tea" in (await call("recall_context", query="tea", max_tokens=100))["context_text"]
+    )
+    part = await call("read_memory", **memory, offset=4, limit=6)
+    assert (part["content"], part["next_offset"]) == ("drinks", 10)
+    assert (await call("explain_memory", **memory, query="tea"))["memory"]["source"] == "mcp"
+    await call("update_memory", **memory, content="Ana drinks black tea")
+    await call("forget", **memory)
+    assert await recalled() == []
+    assert await recalled("search_memory", status="deleted") == ["Ana drinks black tea"]
+    await call("restore_memory", **memory)
+    assert await recalled("search_memory", path="a*") == ["Ana drinks black tea"]
+    await call("forget", target=memory["memory_id"], mode="HARD")
+    assert (await client.call_tool("restore_memory", memory)).is_error
+    assert "cone 6" in json.dumps(
+        await call("search_knowledge", query="How hot is the kiln fired?")
+    )
+    assert f"Owner ID: {person.owner}" in await call("get_mcp_identity")
+
+    listed = {tool.name: tool for tool in (await client.list_tools()).tools}
+    assert called == listed.keys()
+    destructive = {name for name, tool in listed.items() if tool.annotations.destructive_hint}
+    assert destructive == {"update_memory", "forget"}
+    assert listed["remember"].input_schema["required"] == ["content", "path"]
+
+
+async def connect_and_use(url, person, mode, **http_options):
+    async with (
+        httpx2.AsyncClient(timeout=60, **http_options) as http,
+        Client(streamable_http_client(f"{url}/mcp", http_client=http), mode=mode) as client,
+    ):
+        await use_every_tool(client, person)
+        return client.protocol_version
+
+
+@pytest.mark.parametrize(("mode", "version"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
+def test_a_headless_client_of_either_generation_calls_every_tool(url, person, mode, version):
+    headers = {"authorization": f"Bearer {person.key}"}
+    assert asyncio.run(connect_and_use(url, person, mode, headers=headers)) == version
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_the_official_client_signs_in_through_a_real_browser(service, url, person, page, mode):  # noqa: F811
+    service.configure(PUBLIC_URL=url)
+    link = Future()
+
+    async def open_url(address):
+        link.set_result(address)
+
+    auth = BrowserAuth("Desk assistant", open_url=open_url)
+    with ThreadPoolExecutor(1) as pool:
+        assistant = pool.submit(asyncio.run, connect_and_use(url, person, mode, auth=auth))
+        page.goto(link.result(60))
+        assert page.inner_text("h1") == "Let Desk assistant use your memories?"
+        page.set_viewport_size({"width": 320, "height": 640})
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+        page.get_by_label("Your API key").fill(person.key)
+        page.get_by_role("button", name="Approve").click()
+        assistant.result(60)
+
+
+def test_tools_are_charged_to_the_same_budgets_as_rest(service, person):
+    service.redis.flushall()
+    service.configure(MEMORY_OS_RATE_LIMIT_MEMORY_WRITE=2)
+    person.post("/v1/remember", {"content": "a", "path": "p"})
+    # NaN is not JSON, but the SDK reads it, so it must not hide which tool is called.
+    statuses = [
+        call_tool(
+            service, person.key, "remember", content="b", path="p", other=float("nan")
+        ).status_code
+        for _ in range(2)
+    ]
+    assert statuses == [200, 429]
+    assert (
+        call_tool(service, person.key, "recall", query="b").headers["x-ratelimit-policy"]
+        == "memory_search"
+    )
+
+
+def test_a_models_mistake_comes_back_as_a_result_that_it_can_read(service, person):
+    for name, arguments, text in [
+        ("remember", {"path": "p"}, "content: Field required"),
+        ("remember", {"content": "c", "path": "p", "semantic_key": "k"}, "semantic_key"),
+        ("read_memory", {"memory_id": str(uuid.uuid4())}, "memory not found"),
+        ("forget", {"target": "the one about tea"}, "invalid_memory_id"),
+        ("recall", {"query": "x", "team_id": "0x1"}, "no active role"),
+    ]:
+        result = call_tool(service, person.key, name, **arguments).json()["result"]
+        assert (result["isError"], text in result["content"][0]["text"]) == (True, True), result
+    assert call_tool(service, person.key, "no_such_tool").json()["error"]["code"] == -32602
+
+
+def test_a_long_memory_is_cut_in_results_and_whole_in_reads(service, person):
+    memory_id = person.post("/v1/remember", {"content": "tea " * 2000, "path": "p"}).json()["id"]
+    [hit] = call_tool(service, person.key, "recall", query="tea").json()["result"][
+        "structuredContent"
+    ]["results"]
+    read = call_tool(service, person.key, "read_memory", memory_id=memory_id).json()["result"]
+    assert (len(hit["content"]), hit["truncated"]) == (2000, True)
+    assert len(read["structuredContent"]["content"]) == 8000
+
+
+def test_a_failure_of_ours_is_a_500_that_logs_no_content(service, person, caplog):
+    service.db.execute("ALTER TABLE memory_api.memories ADD CHECK (false)")
+    response = call_tool(service, person.key, "remember", content="my diagnosis", path="p")
+    assert response.status_code == 500
+    assert "diagnosis" not in response.text + json.dumps(service.logs) + caplog.text
+
+
+def test_a_page_on_another_origin_is_refused_unless_it_is_allowed(service, person):
+    origin = {"origin": "https://chat.example"}
+    assert call_tool(service, person.key, "get_mcp_identity", origin).status_code == 403
+    service.configure(ALLOWED_ORIGINS="https://chat.example")
+    assert call_tool(service, person.key, "get_mcp_identity", origin).status_code == 200
+
+
+def test_nothing_streams_and_junk_is_a_4xx(service, person):
+    headers = {"x-api-key": person.key, "content-type": "application/json"}
+    headers["accept"] = "application/json, text/event-stream"
+    assert service.get("/mcp", headers).status_code == 405
+    for body in (
+        b"",
+        b"[]",
+        b"7",
+        b"\xff",
+        b"[" * 9999,
+        b'{"method": "tools/call", "params": {"name": []}}',
+    ):
+        assert service.request("POST", "/mcp", headers, body).is_client_error, body[:20]
+
+    meta = {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    listen = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "subscriptions/listen",
+        "params": {"_meta": meta, "notifications": {}},
+    }
+    headers |= {"mcp-protocol-version": "2026-07-28", "mcp-method": "subscriptions/listen"}
+    assert (
+        service.request("POST", "/mcp", headers, json.dumps(listen).encode()).json()["error"][
+            "code"
+        ]
+        == -32601
+    )
+
+
+def test_every_tool_but_identity_needs_a_scope(service):
+    key = service.new_key("memories.read").key
+    arguments = {"query": "q", "content": "c", "path": "p", "memory_id": str(uuid.uuid4())}
+    for name, (tool, _) in TOOLS.items():
+        given = {field: value for field, value in arguments.items() if field in tool.arguments}
+        [said] = call_tool(service, key, name, **given).json()["result"]["content"]
+        assert said["text"].endswith("scope required") == (name != "get_mcp_identity"), name
