@@ -82,15 +82,55 @@ class Conversations:
         return f"{self._chance.choice(self._speakers)}: {' '.join(said)}"
 
 
+def labels(number):
+    """As an app with 1,000 users and three agents might give them."""
+    return {
+        "user_id": f"user {number % 1000}",
+        "session_id": f"session {number // 20}",
+        "agent_id": f"agent {number % 3}",
+        "source": "chat" if number % 50 else "import",
+        "semantic_key": f"fact {number // 1000}" if number % 10 == 0 else None,
+        "metadata": {"topic": number % 200, "reviewed": number % 2 == 0},
+    }
+
+
+FILTERS = [
+    {},
+    {"user_id": "user 7"},
+    {"session_id": "session 7"},
+    {"agent_id": "agent 1"},
+    {"source": "import"},
+    {"semantic_key": "fact 7"},
+    {"metadata": '{"topic": 7}'},
+    {"metadata": '{"reviewed": true}'},
+    {"user_id": "no one"},
+]
+
+
+def filtered(agent, source):
+    """Yields a row for each filter."""
+
+    def calls(path, parameters):
+        return lambda: partial(handle, agent.event("GET", path, limit=10, **parameters()))
+
+    for only in FILTERS:
+        recall = calls(
+            "/v1/recall", lambda only=only: only | {"query": source.questions["Recall"]()}
+        )
+        times = medians([recall, calls("/v1/memories", only.copy)], 50)
+        matching = agent.call("GET", "/v1/memories", **only)["total"]
+        yield " ".join(f"`{name}`" for name in only) or "None", f"{matching:,}", *times
+
+
 def load(connection, owner, texts):
     """Through the routine that /v1/remember calls, many to a transaction."""
     for start in range(0, len(texts), 200):
         writes = [
             {
-                "columns": {"content": text, "path": "chat", "bucket": "default"},
+                "columns": {"content": text, "path": "chat", "bucket": "default"} | labels(number),
                 "indexed": indexing.memory(text),
             }
-            for text in texts[start : start + 200]
+            for number, text in enumerate(texts[start : start + 200], start)
         ]
         connection.execute(_LOAD, (owner, msgspec.json.encode(writes).decode()))
     connection.execute(f"{PLAIN_TABLE}; {_BARE_TABLE}")
@@ -158,6 +198,8 @@ def main(memories=100_000):
                 ["Operation", "Ours, ms", "Beside", "Its ms", "Ours is"],
                 list(compare(local.db, cache, agent, source, chance)),
             )
+            header = ["Filter", "Memories that match", "Recall, ms", "List with its total, ms"]
+            print_table("The same, with a filter", header, list(filtered(agent, source)))
 
 
 if __name__ == "__main__":

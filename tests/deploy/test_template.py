@@ -92,7 +92,8 @@ def test_the_api_serves_the_local_gateways_routes_on_the_default_stage(plan):
             assert integration["payloadFormatVersion"] == "2.0"
             assert "security" not in operation
             function = plan.of(re.search("<.*>", integration["uri"])[0])
-            key = "$default" if operation.get("isDefaultRoute") else f"{method.upper()} {path}"
+            verb = "ANY" if method == "x-amazon-apigateway-any-method" else method.upper()
+            key = "$default" if operation.get("isDefaultRoute") else f"{verb} {path}"
             served[key] = function["Code"]["S3Key"].removeprefix("functions/")
 
     assert served == routes()

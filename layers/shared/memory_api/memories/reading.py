@@ -172,7 +172,9 @@ def list_memories(access: Access, request: ListMemories) -> MemoryList:
     A page may be shorter than `limit`. Go on until `next_cursor` is null. Erasing or adding
     memories meanwhile makes it skip none of the others.
     """
-    listing: Json = request.listing(request.limit) | {"offset": request.offset, "count": True}
+    listing: Json = request.listing(request.limit) | {"offset": request.offset}
+    # A count on each page would make a whole walk take time by the square of its length.
+    listing["count"] = not request.cursor
     order = (listing["order_by"], listing["oldest_first"], listing["prefer_working"])
     # No search gives an expired memory, so this is how its owner finds it, to erase it.
     listing["expired"] = {"active": False, "expired": True}.get(request.status)
@@ -183,7 +185,7 @@ def list_memories(access: Access, request: ListMemories) -> MemoryList:
     found = store.run(Listed[Memory], "list_memories", access.owner, listing)
     assert found is not None
 
-    reply, given = MemoryList(found.memories, found.total or 0, None, None), len(found.memories)
+    reply, given = MemoryList(found.memories, found.total, None, None), len(found.memories)
     if given < len(found.numbers):
         last = found.memories[-1]
         time = datetime.fromisoformat(getattr(last, request.ordered_by))

@@ -110,7 +110,9 @@ class Recalled(Reply):
 
 class MemoryList(Reply):
     memories: list[Memory]
-    total: Annotated[Count, Meta(description="How many pass the filters.")]
+    total: Annotated[
+        Count | None, Meta(description="How many pass the filters. Null with a cursor.")
+    ]
     next_cursor: NextCursor
     next_offset: Annotated[
         int | None, Meta(description="Null at the end, and with a cursor.", examples=[None])

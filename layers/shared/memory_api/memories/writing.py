@@ -341,7 +341,8 @@ def _write(routine: str, access: Access, write: Json, key: str | None, asked: Js
     caller, owner = access
     member = None if owner == caller.owner else caller.owner
     write = write | {"written_by": Writer(caller.key_id, caller.oauth_client_id, member)}
-    if scopes.READ not in caller.scopes:
+    holds_a_guess = write.get("columns") or "merged_metadata" in write
+    if holds_a_guess and scopes.READ not in caller.scopes:
         write["cannot_read"] = True
     if written := store.write(_Written, routine, owner, write, key, asked):
         return written
