@@ -8,7 +8,7 @@ from benchmarks import chart
 
 NAMES = (
     "reads", "cold", "scaling", "writes", "backlog", "gateway", "operations", "sync", "agents",
-    "recall_quality", "mcp_calls",
+    "moving", "recall_quality", "mcp_calls",
 )  # fmt: skip
 HEADLINE_READS = 5
 

@@ -50,6 +50,15 @@ Exit codes: 0 done, 1 failed, 2 bad usage or settings, 3 access denied,
 4 try again later, 5 file refused, 130 interrupted.
 """
 
+API_KEY_EPILOG = """\b
+It needs an API key in MEMORY_API_KEY. With none, and no URL, it uses the local
+stack's demo account.
+
+\b
+Exit codes: 0 done, 1 failed, 2 bad usage or settings, 3 access denied,
+4 try again later, 130 interrupted.
+"""
+
 namespace_option = click.option(
     "--namespace", metavar="NAME", help="Only this namespace. Case and spaces count."
 )
@@ -88,7 +97,7 @@ def client_command(command: Callable[Concatenate[Source, P], None]) -> Callable[
     @click.option(
         "--owner",
         type=address,
-        help=f"A team or owner to read. Default: ${OWNER_VARIABLE}, or the credential's own.",
+        help=f"A team, or the owner. Default: ${OWNER_VARIABLE}, or the credential's own.",
     )
     @state_dir_option
     @functools.wraps(command)

@@ -7,6 +7,7 @@ from uuid import UUID, uuid4
 
 import msgspec
 
+from memory_api_client.arguments import NEVER_NONE
 from memory_api_client.credentials import ApiKey
 from memory_api_client.errors import ConfigurationError
 from memory_api_client.feed import Feed
@@ -51,6 +52,19 @@ class AgentRoutes:
     def _team(self) -> str | None:
         named, connection = self._named_owner, self._connection
         return named if named and named != connection.credential.find_owner(connection) else None
+
+
+def known(given: Mapping[str, object], shape: type, **more: object) -> dict[str, object]:
+    """Keyword arguments that `shape` names, with `more`."""
+    if unknown := sorted(given.keys() - shape.__annotations__.keys()):
+        raise TypeError(
+            f"unexpected keyword {unknown[0]!r}; choose from {', '.join(shape.__annotations__)}"
+        )
+    # Left out, a filter would select everyone's memories, and a user's would be stored as no one's.
+    for name in NEVER_NONE.get(shape, ()):
+        if given.get(name, "") is None:
+            raise ConfigurationError(f"{name} is None. Give one, or leave the argument out.")
+    return {**given, **more}
 
 
 def segment(identifier: str | UUID) -> str:

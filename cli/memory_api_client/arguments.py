@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Literal, TypedDict
 
 MemoryType = Literal["auto", "semantic", "episodic", "procedural", "working", "identity"]
+AnyStatus = Literal["active", "deleted", "superseded", "expired", "all"]
 
 
 class Labels(TypedDict, total=False):
@@ -28,6 +29,7 @@ class NewMemory(Properties, total=False):
     created_at: datetime | str
     provenance: Any
     semantic_key: str
+    supersedes: str
     dedupe: bool
 
 
@@ -35,9 +37,10 @@ class Edit(Properties, total=False):
     content: str
     path: str
     merge_metadata: bool
+    expected_version: int
 
 
-class Filters(Labels, total=False):
+class Exact(Labels, total=False):
     path: str
     user_id: str
     session_id: str
@@ -45,16 +48,26 @@ class Filters(Labels, total=False):
     source: str
     semantic_key: str
     metadata: dict[str, Any]
+
+
+class Period(Exact, total=False):
     since: datetime | str
     until: datetime | str
-    time_order: Literal["asc", "desc"]
     owner_timezone: str
+
+
+class Selection(Period, total=False):
+    status: AnyStatus
+
+
+class Filters(Period, total=False):
+    time_order: Literal["asc", "desc"]
     temporal_axis_mode: Literal["created_at", "updated_at", "split_filter_created_order_updated"]
     prefer_working: bool
 
 
 class Listing(Filters, total=False):
-    status: Literal["active", "deleted", "expired", "all"]
+    status: AnyStatus
 
 
 class Question(Filters, total=False):
@@ -63,3 +76,34 @@ class Question(Filters, total=False):
     hypothetical_answer: str
     query_mode: Literal["topic", "activity_log"]
     reference_time: datetime | str
+
+
+class RowDefaults(TypedDict, total=False):
+    bucket: str
+    scope: str
+    user_id: str
+
+
+class ItemFilters(TypedDict, total=False):
+    user_id: str
+    status: Literal["draft", "published"]
+
+
+class NewItem(ItemFilters, total=False):
+    source: str
+    agent_id: str
+    agent_instance_id: str
+
+
+class ItemEdit(ItemFilters, total=False):
+    title: str
+    content: str
+    expected_version: int
+
+
+_EXACT = ("user_id", "session_id", "agent_id", "source", "semantic_key", "metadata")
+NEVER_NONE: dict[type, tuple[str, ...]] = {
+    **dict.fromkeys((NewMemory, RowDefaults, ItemFilters, NewItem, ItemEdit), ("user_id",)),
+    **dict.fromkeys((Exact, Listing, Question), _EXACT),
+    Selection: tuple(Selection.__annotations__),
+}

@@ -25,6 +25,7 @@ from memory_api_client.knowledge import Knowledge
 from memory_api_client.models import Agent, Memory, Namespace
 from memory_api_client.replica import OnProgress, Replica, SyncReport
 from memory_api_client.sync_file import begin_writing, open_scratch, open_sync_file
+from memory_api_client.transfer import Transfer
 
 
 class _AgentsReply(msgspec.Struct):
@@ -62,6 +63,7 @@ class Client:
         routes = AgentRoutes(self.feed)
         self.content = Content(routes, min(page_size, PAGE_SIZE))
         self.knowledge = Knowledge(routes, page_size)
+        self.transfer = Transfer(routes)
 
     @classmethod
     def from_environment(cls) -> Self:

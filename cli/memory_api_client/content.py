@@ -1,21 +1,24 @@
 """Writing, recalling and changing memories, with their text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Unpack
 from urllib.parse import quote
 
 from memory_api.memories.replies import (
     Context,
     ForgetMode,
+    Forgotten,
+    History,
     Memory,
     MemoryList,
+    MemoryStats,
+    MemoryVersion,
     ProjectContext,
     Recalled,
     Receipt,
 )
-from memory_api_client.agent_routes import AgentRoutes, segment
-from memory_api_client.arguments import Edit, Listing, NewMemory, Question
-from memory_api_client.errors import ConfigurationError
+from memory_api_client.agent_routes import AgentRoutes, known, segment
+from memory_api_client.arguments import Edit, Listing, NewMemory, Question, Selection
 
 
 class Content:
@@ -32,16 +35,16 @@ class Content:
         **fields: Unpack[NewMemory],
     ) -> Receipt:
         """Stored once however often it is retried. Your own key extends that across calls."""
-        values = _known(fields, NewMemory, content=content, path=path)
+        values = known(fields, NewMemory, content=content, path=path)
         return self._routes.write(Receipt, "POST", "/remember", values, idempotency_key)
 
     def recall(self, query: str, *, limit: int = 10, **filters: Unpack[Question]) -> Recalled:
         """The memories that best answer a question, best first."""
-        values = _known(filters, Question, query=query, limit=limit)
+        values = known(filters, Question, query=query, limit=limit)
         return self._routes.call(Recalled, "GET", "/recall", values)
 
     def search(self, query: str, *, limit: int = 10, **filters: Unpack[Question]) -> Recalled:
-        values = _known(filters, Question, query=query, limit=limit)
+        values = known(filters, Question, query=query, limit=limit)
         return self._routes.call(Recalled, "GET", "/memories/search", values)
 
     def context(
@@ -55,7 +58,7 @@ class Content:
     ) -> Context:
         """What answers a question, as text for a prompt."""
         budget = {"max_items": max_items, "max_tokens": max_tokens}
-        values = _known(filters, Question, query=query, include_knowledge=include_knowledge)
+        values = known(filters, Question, query=query, include_knowledge=include_knowledge)
         return self._routes.call(Context, "POST", "/recall/context", values | budget)
 
     def project_context(
@@ -73,7 +76,7 @@ class Content:
 
     def list(self, path_prefix: str | None = None, **filters: Unpack[Listing]) -> Iterator[Memory]:
         """Newest first. You may change or erase each memory as it comes, and miss no other."""
-        values = _known(filters, Listing, path_prefix=path_prefix, limit=self._page_size)
+        values = known(filters, Listing, path_prefix=path_prefix, limit=self._page_size)
         # In order of updates, a memory that you edit can come again.
         given: set[str] = set()
         while True:
@@ -89,7 +92,7 @@ class Content:
 
     def update(self, memory_id: str, **changes: Unpack[Edit]) -> Receipt:
         """`expires_at=None` removes the expiry. The server takes any other null as no change."""
-        values = _known(changes, Edit)
+        values = known(changes, Edit)
         if values.get("expires_at", "") is None:
             values["expires_at"] = "never"
         return self._routes.write(Receipt, "PATCH", f"/memories/{segment(memory_id)}", values)
@@ -101,23 +104,50 @@ class Content:
         *,
         reason: str | None = None,
         replacement_content: str | None = None,
+        expected_version: int | None = None,
     ) -> Receipt:
         """Only a soft delete can be restored."""
         path = f"/memories/{segment(memory_id)}/forget"
         values = {"mode": mode, "reason": reason, "replacement_content": replacement_content}
-        return self._routes.write(Receipt, "POST", path, values)
+        expected = {"expected_version": expected_version}
+        return self._routes.write(Receipt, "POST", path, values | expected)
 
     def restore(self, memory_id: str, *, reason: str | None = None) -> Receipt:
         path = f"/memories/{segment(memory_id)}/restore"
         return self._routes.write(Receipt, "POST", path, {"reason": reason})
 
+    def forget_matching(
+        self,
+        mode: ForgetMode = "soft_delete",
+        *,
+        dry_run: bool = False,
+        reason: str | None = None,
+        on_batch: Callable[[Forgotten], None] | None = None,
+        **filters: Unpack[Selection],
+    ) -> Forgotten:
+        """Forgets all that match, batch by batch. `on_batch` gets the counts so far."""
+        values = known(filters, Selection, mode=mode, dry_run=dry_run, reason=reason)
+        total = Forgotten(0, 0, has_more=True)
+        while total.has_more:
+            batch = self._routes.write(Forgotten, "POST", "/memories/forget", values)
+            items = total.knowledge_count + batch.knowledge_count
+            total = Forgotten(total.count + batch.count, items, batch.has_more)
+            if on_batch:
+                on_batch(total)
+        return total
 
-def _known(given: Mapping[str, object], shape: type, **more: object) -> dict[str, object]:
-    if unknown := sorted(given.keys() - shape.__annotations__.keys()):
-        raise TypeError(
-            f"unexpected keyword {unknown[0]!r}; choose from {', '.join(shape.__annotations__)}"
-        )
-    if given.get("user_id", "") is None:
-        # Left out, it would select everyone's memories, or store one user's as no one's.
-        raise ConfigurationError("user_id is None. Give one, or leave the argument out.")
-    return {**given, **more}
+    def history(self, memory_id: str) -> Iterator[MemoryVersion]:
+        """Its versions, and then those of the memories that it superseded, newest first."""
+        path, cursor = f"/memories/{segment(memory_id)}/history", None
+        while True:
+            page = self._routes.call(History, "GET", path, {"cursor": cursor})
+            yield from page.versions
+            if (cursor := page.next_cursor) is None:
+                return
+
+    def stats(
+        self, group_by: str | None = None, *, top_n: int | None = None, **filters: Unpack[Selection]
+    ) -> MemoryStats:
+        """Counts, and the storage in use. `group_by` is such as "user_id,status"."""
+        values = known(filters, Selection, group_by=group_by, top_n=top_n)
+        return self._routes.call(MemoryStats, "GET", "/memories/stats", values)

@@ -45,6 +45,10 @@ class InvalidCursor(InvalidRequest):
     """The cursor is damaged, out of date, or from another owner, route or filter."""
 
 
+class Conflict(InvalidRequest):
+    """What is stored stands in the way, such as a version newer than the one expected."""
+
+
 class NotFound(RequestFailed):
     pass
 

@@ -82,6 +82,8 @@ def _diagnose(
             return errors.NotFound, f"{printable(response.url.path)} is not there. Check the URL."
         case 404:
             return errors.NotFound, answer
+        case 409:
+            return errors.Conflict, answer
         case 429:
             return errors.RateLimited, f"{answer} Try again later, or have the budget raised."
         case _ if status >= 500 or status == 408:

@@ -15,6 +15,7 @@ WRITE = {"memory:write", "write:memories"}
 WILD = {"memory:*", "memory:admin", "admin", "*"}
 VIEWER, EDITOR, ADMIN = {"viewer", "editor", "admin"}, {"editor", "admin"}, {"admin"}
 QUERY, NOTE = {"query": "note"}, {"content": "a note", "path": "p"}
+NOBODY = {"user_id": "nobody"}
 
 # Route, request, the scopes that each allow it, and the team roles that do.
 MATRIX = [
@@ -32,6 +33,25 @@ MATRIX = [
     ("POST /memories/{id}/forget", {"mode": "redact"}, {"memory:redact"}, ADMIN),
     ("POST /memories/{id}/forget", {"mode": "hard_delete"}, {"memory:hard_delete"}, ADMIN),
     ("POST /memories/{id}/restore", {}, {"memory:restore"} | WILD, EDITOR),
+    ("GET /memories/{id}/history", {}, READ, VIEWER),
+    ("GET /memories/stats", {}, READ, VIEWER),
+    ("POST /memories/export", {}, READ, VIEWER),
+    # It needs two scopes, so no one scope allows it.
+    ("POST /memories/import", {"jsonl": "{}"}, set(), EDITOR),
+    ("POST /memories/forget", NOBODY, {"memory:delete", "delete:memories"} | WRITE | WILD, EDITOR),
+    ("POST /memories/forget", NOBODY | {"mode": "redact"}, {"memory:redact"}, ADMIN),
+    ("POST /memories/forget", NOBODY | {"mode": "hard_delete"}, {"memory:hard_delete"}, ADMIN),
+    ("POST /memories/forget", {"metadata": {"a": 1}}, set(), EDITOR),
+    ("POST /memories/{id}/forget", {"semantic_key": "a"}, set(), EDITOR),
+    ("POST /memories/{id}/restore", {"metadata": {"a": 1}}, set(), EDITOR),
+    ("POST /memories/export", {"include_knowledge": True}, set(), VIEWER),
+    ("GET /knowledge-bases/{id}", {}, {"knowledge:read"}, VIEWER),
+    ("GET /knowledge-bases/{id}/items", {}, {"knowledge:read"}, VIEWER),
+    ("PATCH /knowledge-bases/{id}", {"name": "n"}, {"knowledge:write"}, EDITOR),
+    ("DELETE /knowledge-bases/{id}", {}, {"knowledge:write"}, EDITOR),
+    ("PATCH /knowledge-items/{id}", {"title": "t"}, {"knowledge:write"}, EDITOR),
+    ("PUT /knowledge-items/{id}/content", {"canonical_content": "c"}, {"knowledge:write"}, EDITOR),
+    ("DELETE /knowledge-items/{id}", {}, {"knowledge:write"}, EDITOR),
     ("POST /knowledge/search", QUERY, {"knowledge:read"}, VIEWER),
     ("GET /knowledge-bases", {}, {"knowledge:read"}, VIEWER),
     ("GET /knowledge-items/{id}", {}, {"knowledge:read"}, VIEWER),
@@ -173,3 +193,6 @@ def test_other_credentials_stay_on_their_own_surfaces(service, user):
             assert service.get(user.path(route), {"x-api-key": token}).status_code == 401
     assert person.get("/api/whoami").status_code == 401
     assert person.get("/v1/agents/status").status_code == 401
+    unused = service.new_key(*scopes.ALL)
+    assert unused.get("/v1/agents/status").status_code == 401
+    assert unused.get("/v1/memories").status_code == 200

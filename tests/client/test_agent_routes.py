@@ -192,6 +192,13 @@ def test_a_refusal_has_the_servers_code(client):
         (arguments.Question, "GET /v1/recall", "query limit explain"),
         (arguments.Listing, "GET /v1/memories", "path_prefix limit cursor offset"),
         (arguments.Edit, "PATCH /v1/memories/{id}", "memory_id idempotency_key status"),
+        (
+            arguments.Exact,
+            "POST /v1/memories/export",
+            "cursor limit include_history include_knowledge",
+        ),
+        (arguments.Selection, "GET /v1/memories/stats", "group_by top_n"),
+        (arguments.ItemEdit, "PATCH /v1/knowledge-items/{id}", "knowledge_item_id idempotency_key"),
     ],
 )
 def test_the_clients_keywords_are_the_routes_fields(keywords, route, elsewhere):

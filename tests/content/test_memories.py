@@ -212,7 +212,7 @@ def test_redaction_and_hard_deletion_leave_no_copy_in_any_table(
     ok(agent.patch(memory_id, content="the Zanzibari key"))
     if deleted_first:
         ok(agent.forget(memory_id, reason="mentions Zanzibar"))
-    assert tables_with_a_copy() == {"memories", "postings"}
+    assert tables_with_a_copy() == {"memories", "memory_versions", "postings"}
     agent.remember("a second row, so that there are statistics")
     service.db.execute("ANALYZE memory_api.memories, memory_api.postings")
 

@@ -248,3 +248,17 @@ def test_recall_finds_at_least_063_of_locomos_evidence(service):
             evidence = set(question["evidence"])
             shares.append(len(evidence & found) / len(evidence))
     assert fmean(shares) >= 0.63
+
+
+def test_a_recall_that_could_not_weigh_every_match_says_so(agent, monkeypatch):
+    def recalled(query):
+        reply = ok(agent.get("/v1/recall", query=query, limit=50))
+        return [hit["content"] for hit in reply["results"]], reply["truncated"]
+
+    agent.import_rows([{"content": "rare tea"}] + [{"content": f"tea {n}"} for n in range(20)])
+    assert (len(recalled("rare tea")[0]), recalled("rare tea")[1]) == (21, False)
+    monkeypatch.setattr(ranking, "MOST_POSTINGS", 10)
+
+    found, truncated = recalled("rare tea")
+    assert (found[0], len(found) <= 10, truncated) == ("rare tea", True, True)
+    assert recalled("rare") == (["rare tea"], False)

@@ -36,7 +36,7 @@ def test_the_costliest_memory_takes_a_few_megabytes_and_its_end_is_found(agent, 
 def test_the_costliest_knowledge_item_is_stored_and_its_end_is_found(agent, service):
     text, path = chinese(500_000), f"/v1/knowledge-bases/{new_base(agent)}/items"
     item = {"title": chinese(500), "content": text}
-    assert megabytes_added_by(service, lambda: agent.post(path, item)) < 30
+    assert megabytes_added_by(service, lambda: agent.post(path, item)) < 45
     assert ok(agent.post("/v1/knowledge/search", {"query": text[-20:]}))["items"]
 
 

@@ -1,5 +1,7 @@
 """An agent whose calls are expected to succeed."""
 
+import json
+from collections import Counter
 from urllib.parse import urlencode
 
 from memory_api.auth import scopes
@@ -54,3 +56,84 @@ class Writer(Agent):
 
     def feed(self, **params):
         return ok(self.get(f"/v1/owners/{self.owner}/memories", **params))
+
+    def history(self, memory_id, **params):
+        return ok(self.get(f"/v1/memories/{memory_id}/history", **params))["versions"]
+
+    def listed(self, **params):
+        return ok(self.get("/v1/memories", **params))["memories"]
+
+    def forget_all(self, **fields):
+        return self.post("/v1/memories/forget", fields)
+
+    def new_base(self, name="Handbook", **fields):
+        return ok(self.post("/v1/knowledge-bases", {"name": name, **fields}), 201)[
+            "knowledge_base_id"
+        ]
+
+    def new_item(self, base, content, title="A title", **fields):
+        body = {"title": title, "content": content, **fields}
+        return ok(self.post(f"/v1/knowledge-bases/{base}/items", body), 201)
+
+    def found_items(self, query):
+        return [
+            hit["content"]
+            for hit in ok(self.post("/v1/knowledge/search", {"query": query}))["items"]
+        ]
+
+    def try_import(self, rows, **fields):
+        lines = (row if isinstance(row, str) else json.dumps(row) for row in rows)
+        return self.post("/v1/memories/import", {"jsonl": "\n".join(lines), **fields})
+
+    def import_rows(self, rows, **fields):
+        """The counts and errors of all of its pages."""
+        total, cursor = Counter(), 0
+        errors = []
+        while cursor is not None:
+            page = ok(self.try_import(rows, cursor=cursor, **fields))
+            cursor = page.pop("next_cursor")
+            errors += [(bad["line"], bad["message"]) for bad in page.pop("errors")]
+            total.update(page)
+        return dict(+total) | ({"errors": errors} if errors else {})
+
+    def exported(self, **fields):
+        text, cursor = "", 0
+        while cursor is not None:
+            body = {"include_history": True, "include_knowledge": True, "cursor": cursor} | fields
+            page = ok(self.post("/v1/memories/export", body))
+            text, cursor = text + page["jsonl"], page["next_cursor"]
+        return text.split("\n")[:-1]
+
+
+def assert_index_exact(service):
+    """The index and the totals are what the rows that are stored add up to."""
+    wrong = service.db.execute("""
+        WITH items AS (
+            SELECT i.*, c.id AS corpus FROM memory_api.knowledge_items i
+            JOIN memory_api.knowledge_bases b ON b.id = i.base
+            JOIN memory_api.corpora c ON (c.owner, c.kind) = (b.owner, 'knowledge')
+        ), texts AS (
+            SELECT corpus, number, terms, length, memory_api.memory_cost(m) AS cost
+            FROM memory_api.memories m
+            UNION ALL
+            SELECT corpus, p.number, terms, length, 100 * memory_api.term_count(terms)
+            FROM memory_api.passages p JOIN items ON items.id = p.item
+        ), costs AS (
+            SELECT corpus, cost FROM texts
+            UNION ALL SELECT corpus, octet_length(fields::text) FROM memory_api.memory_versions
+            UNION ALL SELECT corpus, 1000 + 2 * octet_length(content) FROM items
+            UNION ALL SELECT c.id, memory_api.base_cost(b) FROM memory_api.knowledge_bases b
+            JOIN memory_api.corpora c ON (c.owner, c.kind) = (b.owner, 'knowledge')
+        ), expected AS (
+            SELECT corpus, number, string_to_table(terms, ' ') FROM texts
+        ), held AS (
+            SELECT corpus, document, term FROM memory_api.postings
+        )
+        (TABLE expected EXCEPT ALL TABLE held) UNION ALL (TABLE held EXCEPT ALL TABLE expected)
+        UNION ALL
+        SELECT id, documents, 'totals' FROM memory_api.corpora c
+        WHERE (documents, total_length) <> (
+                  SELECT count(*), coalesce(sum(length), 0) FROM texts WHERE corpus = c.id)
+           OR bytes <> (SELECT coalesce(sum(cost), 0) FROM costs WHERE corpus = c.id)
+    """).fetchall()
+    assert wrong == []

@@ -51,6 +51,14 @@ async def use_every_tool(client, person):
     assert (part["content"], part["next_offset"]) == ("drinks", 10)
     assert (await call("explain_memory", **memory, query="tea"))["memory"]["source"] == "mcp"
     await call("update_memory", **memory, content="Ana drinks black tea")
+    stale = memory | {"content": "Ana drinks no tea", "expected_version": 1}
+    assert "has changed" in (await client.call_tool("update_memory", stale)).content[0].text
+    newer = await call("remember", content="Ana quit", path="ana", supersedes=memory["memory_id"])
+    history = await call("memory_history", memory_id=newer["id"])
+    said = [version["content"] for version in history["versions"]]
+    assert said == ["Ana quit", "Ana drinks black tea", "Ana drinks green tea"]
+    assert (await call("memory_stats"))["status_counts"] == {"active": 1, "superseded": 1}
+    await call("forget", memory_id=newer["id"], mode="hard")
     await call("forget", **memory)
     assert await recalled() == []
     assert await recalled("search_memory", status="deleted") == ["Ana drinks black tea"]

@@ -55,5 +55,5 @@ def test_a_value_at_a_stated_limit_is_taken_and_the_next_is_refused(world):
 
     for key, place, name, (last, beyond) in edges:
         # A filter that is allowed may still match nothing.
-        assert status(key, place, name, last) in (200, 201, 404), (key, name)
+        assert status(key, place, name, last) in (200, 201, 404, 409), (key, name)
         assert status(key, place, name, beyond) in (400, 422), (key, name)

@@ -51,9 +51,7 @@ class World:
         self.user.delete(self.user.store(namespace="work"))
         self.memory_id = self.remember()
         self.base_id = self._made("/v1/knowledge-bases", name="Handbook")["knowledge_base_id"]
-        self.item = self._made(
-            f"/v1/knowledge-bases/{self.base_id}/items", title="Tea", content="Green tea is free"
-        )
+        self.item = self._new_item()
         self.app = oauth.App(service)
         self.temporary = self.new_temporary()
 
@@ -97,6 +95,10 @@ class World:
                 call.query = {"query": "tea", "include_embedding": "true"}
             case "updateMemory" | "forgetMemory":
                 call.path["id"] = self.remember()
+            case "deleteKnowledgeBase":
+                call.path["id"] = self._made("/v1/knowledge-bases", name="Old")["knowledge_base_id"]
+            case "deleteKnowledgeItem" | "replaceKnowledgeContent":
+                call.path["id"] = self._new_item()["knowledge_item_id"]
             case "restoreMemory":
                 call.path["id"] = self.remember()
                 self.agent.post(f"/v1/memories/{call.path['id']}/forget")
@@ -165,6 +167,10 @@ class World:
         if needed not in self._keys:
             self._keys[needed] = self.service.new_key(*needed, owner=self.user.owner).key
         return self._keys[needed]
+
+    def _new_item(self):
+        path = f"/v1/knowledge-bases/{self.base_id}/items"
+        return self._made(path, title="Tea", content="Green tea is free")
 
     def _made(self, target, **fields):
         reply = self.agent.post(target, fields)

@@ -19,7 +19,7 @@ from tests.support import oauth
 # Text that is nowhere but in the data, and what seeing it amounts to.
 MARKERS = {"bucketmarker": "metadata", "contentmarker": "content", "knowledgemarker": "knowledge"}
 EVERYTHING = {
-    *MARKERS.values(), "create", "edit", "delete", "restore", "redact", "erase", "add knowledge",
+    *MARKERS.values(), "create", "edit", "delete", "restore", "redact", "erase", "write knowledge",
 }  # fmt: skip
 ALLOWED = {
     "memories.read": {"metadata"},
@@ -31,10 +31,22 @@ ALLOWED = {
     "memory:redact": {"redact"},
     "memory:hard_delete": {"erase"},
     "knowledge:read": {"knowledge"},
-    "knowledge:write": {"add knowledge"},
+    "knowledge:write": {"write knowledge"},
     "*": {"edit", "delete", "restore"},
 }
-ANY_BODY = {"query": "quokka", "content": "new", "path": "p", "name": "n", "title": "t"}
+ANY_BODY = {
+    "query": "quokka", "content": "new", "path": "p", "name": "n", "title": "t",
+    "canonical_content": "new", "jsonl": '{"content": "new"}',
+}  # fmt: skip
+# Each leaves in the reply a field that it does not overwrite, or asks for more.
+OTHER_BODIES = {
+    "PATCH /v1/knowledge-bases/{id}": [{"description": "d"}],
+    "POST /v1/memories/export": [{"include_knowledge": True, "include_history": True}],
+    "POST /v1/memories/forget": [
+        {"path": "p", "mode": "redact"},
+        {"user_id": "ana", "mode": "hard_delete"},
+    ],
+}
 JSON_HEADERS = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
 CHANGES = [
     {"content": "changed"},
@@ -48,7 +60,7 @@ _MEMORIES = """
     FROM memory_api.memories WHERE owner = %s
 """
 _KNOWLEDGE = """
-    SELECT count(*) FROM memory_api.knowledge_bases b
+    SELECT array_agg((b, i)::text ORDER BY b.id, i.id) FROM memory_api.knowledge_bases b
     LEFT JOIN memory_api.knowledge_items i ON i.base = b.id WHERE owner = %s
 """
 
@@ -58,9 +70,15 @@ class Space:
 
     def __init__(self, service, agent, address):
         self._service, self._agent, self.address = service, agent, address
+        self._fill()
+
+    def _fill(self):
+        self._service.db.execute("SELECT memory_api.erase_content(%s)", (self.address,))
         base = self._made("/v1/knowledge-bases", name="knowledgemarker")["knowledge_base_id"]
         item = self._made(
-            f"/v1/knowledge-bases/{base}/items", title="t", content="quokka knowledgemarker"
+            f"/v1/knowledge-bases/{base}/items",
+            title="knowledgemarker",
+            content="quokka knowledgemarker",
         )
         self._base = {"id": base}
         self._item = {"id": item["knowledge_item_id"], "revision_id": item["current_revision_id"]}
@@ -75,7 +93,7 @@ class Space:
             assert response.status_code < 500, (target, self._service.logs[-1])
             effects = {seen for marker, seen in MARKERS.items() if marker in response.text}
             if changes := self._changes():
-                self._add_memories()
+                self._fill()
             for effect in effects | changes:
                 achieved[effect].append(f"{method} {target} {body}")
         return achieved
@@ -90,7 +108,7 @@ class Space:
             usual = {name: value for name, value in ANY_BODY.items() if name in known}
             changes = method != "GET" and path.startswith("/v1/memories/{id}")
             for team in ({}, {"team_id": self.address}):
-                for fields in CHANGES if changes else [usual]:
+                for fields in CHANGES if changes else [usual, *OTHER_BODIES.get(key, [])]:
                     for deleted in (False, True) if changes else (False,):
                         target = self._filled(path, deleted)
                         if method == "GET":
@@ -115,7 +133,12 @@ class Space:
         return re.sub(r"{(\w+)}", lambda name: ids.get(name[1], "project"), path)
 
     def _add_memories(self):
-        memory = {"content": "quokka contentmarker", "path": "p", "bucket": "bucketmarker"}
+        memory = {
+            "content": "quokka contentmarker",
+            "path": "p",
+            "bucket": "bucketmarker",
+            "user_id": "ana",
+        }
         self._ids = [self._made("/v1/remember", **memory)["id"] for _ in range(2)]
         self._made(f"/v1/memories/{self._ids[True]}/forget")
         self._before = self._state()
@@ -132,7 +155,7 @@ class Space:
     def _changes(self):
         (old, old_knowledge), (new, new_knowledge) = self._before, self._state()
         changes = {_change(old.get(each), new.get(each)) for each in old | new} - {None}
-        return changes | ({"add knowledge"} if new_knowledge != old_knowledge else set())
+        return changes | ({"write knowledge"} if new_knowledge != old_knowledge else set())
 
 
 def _change(old, new):
@@ -263,6 +286,13 @@ def test_the_checker_catches_a_change_that_forgets_the_owner(service, personal):
 
     with caught("Isolated"):
         check(personal, by_key(service.new_key("memory:delete")), set())
+
+
+def test_the_checker_catches_an_export_that_forgets_the_owner(service, personal):
+    break_sql(service, "export_records", "WHERE $7 AND owner = $1", "WHERE $7")
+
+    with caught("Isolated"):
+        check(personal, by_key(service.new_key(*scopes.ALL)), set())
 
 
 def test_the_checker_catches_a_scope_that_implies_too_much(service, user, personal, monkeypatch):

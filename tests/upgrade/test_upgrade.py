@@ -18,6 +18,7 @@ from nacl.signing import SigningKey
 
 from memory_api_cli.local import servers
 from memory_api_cli.local.stack import RELAYER_TABLES
+from tests.content.writer import assert_index_exact
 from tests.support.command import PROGRAM, dev, eventually, run
 from tests.support.service import Agent, Replica, User
 from tests.upgrade.releases import RELEASES, environment_of
@@ -57,10 +58,6 @@ class Running:
 
 _LIVE_IDS = """
     SELECT id FROM vector_entries UNION SELECT id FROM memory_api.memories WHERE deleted_at IS NULL
-"""
-_UNCOUNTED_STORAGE = """
-    SELECT owner FROM memory_api.corpora c WHERE kind = 'memories' AND bytes <> (
-        SELECT sum(memory_api.memory_cost(m)) FROM memory_api.memories m WHERE corpus = c.id)
 """
 
 
@@ -156,6 +153,10 @@ def test_an_upgrade_under_load_keeps_the_database_the_cursors_and_the_sync_file(
     with serving(state, released) as old:
         port, url = urlsplit(old.stack["url"]).port, old.stack["admin_database_url"]
         note = old.agent.post("/v1/remember", {"content": "Ana drinks tea", "path": "ana"}).json()
+        base = old.agent.post("/v1/knowledge-bases", {"name": "n"}).json()["knowledge_base_id"]
+        for title in ("kept", "deleted"):
+            document = {"title": title, "content": "Fire the kiln slowly. " * 200}
+            item = old.agent.post(f"/v1/knowledge-bases/{base}/items", document).json()
         assert run("sweep", "--state-dir", state).exit_code == 1, "today's code needs a migration"
         subprocess.run([*PROGRAM, "sweep", "--state-dir", state], env=released, check=True)
         replica, idle, totals = Replica(old.user, limit=500), Replica(old.user, limit=500), {}
@@ -203,7 +204,24 @@ def test_an_upgrade_under_load_keeps_the_database_the_cursors_and_the_sync_file(
 
         assert note["id"] in new.agent.get("/v1/recall", query="What does Ana drink").text
         assert new.agent.post(f"/v1/memories/{note['id']}/forget").status_code == 200
-        assert new.db.execute(_UNCOUNTED_STORAGE).fetchall() == []
+        edit = new.agent.request(
+            "PATCH", f"/v1/memories/{note['id']}", {"status": "active", "content": "Coffee"}
+        )
+        assert edit.status_code == 200
+        assert new.agent.request(
+            "DELETE", f"/v1/knowledge-items/{item['knowledge_item_id']}"
+        ).is_success
+        assert_index_exact(new)
+        exported = run("export", "--content", "--state-dir", state).stdout
+        assert [exported.count(text) for text in ("Ana drinks tea", '"kept"', '"deleted"')] == [
+            1,
+            1,
+            0,
+        ]
+        (tmp_path / "all.jsonl").write_text(exported)
+        assert run("import", tmp_path / "all.jsonl", "--state-dir", state).stdout.startswith(
+            "Imported 0;"
+        )
         for command in ("verify", "sweep", "check"):
             assert run(command, "--state-dir", state).exit_code == 0, command
         assert (

@@ -3,7 +3,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
@@ -11,6 +11,7 @@ from typing import BinaryIO
 import click
 import msgspec
 
+from memory_api_cli.progress import progress_bar
 from memory_api_cli.sources import (
     EPILOG,
     Source,
@@ -20,7 +21,8 @@ from memory_api_cli.sources import (
     warn_of_empty,
 )
 from memory_api_cli.spreadsheet import write_csv
-from memory_api_client import Memory
+from memory_api_client import Memory, errors
+from memory_api_client.arguments import Exact
 
 SQLITE_HEADER = b"SQLite format 3\0"
 
@@ -40,10 +42,22 @@ SQLITE_HEADER = b"SQLite format 3\0"
     help="Default: csv for a file named *.csv, else jsonl.",
 )
 @click.option("--json", "as_json", is_flag=True, help="The same as --format jsonl.")
+@click.option(
+    "--content",
+    is_flag=True,
+    help="All that agents stored: text, history and knowledge, for `import`. Needs an API key.",
+)
+@click.option("--no-knowledge", is_flag=True, help="With --content, leave knowledge out.")
 @namespace_option
 @client_command
 def export(
-    source: Source, output: Path, form: str | None, as_json: bool, namespace: str | None
+    source: Source,
+    output: Path,
+    form: str | None,
+    as_json: bool,
+    content: bool,
+    no_knowledge: bool,
+    namespace: str | None,
 ) -> None:
     """Write every memory's metadata as JSON Lines or CSV.
 
@@ -54,6 +68,7 @@ def export(
     Examples:
       memory-api export > memories.jsonl
       memory-api export --namespace work -o work.csv
+      memory-api export --content -o everything.jsonl
     """
     if as_json and form == "csv":
         raise click.UsageError("Give only one of --json and --format csv.")
@@ -64,6 +79,13 @@ def export(
             if existing.read(len(SQLITE_HEADER)) == SQLITE_HEADER:
                 raise click.UsageError(f"{output} is a database, which an export would overwrite.")
     is_csv = form == "csv" or (form is None and not as_json and output.suffix.lower() == ".csv")
+    if content and is_csv:
+        raise click.UsageError("--content is JSON Lines only, since CSV cannot hold all of it.")
+    if no_knowledge and not content:
+        raise click.UsageError("--no-knowledge needs --content.")
+    if content:
+        _export_content(source, output, namespace, knowledge=not (no_knowledge or namespace))
+        return
 
     client = source.client()
     with reading_progress(client, namespace) as show:
@@ -71,15 +93,31 @@ def export(
         first = list(islice(rest, 1))
     if not first:
         warn_of_empty(namespace)
-    memories = chain(first, rest)
+    with _opened(output) as file:
+        # Without the byte order mark, Excel reads a file in the system's own encoding.
+        _write(chain(first, rest), file, is_csv, "utf-8" if output == Path("-") else "utf-8-sig")
 
+
+def _export_content(source: Source, output: Path, bucket: str | None, *, knowledge: bool) -> None:
+    transfer = source.client(demo_api_key=True).transfer
+    filters: Exact = {} if bucket is None else {"bucket": bucket}
     try:
-        if output == Path("-"):
-            _write(memories, sys.stdout.buffer, is_csv, "utf-8")
-        else:
-            with _replacing(output) as file:
-                # Without the byte order mark, Excel reads a file in the system's own encoding.
-                _write(memories, file, is_csv, "utf-8-sig")
+        with _opened(output) as file, progress_bar() as bar:
+            lines = transfer.dump(knowledge=knowledge, **filters)
+            for line in bar.track(lines, description="Exporting"):
+                file.write(f"{line}\n".encode())
+            file.flush()
+    except errors.Forbidden as refusal:
+        if refusal.code == "knowledge_scope_required":
+            click.echo("To export the memories alone, add --no-knowledge.", err=True)
+        raise
+
+
+@contextmanager
+def _opened(output: Path) -> Iterator[BinaryIO]:
+    try:
+        with nullcontext(sys.stdout.buffer) if output == Path("-") else _replacing(output) as file:
+            yield file
     except BrokenPipeError:
         # A reader such as `head` has had enough, and click ends quietly.
         raise

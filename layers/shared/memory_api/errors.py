@@ -82,6 +82,11 @@ class Conflict(ApiError):
     code = "conflict"
 
 
+class PreconditionFailed(ApiError):
+    status = 412
+    code = "version_conflict"
+
+
 class TooLarge(ApiError):
     status = 413
     code = "payload_too_large"

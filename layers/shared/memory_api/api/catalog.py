@@ -2,15 +2,17 @@
 
 from memory_api.api import credentials
 from memory_api.declarations.operation import Operation
-from memory_api.knowledge import documents, searching
-from memory_api.memories import context, reading, recall, writing
+from memory_api.knowledge import bases, items, searching
+from memory_api.memories import context, forgetting, history, reading, recall, stats, writing
+from memory_api.transfer import exporting, importing
 
 # XMemo's clients use both.
 PREFIXES = ("/v1", "/api/v1")
 
 _MODULES = {
-    "Memories": (writing, recall, context, reading),
-    "Knowledge": (documents, searching),
+    "Memories": (writing, forgetting, recall, context, reading, history, stats),
+    "Knowledge": (bases, items, searching),
+    "Import and export": (importing, exporting),
     "Agent credentials": (credentials,),
 }
 # Each with its tag in OpenAPI.

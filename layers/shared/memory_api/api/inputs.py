@@ -5,7 +5,14 @@ from typing import Any
 
 import msgspec
 
-from memory_api.declarations.requests import Attributed, R, Write, unprocessable, validated
+from memory_api.declarations.requests import (
+    Attributed,
+    R,
+    Versioned,
+    Write,
+    unprocessable,
+    validated,
+)
 from memory_api.errors import Unprocessable
 from memory_api.web.messages import Request
 
@@ -50,6 +57,8 @@ def read(request: Request, shape: type[R], path_values: Mapping[str, str]) -> R:
         for header in map(str.lower, IDEMPOTENCY_HEADERS):
             if value := request.headers.get(header, ""):
                 take("idempotency_key", value, "header", header)
+    if issubclass(shape, Versioned) and (tag := request.headers.get("if-match", "*")) != "*":
+        take("expected_version", tag.removeprefix("W/").strip('"') or "?", "header", "if-match")
 
     try:
         return validated(shape, values)

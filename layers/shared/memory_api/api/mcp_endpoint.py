@@ -112,7 +112,9 @@ async def _call_tool(context: object, params: types.CallToolRequestParams) -> ty
         raise MCPError(types.INVALID_PARAMS, "There is no such tool")
     exchange.request.log["tool"] = params.name
     tool, operation = TOOLS[params.name]
-    shape, arguments = tool.request or operation.request, params.arguments or {}
+    shape = tool.request or operation.request
+    # Some models send null for every argument that they do not use.
+    arguments = {k: v for k, v in (params.arguments or {}).items() if v is not None}
     if issubclass(shape, Attributed):
         arguments = {"source": "mcp", **arguments, **inputs.attribution(exchange.request)}
     try:

@@ -5,10 +5,10 @@ from urllib.parse import unquote
 
 from memory_api.api import catalog, inputs
 from memory_api.auth import sandboxes
-from memory_api.auth.admission import admit_agent, charge_agent, presented_token
+from memory_api.auth.admission import admit_agent, charge_agent, charge_the_rest, presented_token
 from memory_api.auth.caller import Surface
 from memory_api.declarations.operation import Audience, Operation
-from memory_api.errors import NotFound
+from memory_api.errors import Conflict, NotFound, PreconditionFailed
 from memory_api.web import cors
 from memory_api.web.messages import Request, Response, json_response
 
@@ -28,7 +28,14 @@ def serve(request: Request) -> Response:
     key, path_values = route_of(request.method, request.path)
     request.log["route"] = key
     operation = ROUTES[key]
-    reply = _perform(operation, request, path_values)
+    try:
+        reply = _perform(operation, request, path_values)
+    except Conflict as conflict:
+        if conflict.code == PreconditionFailed.code and "if-match" in request.headers:
+            raise PreconditionFailed(conflict.message) from None
+        raise
+    if version := getattr(reply, "version", None):
+        request.reply_headers["etag"] = f'"{version}"'
     made_nothing = getattr(reply, "outcome", None) not in (None, "created")
     return json_response(reply, 200 if made_nothing else operation.status)
 
@@ -53,4 +60,7 @@ def _perform(operation: Operation, request: Request, path_values: dict[str, str]
         return operation.perform(sandbox, inputs.read(request, operation.request, path_values))
     surface = Surface.REST if operation.audience == Audience.KEYS else Surface.SANDBOX
     caller = admit_agent(request, operation.budget, surface)
-    return operation.run(caller, inputs.read(request, operation.request, path_values))
+    asked = inputs.read(request, operation.request, path_values)
+    if operation.weight:
+        charge_the_rest(request, caller.budget_key, operation.budget, operation.weight(asked))
+    return operation.run(caller, asked)

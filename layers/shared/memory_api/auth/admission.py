@@ -44,6 +44,13 @@ def charge_agent(request: Request, budget_key: str, policy: Policy = "default") 
         limiter.meter(request, owed)
 
 
+def charge_the_rest(request: Request, budget_key: str, policy: Policy, weight: int) -> None:
+    """For a request that was admitted as one, and weighs more. A whole budget always suffices."""
+    owed = budgets.data_plane(budget_key, policy)
+    if owed and (rest := min(weight, *(budget.limit for budget in owed)) - 1) > 0:
+        limiter.meter(request, owed, rest)
+
+
 def mcp_resource(request: Request) -> str:
     """The audience of OAuth tokens."""
     return f"{request.origin}/mcp"

@@ -60,6 +60,9 @@ def register(client_name: str) -> Registration:
 
 
 def by_token(token: str) -> Sandbox:
+    if not token.startswith(TOKEN_PREFIX):
+        # Screening would note it as unknown, and refuse a good API key on its own routes too.
+        raise Unauthenticated("credential_not_for_this_route")
     digest = opaque_tokens.digest(token)
     rows = screening.look_up(
         digest, lambda: database().read(f"{LIVE} AND token_hash = %s", (digest,))

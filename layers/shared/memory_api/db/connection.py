@@ -70,6 +70,8 @@ class Connection(psycopg.Connection[TupleRow]):
         self.pgconn.send_query_params(
             _numbered(query), values, converter.types, converter.formats, Format.BINARY
         )
+        # Undocumented, so pyproject.toml holds psycopg to one minor version. A cursor would make
+        # the same round trip at several times the cost in Python.
         results = self.wait(generators.execute(self.pgconn))
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:

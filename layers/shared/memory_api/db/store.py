@@ -12,14 +12,22 @@ import psycopg
 
 from memory_api.config.settings import settings
 from memory_api.db.connection import REQUEST_SECONDS, database
-from memory_api.errors import ApiError, Conflict, Forbidden, OverBudget, Unauthenticated
+from memory_api.errors import (
+    ApiError,
+    Conflict,
+    Forbidden,
+    InsufficientScope,
+    NotFound,
+    OverBudget,
+    Unauthenticated,
+)
 
 T = TypeVar("T")
 Json = dict[str, Any]
 
 # A large text has many terms to index. Other requests must report an outage quickly.
 LARGE_REQUEST = 50_000
-LARGE_REQUEST_SECONDS = 8
+PATIENT_SECONDS = 8
 # How long a request waits for one of its owner's others to end. Quick ones are never refused.
 QUEUE_SECONDS = 1.0
 
@@ -34,9 +42,21 @@ _REFUSALS: dict[str, Callable[[], ApiError]] = {
         "another memory has this one's semantic_key in that bucket and scope. Forget it first",
         code="semantic_key_taken",
     ),
+    "version_conflict": lambda: Conflict(
+        "it has changed since that version. Read it again, and then decide", code="version_conflict"
+    ),
+    "superseded": lambda: Conflict(
+        "that memory is superseded. Use the one that its superseded_by names, or restore it",
+        code="superseded",
+    ),
+    "nothing_to_supersede": lambda: NotFound("the memory to supersede was not found"),
+    "another_users_memory": lambda: Conflict(
+        "a memory can only supersede one with the same user_id", code="another_users_memory"
+    ),
+    "knowledge_scope_required": lambda: InsufficientScope("knowledge:write"),
     "storage_quota": lambda: Forbidden(
         f"this space has used its {settings().owner_storage_quota_mb} MB of storage."
-        " Erase memories with hard_delete, or ask the operator for more",
+        " Erase memories with hard_delete, delete knowledge, or ask the operator for more",
         code="quota_exceeded",
     ),
     "too_many_memories": lambda: Forbidden(
@@ -56,12 +76,15 @@ def look_up(reply: type[T], routine: str, owner: str, request: Json) -> T | None
     return _decoded(reply, text)
 
 
-def run(reply: type[T], routine: str, owner: str, request: Json) -> T | None:
+def run(
+    reply: type[T], routine: str, owner: str, request: Json, *, patient: bool = False
+) -> T | None:
     """For the rest. Only a few of an owner's run at once, so that no one owner can hold every
-    connection. One that has to wait gives its connection up meanwhile."""
+    connection. One that has to wait gives its connection up meanwhile. `patient` is for a small
+    request that can mean much work."""
     share, text = settings().owner_concurrent_queries, _json(request)
     statement = f"SELECT memory_api.{routine}(memory_api.take_a_turn(%s, %s), %s)"
-    seconds = LARGE_REQUEST_SECONDS if len(text) > LARGE_REQUEST else REQUEST_SECONDS
+    seconds = PATIENT_SECONDS if patient or len(text) > LARGE_REQUEST else REQUEST_SECONDS
     gives_up_at = time.monotonic() + QUEUE_SECONDS
     while time.monotonic() < gives_up_at:
         with database().for_a_request(seconds) as connection:
@@ -72,7 +95,10 @@ def run(reply: type[T], routine: str, owner: str, request: Json) -> T | None:
                 code = str(raised.diag.message_primary)
                 if code != "owner_busy":
                     raise _REFUSALS[code]() if code in _REFUSALS else Refused(code) from None
-                connection.close()
+            except psycopg.errors.LockNotAvailable:
+                # The owner's other writes kept their lock for longer than `lock_writes` waits.
+                pass
+            connection.close()
         time.sleep(random.uniform(0.02, 0.08))
     else:
         raise OverBudget("owner_concurrency", share, window_seconds=1, retry_after=1)
@@ -86,13 +112,23 @@ def write(
     request: Json,
     idempotency_key: str | None,
     asked: Mapping[str, object],
+    *,
+    patient: bool = False,
 ) -> T | None:
     """Like `run`, within the owner's quota. `asked` is what a retry must have in common with it."""
-    request = request | {"quota": settings().owner_storage_quota_mb * 2**20}
+    request = {"quota": quota()} | request
     if idempotency_key:
+        if "cannot_read" in request:
+            # Or a replay of someone else's request would confirm a guess at what it held.
+            asked = {**asked, "cannot_read": request["cannot_read"]}
         request["key_hash"] = _hash(idempotency_key)
         request["request_hash"] = _hash({**asked, **_MAY_DIFFER_IN_A_RETRY})
-    return run(reply, routine, owner, request)
+    return run(reply, routine, owner, request, patient=patient)
+
+
+def quota() -> int:
+    """The bytes that one owner may store."""
+    return settings().owner_storage_quota_mb * 2**20
 
 
 def _json(request: Json) -> str:

@@ -23,6 +23,8 @@ from memory_api.feed.query import LONGEST_NAMESPACE_BYTES
 
 MOST_CONTENT_BYTES = 524_288
 MOST_METADATA_BYTES = 65_536
+# PostgreSQL merges metadata, and counts a space after each comma and colon.
+MOST_MERGED_METADATA_BYTES = MOST_METADATA_BYTES * 3 // 2
 DEEPEST_METADATA = 32
 MOST_QUERY_CHARACTERS = 32_768
 
@@ -74,7 +76,7 @@ def _or_never(value: object, as_moment: ValidatorFunctionWrapHandler) -> object:
     return "never" if _lower_case(value) == "never" else as_moment(value)
 
 
-def _storable_json(value: Any) -> Any:
+def storable_json(value: Any, most_bytes: int = MOST_METADATA_BYTES) -> Any:
     level, zeros = [value], 0
     for _ in range(DEEPEST_METADATA + 1):
         below: list[Any] = []
@@ -90,18 +92,18 @@ def _storable_json(value: Any) -> Any:
                     raise PydanticCustomError("finite_number", "Numbers must be finite")
                 # PostgreSQL writes 1e300 out in full.
                 zeros += abs(int(repr(item).partition("e")[2] or 0))
-        if len(below) > MOST_METADATA_BYTES or not (level := below):
+        if len(below) > most_bytes or not (level := below):
             break
     else:
         raise PydanticCustomError(
             "too_deep", f"JSON must be nested at most {DEEPEST_METADATA} deep"
         )
-    if len(msgspec.json.encode(value)) + zeros > MOST_METADATA_BYTES:
-        raise PydanticCustomError("too_long", f"JSON must be at most {MOST_METADATA_BYTES} bytes")
+    if len(msgspec.json.encode(value)) + zeros > most_bytes:
+        raise PydanticCustomError("too_long", f"JSON must be at most {most_bytes} bytes")
     return value
 
 
-def _from_json_text(value: object) -> object:
+def from_json_text(value: object) -> object:
     try:
         return msgspec.json.decode(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -184,14 +186,15 @@ PathFilter = Annotated[str, _sized(513), _NO_NUL]
 Path = Annotated[str, _sized(512), _NO_NUL, AfterValidator(_not_a_wildcard)]
 Query = Annotated[str, _sized(MOST_QUERY_CHARACTERS)]
 Fraction = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), AfterValidator(_rounded)]
-Metadata = Annotated[dict[str, Any], AfterValidator(_storable_json)]
+_STORABLE = AfterValidator(lambda value: storable_json(value))
+Metadata = Annotated[dict[str, Any], _STORABLE]
 MetadataFilter = Annotated[
     dict[str, Any],
     Field(min_length=1),
-    AfterValidator(_storable_json),
-    BeforeValidator(_from_json_text),
+    _STORABLE,
+    BeforeValidator(from_json_text),
 ]
-AnyJson = Annotated[Any, AfterValidator(_storable_json)]
+AnyJson = Annotated[Any, _STORABLE]
 MemoryType = Annotated[MemoryTypeName, AnyCase]
 LocalMoment = Annotated[datetime, BeforeValidator(_moment), WithJsonSchema({"type": "string"})]
 Moment = Annotated[datetime, BeforeValidator(_moment), AfterValidator(_with_offset)]

@@ -25,6 +25,12 @@ class Access(NamedTuple):
     # Whose data the request may use: the caller's own, or a team's.
     owner: str
 
+    def unless_allowed(self, reading_scope: str) -> dict[str, object]:
+        """Marks the write of a caller who cannot read, whose outcome must then reveal nothing."""
+        caller = self.caller
+        marked = {"cannot_read": (caller.key_id, caller.oauth_client_id)}
+        return {} if reading_scope in caller.scopes else dict(marked)
+
 
 class Audience(Enum):
     KEYS = auto()
@@ -53,8 +59,10 @@ class Tool:
 
 class _Options(TypedDict, total=False):
     scope: str
+    second_scope: str
     scopes_for: Callable[[Any], Sequence[str]]
     budget: Policy
+    weight: Callable[[Any], int]
     audience: Audience
     status: int
     errors: Sequence[type[ApiError]]
@@ -68,9 +76,12 @@ class Operation:
     # Each route, without its `/v1`, and its operation id in OpenAPI.
     routes: Mapping[str, str]
     scope: str | None = None
+    second_scope: str | None = None
     # For an operation whose request can call for other scopes than its usual one.
     scopes_for: Callable[[Any], Sequence[str]] | None = None
     budget: Policy = "default"
+    # How many requests it counts as, if that can be more than one.
+    weight: Callable[[Any], int] | None = None
     audience: Audience = Audience.KEYS
     status: int = 200
     # Its own refusals, beyond those of its credential, its budget and its fields.
@@ -92,11 +103,14 @@ class Operation:
         summary, _, description = (inspect.getdoc(self.perform) or "").partition("\n\n")
         return summary.removesuffix("."), " ".join(description.split())
 
+    @property
+    def usual_scopes(self) -> list[str]:
+        return [scope for scope in (self.scope, self.second_scope) if scope]
+
     def run(self, caller: Caller, request: Input) -> object:
         """The only way in for a key, so that no operation can leave out its check."""
         owner = caller.owner
-        usual = [self.scope] if self.scope else []
-        for scope in self.scopes_for(request) if self.scopes_for else usual:
+        for scope in self.scopes_for(request) if self.scopes_for else self.usual_scopes:
             owner = authorize(caller, scope, getattr(request, "team_id", None))
         return self.perform(Access(caller, owner), request)
 

@@ -39,6 +39,8 @@ class Input(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
     # For these, blank is a mistake, and not a way of leaving them out.
     never_blank: ClassVar[frozenset[str]] = frozenset({"content", "query", "title", "name"})
+    # For these, null is a mistake too.
+    never_null: ClassVar[frozenset[str]] = frozenset()
     # The field that a path's `{id}` fills.
     path_id: ClassVar[str] = "id"
 
@@ -52,6 +54,7 @@ class Input(BaseModel):
                 return name in _XMEMO_FILTERS and value in _EXCLUDES_NOTHING
             return isinstance(value, str) and not value.strip() and name not in cls.never_blank
 
+        values = {k: "" if v is None and k in cls.never_null else v for k, v in values.items()}
         return {k: v for k, v in values.items() if v is not None and not is_absent(k, v)}
 
 
@@ -65,6 +68,15 @@ class InSpace(Input):
 class Write(InSpace):
     idempotency_key: fields.Line | None = about(
         "For 30 days, a repeat of the request with this key writes nothing again.", None
+    )
+
+
+class Versioned(Write):
+    expected_version: int | None = about(
+        "The `version` that you last read. If it has changed since, nothing is done: a 409.",
+        None,
+        ge=1,
+        le=2**31,
     )
 
 
@@ -100,6 +112,10 @@ def unprocessable(*problems: Mapping[str, Any]) -> Unprocessable:
         f"{'.'.join(map(str, each['loc'])) or 'request'}: {each['msg']}" for each in problems
     )
     return Unprocessable(summary, problems)
+
+
+def nothing_to_change() -> Unprocessable:
+    return unprocessable({"loc": ["body"], "msg": "Give a field to change", "type": "missing"})
 
 
 def _nearest(name: str, known: Iterable[str]) -> str:

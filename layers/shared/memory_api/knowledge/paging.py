@@ -1,4 +1,4 @@
-"""Pages of a list that only grows at its end, or of a ranking. The cursor is a count."""
+"""Pages of knowledge. A list's cursor is the next entry's number, and a ranking's is a count."""
 
 from typing import TypeVar
 
@@ -9,9 +9,12 @@ T = TypeVar("T")
 
 class Paged(InSpace):
     limit: int = about("The most results.", 20, ge=1, le=100)
-    cursor: str = about("The last reply's `next_cursor`.", "0", pattern=r"^[0-9]{1,9}$")
+    cursor: str = about("The last reply's `next_cursor`.", "0", pattern=r"^[0-9]{1,18}$")
 
-    def page(self, one_more: list[T]) -> tuple[list[T], str | None]:
-        """The items and the next cursor, from a list that may have one more than the limit."""
-        following = str(int(self.cursor) + self.limit) if len(one_more) > self.limit else None
-        return one_more[: self.limit], following
+    def place(self) -> dict[str, int]:
+        """What a list's routine takes. One more than the limit shows whether the list goes on."""
+        return {"from": int(self.cursor), "limit": self.limit + 1}
+
+    def page(self, numbered: list[tuple[int, T]]) -> tuple[list[T], str | None]:
+        following = str(numbered[self.limit][0]) if len(numbered) > self.limit else None
+        return [each for _, each in numbered[: self.limit]], following

@@ -29,10 +29,27 @@ class KnowledgeItem(Reply):
     version: Version
     status: Literal["published", "draft"]
     title: Title
+    user_id: str | None
     source: str | None
     agent_id: str | None
     agent_instance_id: str | None
     created_at: Time
+    updated_at: Time
+    source_type: Annotated[Literal["text"], Meta(description="Every item is given as text.")] = (
+        "text"
+    )
+
+
+class KnowledgeItems(Reply):
+    items: list[KnowledgeItem]
+    next_cursor: NextCursor
+
+
+class Deleted(Reply):
+    id: Id
+    has_more: Annotated[
+        bool, Meta(description="If true, send the request again.", examples=[False])
+    ]
 
 
 class KnowledgeRevision(Reply):

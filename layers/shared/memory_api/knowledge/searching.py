@@ -39,15 +39,16 @@ def search_knowledge(access: Access, request: SearchKnowledge) -> Passages:
 
     Gives each matching item once, by its best passage, best first. Paging ends after 1,000 items.
     """
+    skipped = min(int(request.cursor), 10**9)
     hits = best_passages(
         access.owner,
         ranking.words_of(request.query),
         request.knowledge_base_id,
         request.limit + 1,
-        int(request.cursor),
+        skipped,
         request.threshold,
     )
-    return Passages(*request.page(hits))
+    return Passages(*request.page(list(enumerate(hits, skipped))))
 
 
 def best_passages(

@@ -13,11 +13,27 @@ from memory_api.memories import periods
 
 # These have no wildcard, and a blank one is refused: taken for "everyone", it would be a leak.
 _EXACT = ("user_id", "session_id", "agent_id", "source", "semantic_key", "metadata")
-_DELETED = {"active": False, "deleted": True, "expired": False}
+# A superseded memory is out of use, as a deleted one is, but can still be read.
+_STATUSES: dict[str, Json] = {
+    "active": {"deleted": False},
+    "expired": {"deleted": False},
+    "superseded": {"deleted": True, "readable": True},
+    "deleted": {"deleted": True, "readable": False},
+}
+
+AnyStatus = Annotated[
+    Literal["active", "deleted", "superseded", "expired", "all", "%", "*"], AnyCase
+]
+
+
+def is_expired(status: str) -> bool | None:
+    """A routine's `expired`. None takes both."""
+    return {"active": False, "expired": True}.get(status)
 
 
 class ByLabels(InSpace):
     never_blank = InSpace.never_blank.union(_EXACT)
+    never_null = frozenset(_EXACT)
 
     path: fields.PathFilter | None = about(
         "Only this path, or those that start with it if it ends with `%` or `*`.", None
@@ -36,8 +52,8 @@ class ByLabels(InSpace):
         "A JSON object that the memory's metadata must contain. In a query, as JSON text.", None
     )
 
-    def labels(self, deleted: bool | None) -> Json:
-        found: Json = {"deleted": deleted}
+    def labels(self) -> Json:
+        found: Json = {}
         if self.path and self.path not in ANY:
             if self.path.endswith(ANY):
                 found["path_prefix"] = self.path[:-1]
@@ -51,10 +67,7 @@ class ByLabels(InSpace):
         return found | {name: value for name in _EXACT if (value := getattr(self, name))}
 
 
-class Filtered(ByLabels):
-    status: Annotated[Literal["active", "deleted", "all", "%", "*"], AnyCase] = about(
-        "Live memories, soft-deleted ones that can be restored, or both.", "active"
-    )
+class InPeriod(ByLabels):
     since: fields.LocalMoment | None = about(
         "From this RFC 3339 time or date. With no offset, it is in `owner_timezone` or else UTC.",
         None,
@@ -62,14 +75,7 @@ class Filtered(ByLabels):
     until: fields.LocalMoment | None = about(
         "Up to but not including this time, written as `since` is.", None
     )
-    time_order: Annotated[Literal["asc", "desc"], AnyCase] | None = about(
-        "Puts the results in order of time.", None
-    )
     owner_timezone: fields.TimeZone | None = about("An IANA name, such as `Asia/Tokyo`.", None)
-    temporal_axis_mode: Annotated[
-        Literal["created_at", "updated_at", "split_filter_created_order_updated"], AnyCase
-    ] = about("Which of a memory's times filters and orders.", "created_at")
-    prefer_working: bool = about("Favours memories of the type `working`.", False)
 
     @model_validator(mode="after")
     def _window_has_room(self) -> Self:
@@ -78,12 +84,30 @@ class Filtered(ByLabels):
             raise PydanticCustomError("empty_window", "until must be later than since")
         return self
 
-    def filter(self) -> Json:
-        axis = "updated" if self.temporal_axis_mode == "updated_at" else "created"
-        return self.labels(_DELETED.get(self.status)) | {
+    def selection(self, status: str, axis: str = "created") -> Json:
+        period = {
             f"{axis}_since": periods.in_zone(self.since, self.owner_timezone),
             f"{axis}_until": periods.in_zone(self.until, self.owner_timezone),
         }
+        return self.labels() | _STATUSES.get(status, {}) | period
+
+
+class Filtered(InPeriod):
+    status: Annotated[Literal["active", "deleted", "all", "%", "*"], AnyCase] = about(
+        "Live memories, soft-deleted ones that can be restored, or these and superseded ones too.",
+        "active",
+    )
+    time_order: Annotated[Literal["asc", "desc"], AnyCase] | None = about(
+        "Puts the results in order of time.", None
+    )
+    temporal_axis_mode: Annotated[
+        Literal["created_at", "updated_at", "split_filter_created_order_updated"], AnyCase
+    ] = about("Which of a memory's times filters and orders.", "created_at")
+    prefer_working: bool = about("Favours memories of the type `working`.", False)
+
+    def filter(self) -> Json:
+        by_update = self.temporal_axis_mode == "updated_at"
+        return self.selection(self.status, "updated" if by_update else "created")
 
     @property
     def ordered_by(self) -> str:

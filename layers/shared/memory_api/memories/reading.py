@@ -1,7 +1,7 @@
 """Reading one memory by its id, and listing them."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Generic, Literal, Self, TypeVar
+from typing import Annotated, Generic, Self, TypeVar
 from uuid import UUID
 
 import msgspec
@@ -16,7 +16,7 @@ from memory_api.declarations import fields
 from memory_api.declarations.operation import Access, Tool, operation
 from memory_api.declarations.requests import Input, about, unprocessable
 from memory_api.errors import BadRequest, NotFound
-from memory_api.memories.filters import ByLabels, Filtered
+from memory_api.memories.filters import AnyStatus, ByLabels, Filtered, is_expired
 from memory_api.memories.replies import Explained, Explanation, Memory, MemoryList
 from memory_api.search import ranking
 
@@ -74,7 +74,8 @@ def _part(memory: Memory, request: ReadPart) -> Json:
 def get_memory(access: Access, request: GetMemory) -> Memory:
     """Read a memory.
 
-    An expired memory is still given. One that is deleted, or fails a filter, is a 404.
+    An expired or superseded memory is still given. One that is deleted, or fails a filter, is a
+    404.
     """
     return _found(access, request)
 
@@ -114,18 +115,15 @@ def explain_memory(access: Access, request: ExplainMemory) -> Explained:
 
 
 def _found(access: Access, request: GetMemory) -> Memory:
-    wanted = {"id": request.id, "filter": request.labels(deleted=False)}
+    wanted = {"id": request.id, "filter": request.labels() | {"readable": True}}
     if memory := store.look_up(Memory, "get_memory", access.owner, wanted):
         return memory
     raise NotFound("memory not found")
 
 
-_ListedStatus = Annotated[Literal["active", "deleted", "expired", "all", "%", "*"], fields.AnyCase]
-
-
 class ListMemories(Filtered):
-    status: _ListedStatus = about(  # type: ignore[assignment]
-        "Live memories, soft-deleted ones, expired ones, or all of them.", "active"
+    status: AnyStatus = about(  # type: ignore[assignment]
+        "Live memories, soft-deleted, superseded or expired ones, or all of them.", "active"
     )
     path_prefix: fields.PathFilter | None = about(
         "Only paths that start with exactly this. It cannot go with `path`.", None
@@ -177,7 +175,7 @@ def list_memories(access: Access, request: ListMemories) -> MemoryList:
     listing["count"] = not request.cursor
     order = (listing["order_by"], listing["oldest_first"], listing["prefer_working"])
     # No search gives an expired memory, so this is how its owner finds it, to erase it.
-    listing["expired"] = {"active": False, "expired": True}.get(request.status)
+    listing["expired"] = is_expired(request.status)
     if request.path_prefix:
         listing["filter"]["path_prefix"] = request.path_prefix
     if request.cursor:

@@ -22,6 +22,7 @@ Content = Annotated[str, Meta(examples=["Ana prefers green tea"])]
 Path = Annotated[str, Meta(examples=["people/ana"])]
 Bucket = Annotated[str, Meta(examples=["default"])]
 MemoryType = Literal["semantic", "episodic", "procedural", "working", "identity"]
+Status = Literal["active", "expired", "superseded", "deleted"]
 Outcome = Literal["created", "updated", "unchanged", "replayed"]
 ForgetMode = Literal["soft_delete", "redact", "hard_delete"]
 ContextLines = Annotated[str, Meta(examples=["- [2026-09-14 people/ana] Ana prefers green tea"])]
@@ -33,6 +34,10 @@ class Writer(Reply):
     key_id: str | None
     oauth_client_id: str | None
     member: Annotated[Address | None, Meta(description="In a team's space, who it was.")]
+    imported_by: Annotated[
+        str | UnsetType,
+        Meta(description="The key that imported it. The rest is then only what its file said."),
+    ] = UNSET
 
 
 class Memory(Reply):
@@ -45,7 +50,8 @@ class Memory(Reply):
     user_id: str | None
     session_id: str | None
     memory_type: MemoryType
-    status: Literal["active", "expired", "deleted"]
+    status: Status
+    superseded_by: Annotated[Id | None, Meta(description="The memory that took its place.")]
     status_reason: Annotated[str | None, Meta(description="Why it was last deleted or restored.")]
     metadata: dict[str, Any]
     provenance: Any
@@ -72,11 +78,74 @@ class Receipt(Reply, omit_defaults=True):
 
     id: Id
     memory_id: Annotated[Id, Meta(description="The same as `id`.")]
-    status: Literal["active", "expired", "deleted", "erased"]
+    status: Literal[Status, "erased"]
     version: Version | None = None
     path: Path | None = None
     outcome: Outcome | None = None
     mode: ForgetMode | None = None
+
+
+class Forgotten(Reply):
+    count: Annotated[
+        Count, Meta(description="The memories forgotten, or in a dry run all that match.")
+    ]
+    knowledge_count: Annotated[Count, Meta(description="The same for a user's knowledge items.")]
+    has_more: Annotated[
+        bool, Meta(description="If true, send the request again.", examples=[False])
+    ]
+
+
+class MemoryVersion(Reply):
+    id: Annotated[Id, Meta(description="The memory's, or that of one that it superseded.")]
+    version: Version
+    status: Annotated[Literal[Status, "edited"], Meta(description="`edited` if it was replaced.")]
+    content: Content
+    path: Path
+    bucket: Bucket
+    scope: str | None
+    session_id: str | None
+    memory_type: MemoryType
+    metadata: dict[str, Any]
+    provenance: Any
+    importance: Fraction | None
+    confidence: Fraction | None
+    source: str | None
+    agent_id: str | None
+    agent_instance_id: str | None
+    written_by: Writer | None
+    updated_at: Time
+    expires_at: Time | None
+
+
+class History(Reply):
+    memory_id: Id
+    versions: list[MemoryVersion]
+    next_cursor: NextCursor
+
+
+class Group(Reply):
+    group_by: Annotated[dict[str, str | None], Meta(examples=[{"user_id": "ana"}])]
+    count: Count
+
+
+class Storage(Reply):
+    """What memories, their history and knowledge take up, with their indexes."""
+
+    used_bytes: Count
+    quota_bytes: Count
+
+
+class MemoryStats(Reply):
+    total_count: Annotated[Count, Meta(description="Every memory, whatever the filters.")]
+    filtered_count: Count
+    scanned_count: Annotated[Count, Meta(description="The same as `filtered_count`.")]
+    oldest_at: Time | None
+    latest_at: Time | None
+    type_counts: dict[str, Count]
+    status_counts: dict[str, Count]
+    bucket_counts: Annotated[dict[str, Count], Meta(description="The 1,000 largest.")]
+    groups: list[Group]
+    storage: Storage
 
 
 class Explanation(Reply):

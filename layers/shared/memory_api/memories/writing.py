@@ -1,9 +1,10 @@
-"""Storing a memory, and changing, forgetting or restoring one."""
+"""Storing a memory, and editing one."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
+from uuid import UUID
 
 import msgspec
-from pydantic import AfterValidator, AliasChoices, model_validator
+from pydantic import field_validator
 from pydantic_core import PydanticCustomError
 
 from memory_api.auth import sandboxes, scopes
@@ -13,43 +14,29 @@ from memory_api.db.store import Json
 from memory_api.declarations import fields
 from memory_api.declarations.fields import MOST_METADATA_BYTES, AnyCase
 from memory_api.declarations.operation import Access, Audience, Tool, operation
-from memory_api.declarations.requests import Attributed, Write, about, unprocessable
-from memory_api.errors import Conflict, NotFound, TooLarge
-from memory_api.memories.filters import ByLabels
-from memory_api.memories.reading import OneMemory
-from memory_api.memories.replies import (
-    ForgetMode,
-    Memory,
-    Outcome,
-    Receipt,
-    RememberedMemory,
-    Writer,
+from memory_api.declarations.requests import (
+    Attributed,
+    Versioned,
+    Write,
+    about,
+    nothing_to_change,
+    unprocessable,
 )
+from memory_api.errors import NotFound, TooLarge
+from memory_api.memories import changes
+from memory_api.memories.reading import OneMemory
+from memory_api.memories.replies import Memory, Receipt, RememberedMemory
 from memory_api.search import indexing
 
-REDACTED = "[redacted]"
-
-_NOT_COLUMNS = {"team_id", "memory_id", "dedupe", "idempotency_key", "status", "merge_metadata"}
-# Everything that could quote the text.
-_CLEARED_BY_REDACTION: Json = {"metadata": {}} | dict.fromkeys(
-    ("provenance", "semantic_key", "status_reason")
-)
-_FORGET_SCOPES = {
-    "soft_delete": scopes.DELETE,
-    "redact": scopes.REDACT,
-    "hard_delete": scopes.HARD_DELETE,
-}
+_NOT_COLUMNS = {
+    "team_id", "memory_id", "dedupe", "idempotency_key", "status", "merge_metadata", "supersedes",
+    "expected_version",
+}  # fmt: skip
 
 _CONTENT = "The text, kept exactly. Its limit counts bytes of UTF-8."
 _PATH = "Where it is filed, such as `people/ana`. Its words are not searched."
 _BUCKET = "A label, which is its namespace in the read API. Its limit counts bytes of UTF-8."
 _TYPE = "The kind of memory. A new one with `auto` is `semantic`."
-
-
-class _Written(msgspec.Struct):
-    outcome: Outcome
-    # None once it is erased.
-    memory: Memory | None
 
 
 class _Properties(Write, Attributed):
@@ -91,6 +78,11 @@ class Remember(_Properties):
         "Names one memory of a bucket, scope and user. Writing it again makes the next version.",
         None,
     )
+    supersedes: UUID | None = about(
+        "The id of a memory whose fact this one replaces. That one leaves recall, and stays in the"
+        " history. This one takes its `user_id`.",
+        None,
+    )
     dedupe: bool = about(
         "Gives the memory with the same content, path, bucket, scope, user, session and expiry, if"
         " there is one. It has no effect for a credential that cannot read.",
@@ -99,8 +91,12 @@ class Remember(_Properties):
 
 
 class _RememberNew(Remember):
-    # It would overwrite a memory, and the tool is marked as destroying nothing.
-    semantic_key: None = None
+    @field_validator("semantic_key")
+    @classmethod
+    def _overwrites_nothing(cls, key: str) -> str:
+        raise PydanticCustomError(
+            "not_in_mcp", "This tool only adds. Use supersedes, or update_memory, to replace a fact"
+        )
 
 
 @operation(
@@ -109,6 +105,7 @@ class _RememberNew(Remember):
     budget="memory_write",
     audience=Audience.KEYS_AND_TEMPORARY_AGENTS,
     status=201,
+    errors=[NotFound],
     example={"content": "Ana prefers green tea", "path": "people/ana"},
     tools=[
         Tool(
@@ -116,8 +113,18 @@ class _RememberNew(Remember):
             "Remember",
             "Save a fact, preference or decision that will matter in later conversations. Use it"
             " when the user asks you to remember something, or states something lasting. Save one"
-            " self-contained statement for each call, and never a password or key.",
-            ["content", "path", "memory_type", "importance", "user_id", "session_id", "team_id"],
+            " self-contained statement for each call, and never a password or key. If it"
+            " replaces a fact that was true before, name that memory in supersedes.",
+            [
+                "content",
+                "path",
+                "supersedes",
+                "memory_type",
+                "importance",
+                "user_id",
+                "session_id",
+                "team_id",
+            ],
             effect="adds",
             repeatable=False,
             request=_RememberNew,
@@ -137,7 +144,8 @@ def remember(access: Access, request: Remember) -> RememberedMemory | Receipt:
             f"a temporary agent's memory holds {sandboxes.MOST_CONTENT_BYTES} bytes at most"
         )
     columns = request.columns()
-    write = {
+    superseding = {"supersedes": request.supersedes} if request.supersedes else {}
+    write: Json = superseding | {
         "columns": columns,
         "indexed": indexing.memory(request.content),
         "dedupe": request.dedupe,
@@ -146,15 +154,15 @@ def remember(access: Access, request: Remember) -> RememberedMemory | Receipt:
     if caller.most_memories is not None:
         write["most_memories"] = caller.most_memories
 
-    written = _write("remember", access, write, request.idempotency_key, columns)
+    written = changes.write("remember", access, write, request, columns | superseding)
     assert written.memory is not None
     sandboxes.keep_alive(caller)
     if scopes.READ in caller.scopes:
         return RememberedMemory(**msgspec.structs.asdict(written.memory), outcome=written.outcome)
-    return _receipt(written.memory, path=request.path, outcome=written.outcome)
+    return changes.receipt(written.memory, path=request.path, outcome=written.outcome)
 
 
-class UpdateMemory(_Properties, OneMemory):
+class UpdateMemory(_Properties, Versioned, OneMemory):
     content: fields.Content | None = about("The whole new text. Its limit counts bytes.", None)
     path: fields.Path | None = about(_PATH, None)
     bucket: fields.Bucket | None = about(_BUCKET, None)
@@ -187,15 +195,15 @@ class UpdateMemory(_Properties, OneMemory):
     scope=scopes.UPDATE,
     scopes_for=UpdateMemory.scopes_needed,
     budget="memory_write",
-    errors=[NotFound, Conflict],
+    errors=[NotFound],
     example={"content": "Ana prefers jasmine tea"},
     tools=[
         Tool(
             "update_memory",
             "Update a memory",
-            "Correct a memory that is wrong or out of date. New content overwrites the old text,"
-            " which cannot be brought back.",
-            ["memory_id", "content", "path", "memory_type", "team_id"],
+            "Correct a memory that is wrong. New content replaces the old text, which stays in"
+            " memory_history.",
+            ["memory_id", "content", "path", "memory_type", "expected_version", "team_id"],
             effect="destroys",
             repeatable=False,
         )
@@ -204,161 +212,26 @@ class UpdateMemory(_Properties, OneMemory):
 def update_memory(access: Access, request: UpdateMemory) -> Memory | Receipt:
     """Change a memory.
 
-    Only the given fields change. A request that changes nothing makes no new version.
+    Only the given fields change, and the history keeps what they were. Giving the values that it
+    has makes no new version.
     """
+    target = request.id
     action = {"deleted": "delete", "active": "restore", None: "edit"}[request.status]
     columns = request.columns()
+    if not columns and not request.status:
+        raise nothing_to_change()
     asked = columns | {"action": action, "merge": request.merge_metadata}
     # A deleted memory cannot be edited, except by the request that restores it.
-    wanted = {"deleted": None if action == "restore" else False}
-    change: Json = {"action": action, "filter": wanted, "columns": columns}
+    wanted = {} if action == "restore" else {"readable": True}
+    change: Json = {"id": target, "action": action, "filter": wanted, "columns": columns}
     if request.content:
         change["indexed"] = indexing.memory(request.content)
     if request.metadata is not None and request.merge_metadata:
         change["merged_metadata"] = columns.pop("metadata")
-        # PostgreSQL counts a space after each comma and colon.
-        change["most_metadata_bytes"] = MOST_METADATA_BYTES * 3 // 2
+        change["most_metadata_bytes"] = fields.MOST_MERGED_METADATA_BYTES
     try:
-        return _as_allowed(access, _change(access, request, change, asked))
+        return changes.as_allowed(access, changes.change_one(access, request, change, asked))
     except store.Refused:
         message = f"Merged metadata must be at most {MOST_METADATA_BYTES} bytes"
         problem = {"loc": ["body", "metadata"], "msg": message, "type": "too_long"}
         raise unprocessable(problem) from None
-
-
-class RestoreMemory(ByLabels, Write, OneMemory):
-    reason: fields.Note | None = about(
-        "Why, in a few words. It is kept as `status_reason`, except by a redaction or an erasure.",
-        None,
-    )
-
-
-class ForgetMemory(RestoreMemory):
-    mode: Annotated[ForgetMode, AnyCase] = about(
-        "How to forget. `redact` and `hard_delete` cannot be undone.", "soft_delete"
-    )
-    replacement_content: fields.Content | None = about(
-        "With `redact` only, the text that stays. `[redacted]` if absent.", None
-    )
-
-    @model_validator(mode="after")
-    def _replacement_is_for_redaction(self) -> Self:
-        # Or a caller who left out the mode would believe that the text was gone.
-        if self.replacement_content and self.mode != "redact":
-            raise PydanticCustomError("mode_mismatch", "replacement_content needs mode redact")
-        return self
-
-
-_SoftOrHard = Annotated[Literal["soft", "hard"], AnyCase, AfterValidator(lambda m: f"{m}_delete")]
-
-
-class _ForgetAsXmemo(ForgetMemory):
-    """The names that XMemo's tool has."""
-
-    memory_id: str = about("The memory's id.", validation_alias=AliasChoices("memory_id", "target"))
-    mode: _SoftOrHard = about("soft or hard.", "soft", validate_default=True)  # type: ignore[assignment]
-
-
-@operation(
-    {"POST /memories/{id}/forget": "forgetMemory"},
-    scope=scopes.DELETE,
-    scopes_for=lambda request: [_FORGET_SCOPES[request.mode]],
-    budget="memory_write",
-    errors=[NotFound],
-    example={"mode": "soft_delete", "reason": "No longer true"},
-    tools=[
-        Tool(
-            "forget",
-            "Forget a memory",
-            "Delete a memory when the user asks you to. A soft delete can be undone with"
-            " restore_memory. A hard delete destroys it for good: use it only if the user says so.",
-            ["memory_id", "mode", "reason", "team_id"],
-            effect="destroys",
-            request=_ForgetAsXmemo,
-        )
-    ],
-)
-def forget_memory(access: Access, request: ForgetMemory) -> Receipt:
-    """Delete, redact or erase a memory.
-
-    `soft_delete` hides it until it is restored. `redact` replaces its text and clears its metadata,
-    and `hard_delete` removes it: these two need `memory:redact` and `memory:hard_delete` in place
-    of the scope below.
-    """
-    change: Json = {"filter": request.labels(deleted=None), "action": "erase"}
-    if request.mode == "soft_delete":
-        change["filter"]["deleted"] = False
-        change |= {"action": "delete", "columns": {"status_reason": request.reason}}
-    elif request.mode == "redact":
-        content = request.replacement_content or REDACTED
-        change |= {"action": "redact", "columns": _CLEARED_BY_REDACTION | {"content": content}}
-        change["indexed"] = indexing.memory(request.replacement_content or "")
-    # Not the reason or the filters, which could quote the text.
-    asked = {"action": change["action"], "content": request.replacement_content}
-    if memory := _change(access, request, change, asked):
-        return _receipt(memory, mode=request.mode)
-    return Receipt(request.id, request.id, "erased", mode=request.mode)
-
-
-@operation(
-    {"POST /memories/{id}/restore": "restoreMemory"},
-    scope=scopes.RESTORE,
-    budget="memory_write",
-    errors=[NotFound, Conflict],
-    example={"reason": "Deleted by mistake"},
-    tools=[
-        Tool(
-            "restore_memory",
-            "Restore a memory",
-            "Bring back a memory that was soft-deleted.",
-            ["memory_id", "reason", "team_id"],
-            effect="adds",
-        )
-    ],
-)
-def restore_memory(access: Access, request: RestoreMemory) -> Memory | Receipt:
-    """Bring back a soft-deleted memory.
-
-    Any other memory is a 404. If another has taken its semantic key since, it is a 409.
-    """
-    change = {
-        "action": "restore",
-        "filter": request.labels(deleted=True),
-        "columns": {"status_reason": request.reason},
-    }
-    return _as_allowed(access, _change(access, request, change, {"action": "restore"}))
-
-
-def _change(
-    access: Access, request: UpdateMemory | RestoreMemory, change: Json, asked: Json
-) -> Memory | None:
-    target = {"id": request.id}
-    key = request.idempotency_key
-    return _write("change_memory", access, change | target, key, asked | target).memory
-
-
-def _write(routine: str, access: Access, write: Json, key: str | None, asked: Json) -> _Written:
-    caller, owner = access
-    member = None if owner == caller.owner else caller.owner
-    write = write | {"written_by": Writer(caller.key_id, caller.oauth_client_id, member)}
-    holds_a_guess = write.get("columns") or "merged_metadata" in write
-    if holds_a_guess and scopes.READ not in caller.scopes:
-        write["cannot_read"] = True
-    if written := store.write(_Written, routine, owner, write, key, asked):
-        return written
-    raise NotFound("memory not found")
-
-
-def _as_allowed(access: Access, memory: Memory | None) -> Memory | Receipt:
-    """The right to change a memory is not the right to read it."""
-    assert memory is not None
-    return memory if scopes.READ in access.caller.scopes else _receipt(memory)
-
-
-def _receipt(
-    memory: Memory,
-    path: str | None = None,
-    outcome: Outcome | None = None,
-    mode: ForgetMode | None = None,
-) -> Receipt:
-    return Receipt(memory.id, memory.id, memory.status, memory.version, path, outcome, mode)

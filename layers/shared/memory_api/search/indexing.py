@@ -1,7 +1,7 @@
 """The one place where a text becomes what the index stores, and what that may cost.
 
 A text past its limit keeps its first terms. Words and single characters come before pairs of
-characters, so a long text in Chinese or Japanese loses only some of those pairs.
+characters, so a long text in Chinese or Japanese loses those pairs first.
 """
 
 from memory_api.search import terms
@@ -9,7 +9,7 @@ from memory_api.search.passages import passages
 
 # English of the largest size that a memory may have has under half as many.
 MOST_MEMORY_TERMS = 20_000
-MOST_ITEM_TERMS = 200_000
+MOST_ITEM_TERMS = 300_000
 LONGEST_PASSAGE = 1200
 # A title is indexed with each of its item's passages.
 TITLE_CHARACTERS = 200
@@ -27,7 +27,7 @@ def item(title: str, text: str) -> list[dict[str, object]]:
         {
             "start": start,
             "content": piece,
-            "indexed": _indexed(f"{title[: TITLE_CHARACTERS if start else None]}\n{piece}", share),
+            "indexed": _indexed(f"{piece}\n{title[: TITLE_CHARACTERS if start else None]}", share),
         }
         for start, piece in pieces
     ]

@@ -37,6 +37,7 @@ class Word(NamedTuple):
 class _Found(msgspec.Struct, Generic[T]):
     hits: list[T]
     scores: list[float]
+    is_cut: bool = False
 
     def scored(self) -> list[tuple[T, float]]:
         return list(zip(self.hits, map(_shown, self.scores), strict=False))
@@ -65,7 +66,7 @@ def rank_memories(
     threshold: float,
     prefer_working: bool,
 ) -> tuple[list[tuple[T, float]], bool]:
-    """The best with their scores, and whether some were left out to keep the reply's size down."""
+    """The best with their scores, and whether a limit of size or work may have left some out."""
     request = {
         "filter": wanted,
         "limit": limit,
@@ -73,7 +74,7 @@ def rank_memories(
     }
     found = _retrieve(model, "rank_memories", owner, request, words, threshold)
     assert found is not None
-    return found.scored(), len(found.hits) < len(found.scores)
+    return found.scored(), found.is_cut or len(found.hits) < len(found.scores)
 
 
 def rank_knowledge(
@@ -107,7 +108,8 @@ def _retrieve(
         "k1": K1,
         "b": B,
         "words": [{"weight": word.weight, "terms": word.terms} for word in words],
-        "most_postings": MOST_POSTINGS // max(sum(len(word.terms) for word in words), 1),
+        "most_postings": MOST_POSTINGS,
+        "term_count": sum(len(word.terms) for word in words),
     }
     request = request | {"query": query, "least_score": _raw(threshold)}
     return store.run(_Found[model], routine, owner, request)  # type: ignore[valid-type]

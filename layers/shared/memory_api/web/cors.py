@@ -4,12 +4,13 @@ from memory_api.config.settings import settings
 from memory_api.process import once_per_process
 from memory_api.web.messages import Request, Response
 
-METHODS = ("GET", "POST", "PATCH", "DELETE", "OPTIONS")
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 # No x-service-credential: that secret belongs on a server.
 REQUEST_HEADERS = (
     "authorization",
     "content-type",
     "idempotency-key",
+    "if-match",
     "mcp-method",
     "mcp-name",
     "mcp-protocol-version",
@@ -31,6 +32,7 @@ REQUEST_HEADERS = (
 )
 EXPOSED_HEADERS = (
     "date",
+    "etag",
     "retry-after",
     "www-authenticate",
     "x-auth-error",

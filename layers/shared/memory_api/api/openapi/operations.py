@@ -10,7 +10,7 @@ from pydantic_core import core_schema
 from memory_api.api import catalog, inputs
 from memory_api.declarations.operation import Audience, Operation
 from memory_api.declarations.replies import Reply
-from memory_api.declarations.requests import Attributed, Input, Write
+from memory_api.declarations.requests import Attributed, Input, Versioned, Write
 
 Json = dict[str, Any]
 
@@ -20,8 +20,9 @@ _REFERENCE = "#/components/schemas/{name}"
 # The shared replies of source/agents.yaml.
 _REFUSALS = {
     400: "AgentBadRequest", 401: "AgentUnauthenticated", 403: "AgentForbidden",
-    404: "AgentNotFound", 409: "AgentConflict", 413: "AgentTooLarge", 422: "AgentWrongFields",
-    428: "ClaimWaiting", 429: "AgentOverBudget", 500: "AgentFailed", 503: "AgentUnavailable",
+    404: "AgentNotFound", 409: "AgentConflict", 412: "AgentStale", 413: "AgentTooLarge",
+    422: "AgentWrongFields", 428: "ClaimWaiting", 429: "AgentOverBudget", 500: "AgentFailed",
+    503: "AgentUnavailable",
 }  # fmt: skip
 _REFUSED_BY_AUDIENCE = {
     Audience.KEYS: [401, 403, 429, 500, 503],
@@ -63,10 +64,13 @@ def described(schemas: Json) -> dict[str, Json]:
 def _operation(route: str, operation: Operation, schemas: Json) -> Json:
     summary, description = operation.prose
     if operation.scope:
-        description += f"\n\nNeeds `{operation.scope}`. Budget: `{operation.budget}`."
+        description += (
+            f"\n\nNeeds `{'` and `'.join(operation.usual_scopes)}`. Budget: `{operation.budget}`."
+        )
     statuses = [*_REFUSED_BY_AUDIENCE[operation.audience], *(e.status for e in operation.errors)]
     statuses += [400, 413, 422] * bool(operation.request.model_fields)
     statuses += [409] * issubclass(operation.request, Write)
+    statuses += [412] * issubclass(operation.request, Versioned)
     responses: dict[int, Json] = {
         n: {"$ref": f"#/components/responses/{_REFUSALS[n]}"} for n in statuses
     }
@@ -80,14 +84,15 @@ def _operation(route: str, operation: Operation, schemas: Json) -> Json:
         "summary": summary,
         "description": description,
         "security": _security(operation),
-        "headers": ["metered", "audited"],
+        "headers": ["metered", "audited"]
+        + ["versioned"] * ("version" in replies[0].__struct_fields__),
         "responses": responses,
         **_request(route, operation, schemas),
     }
 
 
 def _security(operation: Operation) -> list[Json]:
-    needed = [operation.scope] if operation.scope else []
+    needed = operation.usual_scopes
     keys: list[Json] = [{"ApiKey": needed}, {"ApiKeyAsBearer": needed}]
     temporary: list[Json] = [{"TemporaryToken": []}]
     return {
@@ -113,7 +118,8 @@ def _reply_schema(replies: tuple[type[Reply], ...], schemas: Json) -> Json:
             ]
             for each in schema["properties"].values():
                 each.pop("default", None)
-    schemas |= components
+    for name, component in components.items():
+        assert schemas.setdefault(name, component) == component, f"two replies are named {name}"
     return {"oneOf": list(choices)} if len(choices) > 1 else choices[0]
 
 
@@ -137,7 +143,7 @@ def _request(route: str, operation: Operation, schemas: Json) -> Json:
         for name in re.findall(r"{(\w+)}", route)
     ]
     parameters += _headers(shape)
-    if route.startswith("GET"):
+    if route.startswith(("GET", "DELETE")):
         parameters += [_parameter(n, "query", field, n in required) for n, field in fields.items()]
         return {"parameters": parameters}
     required = [name for name in required if name in fields]
@@ -153,6 +159,8 @@ def _headers(shape: type[Input]) -> list[Json]:
     sets = inputs.ATTRIBUTION_HEADERS if issubclass(shape, Attributed) else {}
     if issubclass(shape, Write):
         sets = sets | dict.fromkeys(inputs.IDEMPOTENCY_HEADERS, "idempotency_key")
+    if issubclass(shape, Versioned):
+        sets = sets | {"If-Match": "expected_version"}
     return [
         _parameter(header, "header", {"type": "string", "description": f"Sets `{field}`."}, False)
         for header, field in sets.items()

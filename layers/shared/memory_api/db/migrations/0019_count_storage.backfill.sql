@@ -6,6 +6,7 @@ WITH counted AS (
         ELSE memory_api.storage_cost(0, 0, (SELECT count(*) FROM memory_api.postings WHERE corpus = c.id)) + (
             SELECT coalesce(sum(memory_api.storage_cost(1, 2 * octet_length(content), 0)), 0)
             FROM memory_api.knowledge_items JOIN memory_api.knowledge_bases b ON b.id = base WHERE b.owner = c.owner)
+            + (SELECT coalesce(sum(memory_api.base_cost(b)), 0) FROM memory_api.knowledge_bases b WHERE owner = c.owner)
         END - bytes AS missing
     FROM memory_api.corpora c WHERE id > coalesce(%(after)s::integer, 0) ORDER BY id LIMIT 1
 ), corrected AS (

@@ -12,17 +12,25 @@ BEGIN
     RAISE 'owner_busy';
 END $$;
 
--- The id of what an earlier request with this idempotency key wrote, or null if there was none.
--- It waits for one that is still running.
-CREATE OR REPLACE FUNCTION memory_api.written_before(address text, request jsonb) RETURNS text
+-- An owner's memories and knowledge have one writer at a time, so no two writes can deadlock.
+-- They would meet at the owner's totals in any case.
+CREATE OR REPLACE FUNCTION memory_api.lock_writes(address text) RETURNS void
+LANGUAGE plpgsql SET lock_timeout = '1500ms' AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended('write ' || address, 0));
+END $$;
+
+-- Every write starts here. Returns what an earlier request with this idempotency key recorded, or
+-- null if there was none.
+CREATE OR REPLACE FUNCTION memory_api.begin_write(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
     earlier memory_api.idempotency_keys;
 BEGIN
+    PERFORM memory_api.lock_writes(address);
     IF NOT request ? 'key_hash' THEN
         RETURN NULL;
     END IF;
-    PERFORM pg_advisory_xact_lock(hashtextextended(address || (request->>'key_hash'), 0));
     SELECT * INTO earlier FROM memory_api.idempotency_keys
     WHERE owner = address AND key_hash = decode(request->>'key_hash', 'hex');
     -- A redaction or an erasure clears the hash, after which a retry cannot be told from a reuse.
@@ -32,7 +40,7 @@ BEGIN
     RETURN earlier.memory_id;
 END $$;
 
--- `id` may also be a knowledge base's or item's.
+-- `id` is that of the memory, knowledge base or item, or else the reply to give again.
 CREATE OR REPLACE FUNCTION memory_api.record_write(address text, request jsonb, id text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -42,6 +50,16 @@ BEGIN
             id, memory_api.clock());
     END IF;
 END $$;
+
+-- For what is redacted or erased: a request's hash would confirm a guess at its text.
+CREATE OR REPLACE FUNCTION memory_api.forget_requests(id text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE memory_api.idempotency_keys SET request_hash = NULL WHERE memory_id = id;
+END $$;
+
+-- Whether the time has come for a batch to end, and let the owner's other writes in.
+CREATE OR REPLACE FUNCTION memory_api.batch_is_over() RETURNS boolean
+LANGUAGE sql VOLATILE AS $$SELECT clock_timestamp() > statement_timestamp() + interval '0.7 s'$$;
 
 -- Removes one batch of the keys that are over 30 days old, and returns its size.
 CREATE OR REPLACE FUNCTION memory_api.purge_idempotency_keys() RETURNS bigint

@@ -16,6 +16,7 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
        AND (f.metadata IS NULL OR (m.metadata <> '{}' AND m.metadata @> f.metadata))
        AND (f.deleted IS NULL OR (f.deleted AND m.deleted_at IS NOT NULL)
                               OR (NOT f.deleted AND m.deleted_at IS NULL))
+       AND (f.readable IS NULL OR f.readable = (m.deleted_at IS NULL OR m.superseded_by IS NOT NULL))
        AND (f.created_since IS NULL OR m.created_at >= f.created_since)
        AND (f.created_until IS NULL OR m.created_at < f.created_until)
        AND (f.updated_since IS NULL OR m.updated_at >= f.updated_since)
@@ -34,19 +35,36 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT memory_api.storage_cost(
         1, octet_length(m.content) + octet_length(m.terms) + octet_length(m.metadata::text)
            + coalesce(octet_length(m.provenance::text), 0),
-        cardinality(string_to_array(m.terms, ' ')))
+        memory_api.term_count(m.terms))
 $$;
 
 CREATE OR REPLACE FUNCTION memory_api.unexpired(m memory_api.memories, moment timestamptz)
 RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT m.expires_at IS NULL OR m.expires_at > moment';
+
+CREATE OR REPLACE FUNCTION memory_api.status_of(m memory_api.memories, moment timestamptz)
+RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN m.superseded_by IS NOT NULL THEN 'superseded' WHEN m.deleted_at IS NOT NULL THEN 'deleted'
+                WHEN m.expires_at <= moment THEN 'expired' ELSE 'active' END
+$$;
+
+-- What an edit can change, and so what the history keeps.
+CREATE OR REPLACE FUNCTION memory_api.version_fields(m memory_api.memories) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT jsonb_build_object(
+        'content', m.content, 'path', m.path, 'bucket', m.bucket, 'scope', m.scope,
+        'session_id', m.session_id, 'memory_type', m.memory_type, 'metadata', m.metadata,
+        'provenance', m.provenance, 'importance', m.importance, 'confidence', m.confidence,
+        'source', m.source, 'agent_id', m.agent_id, 'agent_instance_id', m.agent_instance_id,
+        'written_by', m.written_by, 'version', m.version, 'updated_at', memory_api.rfc3339(m.updated_at),
+        'expires_at', memory_api.rfc3339(m.expires_at))
+$$;
 
 CREATE OR REPLACE FUNCTION memory_api.memory_json(m memory_api.memories, moment timestamptz)
 RETURNS json LANGUAGE sql STABLE AS $$
     SELECT json_build_object(
         'id', m.id, 'memory_id', m.id, 'content', m.content, 'path', m.path, 'bucket', m.bucket,
         'scope', m.scope, 'user_id', m.user_id, 'session_id', m.session_id, 'memory_type', m.memory_type,
-        'status', CASE WHEN m.deleted_at IS NOT NULL THEN 'deleted'
-                       WHEN m.expires_at <= moment THEN 'expired' ELSE 'active' END,
+        'status', memory_api.status_of(m, moment), 'superseded_by', m.superseded_by,
         'status_reason', m.status_reason, 'metadata', m.metadata, 'provenance', m.provenance,
         'importance', m.importance, 'confidence', m.confidence, 'semantic_key', m.semantic_key,
         'source', m.source, 'agent_id', m.agent_id, 'agent_instance_id', m.agent_instance_id,

@@ -3,7 +3,6 @@
 
 -- Every table of agents' data that has an `owner` or a `corpus` column. They are found in the
 -- catalog, so that a new one cannot be forgotten. The rest hang from these by ON DELETE CASCADE.
--- Their order is also the order in which writers lock them.
 CREATE OR REPLACE FUNCTION memory_api.owned_tables()
 RETURNS TABLE (name regclass, has_owner boolean, has_corpus boolean) LANGUAGE sql STABLE AS $$
     SELECT attrelid::regclass, bool_or(attname = 'owner'), bool_or(attname = 'corpus')
@@ -25,6 +24,7 @@ BEGIN
     IF from_owner = to_owner THEN
         RETURN 0;
     END IF;
+    PERFORM memory_api.lock_writes(to_owner);
     -- The agent goes on retrying with its new key. Where both have used a key, the person's stands.
     DELETE FROM memory_api.idempotency_keys moving WHERE owner = from_owner AND EXISTS (
         SELECT FROM memory_api.idempotency_keys WHERE owner = to_owner AND key_hash = moving.key_hash);
@@ -34,7 +34,8 @@ BEGIN
 
     FOR origin IN SELECT * FROM memory_api.corpora WHERE owner = from_owner ORDER BY kind LOOP
         destination := memory_api.corpus_for(to_owner, origin.kind);
-        PERFORM memory_api.retire_older_key_holders(origin.id, destination);
+        PERFORM memory_api.retire_older(m, memory_api.key_holder(destination, m)) FROM memory_api.memories m
+        WHERE corpus = origin.id AND semantic_key IS NOT NULL AND deleted_at IS NULL;
         FOR owned IN SELECT * FROM memory_api.owned_tables() WHERE has_corpus LOOP
             EXECUTE format('UPDATE %s SET corpus = $1 %s WHERE corpus = $2',
                            owned.name, CASE WHEN owned.has_owner THEN ', owner = $3' END)
@@ -45,32 +46,6 @@ BEGIN
         moved := moved + CASE origin.kind WHEN 'memories' THEN origin.documents ELSE 0 END;
     END LOOP;
     RETURN moved;
-END $$;
-
--- Where both corpora have a memory under one semantic key, the older is soft-deleted.
-CREATE OR REPLACE FUNCTION memory_api.retire_older_key_holders(origin integer, destination integer)
-RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    moving memory_api.memories;
-    older memory_api.memories;
-    retired memory_api.memories;
-BEGIN
-    PERFORM memory_api.lock_semantic_key(destination, semantic_key) FROM memory_api.memories
-    WHERE corpus = origin AND semantic_key IS NOT NULL ORDER BY semantic_key;
-    FOR moving IN
-        SELECT * FROM memory_api.memories
-        WHERE corpus = origin AND semantic_key IS NOT NULL AND deleted_at IS NULL
-    LOOP
-        older := memory_api.key_holder(destination, moving);
-        CONTINUE WHEN older.id IS NULL;
-        IF older.updated_at > moving.updated_at THEN
-            older := moving;
-        END IF;
-        retired := older;
-        retired.deleted_at := memory_api.clock();
-        retired.status_reason := 'A claim brought a newer memory with the same semantic key';
-        PERFORM memory_api.revise(older, retired, '{}');
-    END LOOP;
 END $$;
 
 -- Removes all that an owner has, and returns how many memories.

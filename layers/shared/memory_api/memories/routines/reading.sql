@@ -14,11 +14,14 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- The numbered memories in order, as many as fit in a Lambda reply, which JSON escaping can double.
+-- The bytes of JSON that fit in a Lambda reply, where escaping can double them.
+CREATE OR REPLACE FUNCTION memory_api.reply_room() RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT 2400000';
+
+-- The numbered memories in order, as many as fit in a reply.
 CREATE OR REPLACE FUNCTION memory_api.memories_json(numbers bigint[]) RETURNS json
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    room integer := 2400000;
+    room integer := memory_api.reply_room();
     moment timestamptz := memory_api.clock();
     wanted bigint;
     memory text;

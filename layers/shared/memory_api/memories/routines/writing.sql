@@ -1,6 +1,4 @@
--- Each write is one statement, which returns {"outcome", "memory"}. Locks are always taken in one
--- order: the sandbox, the idempotency key, the semantic key or content, the memory, and the
--- corpus's totals. So writers cannot deadlock.
+-- A write of one memory returns {"outcome", "memory"}.
 
 -- A caller who `cannot_read` always makes a new memory or a new version. Otherwise the lack of one
 -- would confirm a guess at what a memory holds.
@@ -14,11 +12,8 @@ BEGIN
         CASE WHEN memory.id IS NOT NULL THEN memory_api.memory_json(memory, moment) END);
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.lock_semantic_key(corpus integer, semantic_key text) RETURNS void
-LANGUAGE sql STRICT AS 'SELECT pg_advisory_xact_lock(hashtextextended(semantic_key, corpus))';
-
 -- The live memory, other than `wanted`, that has its semantic key in the same bucket and scope and
--- for the same user. It is locked. The caller holds the key's lock.
+-- for the same user.
 CREATE OR REPLACE FUNCTION memory_api.key_holder(corpus_id integer, wanted memory_api.memories)
 RETURNS memory_api.memories LANGUAGE plpgsql AS $$
 DECLARE
@@ -31,13 +26,30 @@ BEGIN
       AND (corpus, semantic_key, bucket, scope)
           IS NOT DISTINCT FROM (corpus_id, wanted.semantic_key, wanted.bucket, wanted.scope)
     -- Release 3d5e642 could store two. The newer has the key.
-    ORDER BY updated_at DESC LIMIT 1 FOR UPDATE;
+    ORDER BY updated_at DESC LIMIT 1;
     RETURN holder;
 END $$;
 
--- Stores `new` as the next version of `old`, whose lock the caller holds.
+-- When a claim or an import brings two memories under one semantic key, the older is soft-deleted.
+CREATE OR REPLACE FUNCTION memory_api.retire_older(arriving memory_api.memories, holder memory_api.memories)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    older memory_api.memories := CASE WHEN holder.updated_at > arriving.updated_at THEN arriving ELSE holder END;
+    retired memory_api.memories := older;
+BEGIN
+    IF holder.id IS NOT NULL THEN
+        retired.deleted_at := memory_api.clock();
+        retired.status_reason := 'A newer memory has the same semantic key';
+        PERFORM memory_api.revise(older, retired, '{}');
+    END IF;
+END $$;
+
+-- Stores `new` as the next version of `old`.
 CREATE OR REPLACE FUNCTION memory_api.revise(old memory_api.memories, new memory_api.memories, request jsonb)
 RETURNS memory_api.memories LANGUAGE plpgsql AS $$
+DECLARE
+    earlier jsonb := memory_api.version_fields(old);
+    added_bytes bigint := 0;
 BEGIN
     IF request ? 'indexed' THEN
         new.terms := request->'indexed'->>'terms';
@@ -45,29 +57,55 @@ BEGIN
     END IF;
     IF new IS NOT DISTINCT FROM old AND NOT request ? 'cannot_read' THEN
         RETURN old;
+    ELSIF new.redacted_at IS DISTINCT FROM old.redacted_at THEN
+        new.written_by := request->'written_by';
+        added_bytes := -memory_api.trim_history(old.id, 0);
+    ELSIF memory_api.version_fields(new) <> earlier THEN
+        new.written_by := request->'written_by';
+        added_bytes := memory_api.keep_version(old, earlier, NULL);
     END IF;
     UPDATE memory_api.memories SET
         content = new.content, terms = new.terms, length = new.length, path = new.path,
         bucket = new.bucket, scope = new.scope, session_id = new.session_id, memory_type = new.memory_type,
         importance = new.importance, confidence = new.confidence, metadata = new.metadata,
         provenance = new.provenance, semantic_key = new.semantic_key, source = new.source,
-        agent_id = new.agent_id, agent_instance_id = new.agent_instance_id,
-        written_by = CASE WHEN request ? 'indexed' THEN request->'written_by' ELSE written_by END,
+        agent_id = new.agent_id, agent_instance_id = new.agent_instance_id, written_by = new.written_by,
         created_at = new.created_at, expires_at = new.expires_at, deleted_at = new.deleted_at,
-        redacted_at = new.redacted_at, status_reason = new.status_reason, version = version + 1,
+        superseded_by = new.superseded_by, import_key = new.import_key, redacted_at = new.redacted_at,
+        status_reason = new.status_reason, version = version + 1,
         updated_at = greatest(memory_api.clock(), updated_at + interval '1 microsecond')
     WHERE id = old.id RETURNING * INTO new;
     IF (new.content, new.terms) <> (old.content, old.terms) THEN
         PERFORM memory_api.unindex_text(old.corpus, old.number, old.terms);
-        PERFORM memory_api.index_text(new.corpus, new.number, request->'indexed');
+        PERFORM memory_api.index_texts(new.corpus, ARRAY[new.number], ARRAY[request->'indexed']);
     END IF;
-    IF (new.length, memory_api.memory_cost(new)) <> (old.length, memory_api.memory_cost(old)) THEN
+    added_bytes := added_bytes + memory_api.memory_cost(new) - memory_api.memory_cost(old);
+    IF (new.length, added_bytes) <> (old.length, 0) THEN
         PERFORM memory_api.add_to_totals(
-            new.corpus, 0, new.length - old.length, memory_api.memory_cost(new) - memory_api.memory_cost(old),
-            -- A redaction is never refused.
-            CASE WHEN new.redacted_at IS NOT DISTINCT FROM old.redacted_at THEN (request->'quota')::bigint END);
+            new.corpus, 0, new.length - old.length, added_bytes, (request->>'quota')::bigint);
     END IF;
     RETURN new;
+END $$;
+
+-- Retires a memory in favour of `successor`, and returns it. The two must be the same user's.
+CREATE OR REPLACE FUNCTION memory_api.supersede(address text, old_id text, successor memory_api.memories)
+RETURNS memory_api.memories LANGUAGE plpgsql AS $$
+DECLARE
+    old memory_api.memories;
+    retired memory_api.memories;
+BEGIN
+    SELECT * INTO old FROM memory_api.memories WHERE id = old_id;
+    IF old.owner IS DISTINCT FROM address OR memory_api.status_of(old, NULL) = 'deleted' THEN
+        RAISE 'nothing_to_supersede';
+    ELSIF old.superseded_by IS NOT NULL THEN
+        RAISE 'superseded';
+    ELSIF coalesce(successor.user_id, old.user_id) IS DISTINCT FROM old.user_id THEN
+        RAISE 'another_users_memory';
+    END IF;
+    retired := old;
+    retired.deleted_at := memory_api.clock();
+    retired.superseded_by := successor.id;
+    RETURN memory_api.revise(old, retired, '{}');
 END $$;
 
 -- `request` holds `columns` of the memory, `indexed`, and the options that are read below.
@@ -76,7 +114,7 @@ LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_pl
 AS $$
 DECLARE
     new memory_api.memories := jsonb_populate_record(NULL::memory_api.memories, request->'columns');
-    moment timestamptz := memory_api.clock();
+    moment timestamptz;
     earlier_id text;
     old memory_api.memories;
     outcome text;
@@ -88,30 +126,32 @@ BEGIN
             RAISE 'sandbox_closed';
         END IF;
     END IF;
-    earlier_id := memory_api.written_before(address, request);
+    earlier_id := memory_api.begin_write(address, request);
     IF earlier_id IS NOT NULL THEN
         SELECT * INTO old FROM memory_api.memories WHERE id = earlier_id;
         RETURN memory_api.outcome('replayed', old);
     END IF;
+    moment := memory_api.clock();
     new.corpus := memory_api.corpus_for(address, 'memories');
+    new.id := gen_random_uuid();
+    IF request ? 'supersedes' THEN
+        new.user_id := (memory_api.supersede(address, request->>'supersedes', new)).user_id;
+    END IF;
 
     IF new.semantic_key IS NOT NULL THEN
-        PERFORM memory_api.lock_semantic_key(new.corpus, new.semantic_key);
         old := memory_api.key_holder(new.corpus, new);
     ELSIF (request->'dedupe')::boolean AND NOT request ? 'cannot_read' THEN
-        PERFORM pg_advisory_xact_lock(hashtextextended(new.content, new.corpus));
-        -- Locked, so that a redaction cannot miss the idempotency key that is stored below.
         SELECT * INTO old FROM memory_api.memories
         WHERE hashtextextended(content, corpus) = hashtextextended(new.content, new.corpus)
           AND deleted_at IS NULL
           AND (owner, content, path, bucket, scope, user_id, session_id, expires_at) IS NOT DISTINCT FROM
               (address, new.content, new.path, new.bucket, new.scope, new.user_id, new.session_id, new.expires_at)
-        LIMIT 1 FOR SHARE;
+        LIMIT 1;
     END IF;
 
     IF old.id IS NULL THEN
         IF request ? 'most_memories' THEN
-            IF (SELECT documents FROM memory_api.corpora WHERE id = new.corpus FOR NO KEY UPDATE)
+            IF (SELECT documents FROM memory_api.corpora WHERE id = new.corpus)
                >= (request->'most_memories')::bigint THEN
                 RAISE 'too_many_memories';
             END IF;
@@ -121,83 +161,32 @@ BEGIN
             path, bucket, scope, user_id, session_id, memory_type, semantic_key, agent_id,
             agent_instance_id, source, written_by, metadata, provenance, content, length, terms)
         VALUES (
-            gen_random_uuid(), address, new.corpus, 1, coalesce(new.created_at, moment), moment,
+            new.id, address, new.corpus, 1, coalesce(new.created_at, moment), moment,
             new.expires_at, new.importance, new.confidence, new.path, new.bucket, new.scope,
             new.user_id, new.session_id, coalesce(new.memory_type, 'semantic'), new.semantic_key,
             new.agent_id, new.agent_instance_id, new.source, request->'written_by',
             coalesce(new.metadata, '{}'), new.provenance, new.content,
             (request->'indexed'->'length')::integer, request->'indexed'->>'terms')
         RETURNING * INTO new;
-        PERFORM memory_api.index_text(new.corpus, new.number, request->'indexed');
+        PERFORM memory_api.index_texts(new.corpus, ARRAY[new.number], ARRAY[request->'indexed']);
         PERFORM memory_api.add_to_totals(
             new.corpus, 1, new.length, memory_api.memory_cost(new), (request->'quota')::bigint);
         outcome := 'created';
-    ELSIF (old.content, old.expires_at) IS NOT DISTINCT FROM (new.content, new.expires_at)
-          AND NOT request ? 'cannot_read' THEN
-        new := old;
-        outcome := 'unchanged';
     ELSE
-        new := memory_api.revise(
-            old, jsonb_populate_record(old, '{"expires_at": null}' || (request->'columns')), request);
-        outcome := 'updated';
+        IF request ? 'supersedes' THEN
+            UPDATE memory_api.memories SET superseded_by = old.id WHERE id = request->>'supersedes';
+        END IF;
+        IF (old.content, old.expires_at) IS NOT DISTINCT FROM (new.content, new.expires_at)
+           AND NOT request ? 'cannot_read' THEN
+            new := old;
+            outcome := 'unchanged';
+        ELSE
+            new := memory_api.revise(
+                old, jsonb_populate_record(old, '{"expires_at": null}' || (request->'columns')), request);
+            outcome := 'updated';
+        END IF;
     END IF;
 
     PERFORM memory_api.record_write(address, request, new.id);
     RETURN memory_api.outcome(outcome, new);
-END $$;
-
--- Edits, deletes, restores, redacts or erases one memory, if it matches the request's `filter`.
--- It returns null if there is no such memory. After an erasure, the outcome has no memory.
-CREATE OR REPLACE FUNCTION memory_api.change_memory(address text, request jsonb) RETURNS text
-LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
-AS $$
-DECLARE
-    wanted memory_api.memory_filter :=
-        jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter');
-    action text := request->>'action';
-    old memory_api.memories;
-    new memory_api.memories;
-BEGIN
-    IF memory_api.written_before(address, request) IS NOT NULL THEN
-        SELECT * INTO old FROM memory_api.memories WHERE id = request->>'id';
-        RETURN memory_api.outcome('replayed', old);
-    END IF;
-    PERFORM memory_api.lock_semantic_key(corpus, semantic_key) FROM memory_api.memories
-    WHERE id = request->>'id' AND owner = address;
-    SELECT * INTO old FROM memory_api.memories m
-    WHERE id = request->>'id' AND owner = address AND memory_api.matches(wanted, m) FOR UPDATE;
-    IF NOT FOUND THEN
-        RETURN NULL;
-    END IF;
-
-    IF action IN ('redact', 'erase') THEN
-        UPDATE memory_api.idempotency_keys SET request_hash = NULL WHERE memory_id = old.id;
-    END IF;
-    PERFORM memory_api.record_write(address, request, old.id);
-    IF action = 'erase' THEN
-        DELETE FROM memory_api.memories WHERE id = old.id;
-        PERFORM memory_api.unindex_text(old.corpus, old.number, old.terms);
-        PERFORM memory_api.add_to_totals(old.corpus, -1, -old.length, -memory_api.memory_cost(old), NULL);
-        RETURN memory_api.outcome('updated', NULL);
-    END IF;
-
-    new := jsonb_populate_record(old, request->'columns');
-    IF request ? 'merged_metadata' THEN
-        new.metadata := old.metadata || (request->'merged_metadata');
-        IF octet_length(new.metadata::text) > (request->'most_metadata_bytes')::integer THEN
-            RAISE 'metadata_too_large';
-        END IF;
-    END IF;
-    CASE action
-        WHEN 'delete' THEN new.deleted_at := coalesce(old.deleted_at, memory_api.clock());
-        WHEN 'restore' THEN new.deleted_at := NULL;
-        WHEN 'redact' THEN new.redacted_at := memory_api.clock();
-        WHEN 'edit' THEN NULL;
-    END CASE;
-    IF new.semantic_key IS NOT NULL AND new.deleted_at IS NULL
-       AND (new.bucket, new.scope, new.deleted_at) IS DISTINCT FROM (old.bucket, old.scope, old.deleted_at)
-       AND (memory_api.key_holder(new.corpus, new)).id IS NOT NULL THEN
-        RAISE 'semantic_key_taken';
-    END IF;
-    RETURN memory_api.outcome('updated', memory_api.revise(old, new, request));
 END $$;

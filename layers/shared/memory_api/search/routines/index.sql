@@ -1,30 +1,28 @@
--- Keeps the inverted index and each corpus's totals. Writers to one owner meet only at the totals,
--- so a write changes those last, just before it commits.
+-- Keeps the inverted index and each corpus's totals. The caller holds the owner's `lock_writes`.
 
 CREATE OR REPLACE FUNCTION memory_api.corpus_for(address text, wanted_kind text) RETURNS integer
 LANGUAGE plpgsql AS $$
 DECLARE
     corpus integer;
 BEGIN
-    LOOP
-        SELECT id INTO corpus FROM memory_api.corpora WHERE owner = address AND kind = wanted_kind;
-        EXIT WHEN FOUND;
-        INSERT INTO memory_api.corpora (owner, kind) VALUES (address, wanted_kind)
-        ON CONFLICT DO NOTHING;
-    END LOOP;
+    SELECT id INTO corpus FROM memory_api.corpora WHERE owner = address AND kind = wanted_kind;
+    IF NOT FOUND THEN
+        INSERT INTO memory_api.corpora (owner, kind) VALUES (address, wanted_kind) RETURNING id INTO corpus;
+    END IF;
     RETURN corpus;
 END $$;
 
--- The only way into the index. `indexed` is what `search/indexing.py` makes of the text.
-CREATE OR REPLACE FUNCTION memory_api.index_text(corpus integer, document bigint, indexed jsonb)
+-- The only way into the index. Each of `texts` is what `search/indexing.py` makes of one.
+CREATE OR REPLACE FUNCTION memory_api.index_texts(corpus integer, documents bigint[], texts jsonb[])
 RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    length smallint := least((indexed->'length')::integer, 32767);
 BEGIN
     INSERT INTO memory_api.postings
     SELECT document, corpus, least(frequency::integer, 32767), length, term FROM (
-        SELECT string_to_table(indexed->>'terms', ' '), jsonb_array_elements(indexed->'frequencies')
-    ) AS counted (term, frequency);
+        SELECT document, least((indexed->'length')::integer, 32767) AS length,
+               string_to_table(indexed->>'terms', ' ') AS term,
+               jsonb_array_elements(indexed->'frequencies') AS frequency
+        FROM (SELECT unnest(documents), unnest(texts)) AS given (document, indexed)
+    ) counted;
 END $$;
 
 CREATE OR REPLACE FUNCTION memory_api.unindex_text(corpus_id integer, number bigint, terms text)
@@ -40,6 +38,9 @@ END $$;
 -- In bytes. A row and its index entries take about 1,000, and a posting and its entry about 100.
 CREATE OR REPLACE FUNCTION memory_api.storage_cost(row_count bigint, text_bytes bigint, postings bigint)
 RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 1000 * row_count + text_bytes + 100 * postings';
+
+CREATE OR REPLACE FUNCTION memory_api.term_count(terms text) RETURNS integer
+LANGUAGE sql IMMUTABLE AS $$SELECT cardinality(string_to_array(terms, ' '))$$;
 
 -- Refuses a write that adds storage and leaves its owner over the quota. A null quota is none.
 CREATE OR REPLACE FUNCTION memory_api.add_to_totals(

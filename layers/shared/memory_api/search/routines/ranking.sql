@@ -1,13 +1,14 @@
 -- BM25 over one corpus. `search/ranking.py` sets its parameters and is its only caller.
 
--- `query` holds `k1`, `b`, `most_postings` and `words`: each a `weight` and the `terms` that it may be indexed under.
+-- `query` holds `k1`, `b` and `words`: each a `weight` and the `terms` that it may be indexed under.
+-- Only the newest `most_postings` of each term count.
 -- The weights that come out give 1 to a text of average length that has each word once.
-CREATE OR REPLACE FUNCTION memory_api.weigh(address text, wanted_kind text, query jsonb)
-RETURNS memory_api.weighed_query LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION memory_api.weigh_within(
+    address text, wanted_kind text, query jsonb, most_postings bigint
+) RETURNS memory_api.weighed_query LANGUAGE plpgsql STABLE AS $$
 DECLARE
     k1 float8 := query->'k1';
     b float8 := query->'b';
-    most_postings bigint := query->'most_postings';
     totals memory_api.corpora;
     weighed memory_api.weighed_query;
 BEGIN
@@ -34,6 +35,29 @@ BEGIN
            k1 * (1 - b), k1 * b * totals.documents / greatest(totals.total_length, 1), most_postings
     INTO weighed FROM counted JOIN words USING (place) WHERE postings > 0;
     RETURN weighed;
+END $$;
+
+-- Whether some term has more postings than the query may read.
+CREATE OR REPLACE FUNCTION memory_api.is_cut(q memory_api.weighed_query) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS 'SELECT coalesce(q.most_postings = ANY (q.postings), false)';
+
+-- The terms share the query's `most_postings` equally. What rare ones leave goes to the common ones.
+CREATE OR REPLACE FUNCTION memory_api.weigh(address text, wanted_kind text, query jsonb)
+RETURNS memory_api.weighed_query LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    budget bigint := query->'most_postings';
+    share bigint := budget / greatest((query->'term_count')::integer, 1);
+    q memory_api.weighed_query := memory_api.weigh_within(address, wanted_kind, query, share);
+    larger bigint;
+BEGIN
+    IF memory_api.is_cut(q) THEN
+        SELECT (budget - coalesce(sum(each) FILTER (WHERE each < share), 0)) / count(*) FILTER (WHERE each = share)
+        INTO larger FROM unnest(q.postings) AS each;
+        IF larger > share * 1.2 THEN
+            q := memory_api.weigh_within(address, wanted_kind, query, larger);
+        END IF;
+    END IF;
+    RETURN q;
 END $$;
 
 -- Never more than the term's weight, which is what lets `best_memories` skip documents.
@@ -94,7 +118,7 @@ CREATE OR REPLACE FUNCTION memory_api.best_memories(
     OUT numbers bigint[], OUT scores float8[]
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    -- These five change only how long it takes, and never the result.
+    -- These five change only how long it takes, unless the query `is_cut`.
     -- A look-up takes about as long as scanning this many postings.
     look_up CONSTANT integer := 6;
     -- Round 1 scans the rarest terms: this many postings, or this share of them if that is more.
@@ -126,6 +150,15 @@ BEGIN
     numbers := '{}';
     IF terms IS NULL THEN
         RETURN;
+    END IF;
+    IF memory_api.is_cut(q) THEN
+        -- A scan would miss older memories. Look-ups miss none, if the filter leaves few enough.
+        candidates := memory_api.matching_numbers(corpus, wanted, affordable + 1);
+        IF cardinality(candidates) <= affordable THEN
+            SELECT * INTO numbers, scores
+            FROM memory_api.best_of(candidates, NULL, 0, q, wanted, most, least_score);
+            RETURN;
+        END IF;
     END IF;
     -- With many terms and many results, even the first round's look-ups cost more than a whole scan.
     FOR round IN CASE WHEN depth > affordable AND depth * terms > first_postings THEN 3 ELSE 1 END..3 LOOP
@@ -215,7 +248,8 @@ BEGIN
             ) best;
         END IF;
     END IF;
-    RETURN json_build_object('hits', memory_api.memories_json(numbers), 'scores', coalesce(scores, '{}'));
+    RETURN json_build_object(
+        'hits', memory_api.memories_json(numbers), 'scores', coalesce(scores, '{}'), 'is_cut', memory_api.is_cut(q));
 END $$;
 
 -- Published knowledge items, each by its best passage.

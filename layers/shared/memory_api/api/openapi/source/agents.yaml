@@ -19,8 +19,11 @@ errors:
     content: *either
   AgentNotFound: {description: This owner has no such thing., <<: *error}
   AgentConflict:
-    description: The idempotency key was used for another request, the semantic key is taken, or no claim can be answered.
+    description: >-
+      The idempotency key was used for another request, the version is stale, the memory is superseded,
+      the semantic key is taken, or no claim can be answered.
     <<: *error
+  AgentStale: {description: The version in `If-Match` is stale., <<: *error}
   AgentTooLarge: {description: The body is too large., <<: *error}
   AgentWrongFields:
     description: Fields are wrong or unknown. Each is listed.

@@ -50,6 +50,7 @@ tags:
   - {name: Read API, description: "An owner's memory metadata and its changes, never its content"}
   - {name: Memories, description: "Remember, recall, change and forget"}
   - {name: Knowledge, description: Documents that agents search and cite}
+  - {name: Import and export, description: Move memories and knowledge in and out}
   - {name: Agent credentials, description: "Check a key, or start without one as a temporary agent"}
   - {name: Owner tokens, description: Short-lived read access for a console that holds no key}
   - {name: SDK, description: What the Walrus Memory SDKs ask}
@@ -133,6 +134,10 @@ headers:
     X-Auth-Error:
       description: Set when the caller's clock is wrong, or the chain gave no answer.
       schema: {type: string, enum: [ERR_TIMESTAMP_OUT_OF_BOUNDS, AUTH_UPSTREAM_UNAVAILABLE]}
+  versioned:
+    ETag:
+      description: The `version` in quotes, to send back as `If-Match`.
+      schema: {type: string}
   audited:
     X-XMemo-Audit-ID:
       description: The server's own id for the request, `audit_id` in the log.

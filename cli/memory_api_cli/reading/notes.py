@@ -1,0 +1,67 @@
+"""Markdown notes. Each file is one memory, and its front matter gives the fields."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from memory_api.transfer import names
+from memory_api_cli.reading.rows import Options, Row, Unreadable, text_of
+
+SUFFIXES = (".md", ".markdown")
+# Past any memory's limit, so the server refuses what is cut here.
+MOST_CHARACTERS = 1_000_000
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+def folder(root: Path, options: Options) -> Iterator[Row]:
+    others = 0
+    for path in sorted(root.rglob("*")):
+        if path.is_dir() or any(part.startswith(".") for part in path.relative_to(root).parts):
+            continue
+        if path.suffix.lower() in SUFFIXES:
+            yield note(path, root, options)
+        else:
+            others += 1
+    if others:
+        options.remark(f"Files that are not Markdown, and are not imported: {others}.")
+
+
+def note(path: Path, root: Path, options: Options) -> Row:
+    name = path.relative_to(root).as_posix()
+    try:
+        with text_of(path, options.encoding) as text:
+            given, body = _split(text.read(MOST_CHARACTERS))
+    except Unreadable as error:
+        return Row(name, {}, error.message)
+    except (yaml.YAMLError, RecursionError) as error:
+        return Row(name, {}, f"Its front matter is not YAML: {' '.join(str(error).split())}")
+    if "content" in given:
+        return Row(name, {}, "Its front matter has content, which is our name for its text")
+    usual = {
+        "path": name.removesuffix(path.suffix),
+        "created_at": datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(),
+        # An edited note then becomes its memory's next version.
+        "semantic_key": f"{root.resolve().name}/{name}",
+    }
+    named = names.columns_of(name for name, value in given.items() if value not in (None, ""))
+    absent = {field: value for field, value in usual.items() if field not in named}
+    return Row(name, given | absent | {"content": body.strip()})
+
+
+def _split(text: str) -> tuple[dict[str, Any], str]:
+    match = _FRONT_MATTER.match(text)
+    typed = match and yaml.safe_load(match[1])
+    if not match or not isinstance(typed, dict):
+        return {}, text
+    given = {str(name): value for name, value in typed.items()}
+    # Our fields are taken as they are written: to YAML, the user 007 is the number 7.
+    written = yaml.load(match[1], yaml.BaseLoader)
+    for name in names.columns_of(given).values():
+        if given[name] is not None and isinstance(written.get(name), str):
+            given[name] = written[name]
+    return given, text[match.end() :]

@@ -1,0 +1,48 @@
+"""What every reader gives, and how a file is opened."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+import click
+
+
+class Row(NamedTuple):
+    # Such as "line 7", or a note's name.
+    place: str
+    # Our own export's lines stay as text, so that they arrive exactly as they were written.
+    values: dict[str, Any] | str
+    # Why it cannot be imported, if it cannot.
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Options:
+    encoding: str | None
+    text_column: str | None
+    # Told of whatever is passed over.
+    remark: Callable[[str], None]
+
+
+class Unreadable(click.ClickException):
+    """The file as a whole cannot be read."""
+
+
+@contextmanager
+def text_of(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    try:
+        with path.open("rb") as file:
+            # UTF-8, unless the first bytes show UTF-16 or UTF-32. It drops a byte order mark.
+            encoding = encoding or json.detect_encoding(file.read(4))
+        with path.open(encoding=encoding) as text:
+            yield text
+    except UnicodeError:
+        raise Unreadable(
+            f"{path.name} is not {encoding} text. Save it as UTF-8 (in Excel, as CSV UTF-8), or"
+            " name its encoding, such as --encoding cp1252."
+        ) from None
+    except OSError as error:
+        raise Unreadable(f"{path.name} cannot be read: {error.strerror}.") from None

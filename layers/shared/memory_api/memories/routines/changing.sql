@@ -1,0 +1,133 @@
+-- Edits, deletes, restores, redacts or erases a memory, as the request's `action` says. It returns
+-- the memory as it then is, or null once it is erased.
+CREATE OR REPLACE FUNCTION memory_api.apply_change(old memory_api.memories, request jsonb)
+RETURNS memory_api.memories LANGUAGE plpgsql AS $$
+DECLARE
+    action text := request->>'action';
+    new memory_api.memories;
+    freed_bytes bigint;
+BEGIN
+    IF action IN ('redact', 'erase') THEN
+        PERFORM memory_api.forget_requests(old.id);
+    END IF;
+    IF action = 'erase' THEN
+        freed_bytes := memory_api.memory_cost(old)
+                       + CASE WHEN old.version > 1 THEN memory_api.trim_history(old.id, 0) ELSE 0 END;
+        DELETE FROM memory_api.memories WHERE id = old.id;
+        PERFORM memory_api.unindex_text(old.corpus, old.number, old.terms);
+        PERFORM memory_api.add_to_totals(old.corpus, -1, -old.length, -freed_bytes, NULL);
+        RETURN NULL;
+    END IF;
+
+    new := jsonb_populate_record(old, request->'columns');
+    IF request ? 'merged_metadata' THEN
+        new.metadata := old.metadata || (request->'merged_metadata');
+        IF octet_length(new.metadata::text) > (request->'most_metadata_bytes')::integer THEN
+            RAISE 'metadata_too_large';
+        END IF;
+    END IF;
+    IF action = 'redact' THEN
+        new.redacted_at := memory_api.clock();
+    ELSIF action IN ('delete', 'restore') THEN
+        new.deleted_at := CASE action WHEN 'delete' THEN coalesce(old.deleted_at, memory_api.clock()) END;
+        new.superseded_by := NULL;
+    ELSIF old.superseded_by IS NOT NULL THEN
+        RAISE 'superseded';
+    END IF;
+    IF new.semantic_key IS NOT NULL AND new.deleted_at IS NULL
+       AND (new.bucket, new.scope, new.deleted_at) IS DISTINCT FROM (old.bucket, old.scope, old.deleted_at)
+       AND (memory_api.key_holder(new.corpus, new)).id IS NOT NULL THEN
+        RAISE 'semantic_key_taken';
+    END IF;
+    RETURN memory_api.revise(old, new, request);
+END $$;
+
+-- Changes one memory, if it matches the request's `filter`. It returns null if there is none.
+CREATE OR REPLACE FUNCTION memory_api.change_memory(address text, request jsonb) RETURNS text
+LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
+AS $$
+DECLARE
+    wanted memory_api.memory_filter :=
+        jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter');
+    memory memory_api.memories;
+BEGIN
+    IF memory_api.begin_write(address, request) IS NOT NULL THEN
+        SELECT * INTO memory FROM memory_api.memories WHERE id = request->>'id' AND owner = address;
+        RETURN memory_api.outcome('replayed', memory);
+    END IF;
+    SELECT * INTO memory FROM memory_api.memories m
+    WHERE id = request->>'id' AND owner = address AND memory_api.matches(wanted, m);
+    IF NOT FOUND THEN
+        RETURN NULL;
+    ELSIF memory.version <> (request->>'expected_version')::bigint THEN
+        RAISE 'version_conflict';
+    END IF;
+    memory := memory_api.apply_change(memory, request);
+    PERFORM memory_api.record_write(address, request, request->>'id');
+    RETURN memory_api.outcome('updated', memory);
+END $$;
+
+-- Changes a batch of the memories that match, or with `dry_run` counts them all. With
+-- `knowledge_of`, that user's knowledge items are erased too, once no memory is left.
+CREATE OR REPLACE FUNCTION memory_api.forget_matching(address text, request jsonb) RETURNS text
+LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
+AS $$
+DECLARE
+    largest_batch CONSTANT integer := 10000;
+    wanted memory_api.memory_filter :=
+        jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter');
+    -- Each leaves out the memories that the action has been applied to already.
+    matching text := 'FROM memory_api.memories m WHERE memory_api.matches_in($1, $2, m)'
+        ' AND memory_api.unexpired(m, $3) IS DISTINCT FROM $4 AND ' || CASE request->>'action'
+            WHEN 'delete' THEN '(deleted_at IS NULL OR superseded_by IS NOT NULL)'
+            WHEN 'redact' THEN 'NOT memory_api.is_blank(m, $5)'
+            ELSE 'true' END;
+    expired boolean := request->>'expired';
+    replacement text := request->'columns'->>'content';
+    reply text := CASE WHEN NOT (request->'dry_run')::boolean THEN memory_api.begin_write(address, request) END;
+    corpus integer := (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories');
+    items uuid[] := memory_api.items_of_user(address, request->>'knowledge_of');
+    numbers bigint[];
+    memory memory_api.memories;
+    done bigint := 0;
+    items_done integer := 0;
+    has_more boolean;
+BEGIN
+    IF reply IS NOT NULL THEN
+        RETURN reply;
+    ELSIF items <> '{}' AND NOT (request->'may_erase_knowledge')::boolean THEN
+        RAISE 'knowledge_scope_required';
+    ELSIF (request->'dry_run')::boolean THEN
+        EXECUTE 'SELECT count(*) ' || matching INTO done
+        USING corpus, wanted, memory_api.clock(), expired, replacement;
+        RETURN json_build_object('count', done, 'knowledge_count', cardinality(items), 'has_more', false);
+    END IF;
+
+    EXECUTE format('SELECT ARRAY(SELECT number %s LIMIT %s)', matching, largest_batch + 1) INTO numbers
+    USING corpus, wanted, memory_api.clock(), expired, replacement;
+    WHILE done < least(cardinality(numbers), largest_batch) LOOP
+        done := done + 1;
+        SELECT * INTO memory FROM memory_api.memories WHERE number = numbers[done];
+        PERFORM memory_api.apply_change(memory, request);
+        EXIT WHEN memory_api.batch_is_over();
+    END LOOP;
+    IF done = cardinality(numbers) THEN
+        items_done := memory_api.erase_items(address, items);
+    END IF;
+
+    has_more := done < cardinality(numbers) OR items_done < cardinality(items);
+    reply := json_build_object('count', done, 'knowledge_count', items_done, 'has_more', has_more);
+    -- Only the last batch is recorded, so that a loop can send one idempotency key throughout.
+    IF NOT has_more THEN
+        PERFORM memory_api.record_write(address, request, reply);
+    END IF;
+    RETURN reply;
+END $$;
+
+-- Whether a redaction with this replacement would find nothing left to remove.
+CREATE OR REPLACE FUNCTION memory_api.is_blank(m memory_api.memories, replacement text)
+RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT m.redacted_at IS NOT NULL AND m.content = replacement AND m.metadata = '{}'
+       AND num_nonnulls(m.provenance, m.semantic_key, m.status_reason) = 0
+       AND NOT EXISTS (SELECT FROM memory_api.memory_versions WHERE memory_id = m.id)
+$$;

@@ -1,0 +1,77 @@
+CREATE OR REPLACE FUNCTION memory_api.version_cost(fields jsonb) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS 'SELECT octet_length(fields::text)::bigint';
+
+-- Drops all but a memory's newest earlier versions, and returns the bytes that this frees.
+CREATE OR REPLACE FUNCTION memory_api.trim_history(id text, kept integer) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    freed bigint;
+BEGIN
+    WITH dropped AS (
+        DELETE FROM memory_api.memory_versions WHERE memory_id = id AND version <= (
+            SELECT version FROM memory_api.memory_versions WHERE memory_id = id
+            ORDER BY version DESC OFFSET kept LIMIT 1)
+        RETURNING fields
+    )
+    SELECT coalesce(sum(memory_api.version_cost(fields)), 0) INTO freed FROM dropped;
+    RETURN freed;
+END $$;
+
+-- Returns the bytes that it adds. An import chooses the `number`.
+CREATE OR REPLACE FUNCTION memory_api.keep_version(memory memory_api.memories, fields jsonb, number bigint)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    most_versions CONSTANT integer := 50;
+BEGIN
+    INSERT INTO memory_api.memory_versions VALUES (
+        coalesce(number, nextval('memory_api.memories_number_seq')), memory.corpus,
+        (fields->'version')::integer, memory.id, fields);
+    RETURN memory_api.version_cost(fields) - memory_api.trim_history(memory.id, most_versions);
+END $$;
+
+-- A memory's versions and then those of each memory that it superseded, newest first, as many as
+-- fit in a reply. It is null if there is no such memory.
+CREATE OR REPLACE FUNCTION memory_api.memory_history(address text, request jsonb) RETURNS text
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
+AS $$
+DECLARE
+    room integer := memory_api.reply_room();
+    moment timestamptz := memory_api.clock();
+    most integer := request->'limit';
+    listed record;
+    rendered text;
+    versions text[] := '{}';
+    has_more boolean := false;
+BEGIN
+    IF memory_api.get_memory(address, request) IS NULL THEN
+        RETURN NULL;
+    END IF;
+    FOR listed IN
+        WITH RECURSIVE chain AS (
+            SELECT id, number, version FROM memory_api.memories WHERE id = request->>'id'
+            UNION
+            SELECT older.* FROM chain, LATERAL (
+                SELECT id, number, version FROM memory_api.memories
+                WHERE superseded_by = chain.id AND owner IS NOT DISTINCT FROM address OFFSET 0
+            ) older
+        )
+        SELECT id, each.version, each.version = chain.version AS is_current FROM chain, LATERAL (
+            SELECT chain.version
+            UNION ALL SELECT version FROM memory_api.memory_versions WHERE memory_id = chain.id
+        ) each
+        ORDER BY id = request->>'id' DESC, number DESC, each.version DESC
+        OFFSET (request->'offset')::integer LIMIT most + 1
+    LOOP
+        SELECT jsonb_build_object('id', id, 'status', CASE WHEN listed.is_current
+                                  THEN memory_api.status_of(m, moment) ELSE 'edited' END)
+               || CASE WHEN listed.is_current THEN memory_api.version_fields(m) ELSE (
+                      SELECT fields FROM memory_api.memory_versions
+                      WHERE memory_id = listed.id AND version = listed.version) END
+        INTO rendered FROM memory_api.memories m WHERE id = listed.id;
+        room := room - octet_length(rendered);
+        has_more := cardinality(versions) = most OR (room < 0 AND versions <> '{}');
+        EXIT WHEN has_more;
+        versions := array_append(versions, rendered);
+    END LOOP;
+    RETURN format('[[%s],%s]', array_to_string(versions, ','), has_more::text);
+END $$;

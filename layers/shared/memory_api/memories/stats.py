@@ -1,0 +1,87 @@
+"""Counts of an owner's memories, and its use of its quota."""
+
+from typing import Annotated
+
+import msgspec
+from pydantic import AfterValidator
+from pydantic_core import PydanticCustomError
+
+from memory_api.auth import scopes
+from memory_api.db import store
+from memory_api.declarations.operation import Access, Tool, operation
+from memory_api.declarations.requests import about
+from memory_api.memories.filters import AnyStatus, InPeriod, is_expired
+from memory_api.memories.replies import Group, MemoryStats, Storage
+
+GROUPED_BY = (
+    "memory_type", "status", "bucket", "scope", "path", "user_id", "session_id", "agent_id",
+    "source",
+)  # fmt: skip
+MOST_GROUPED_BY = 3
+_CHOICE = f"Up to {MOST_GROUPED_BY} of {', '.join(GROUPED_BY)}, with commas between"
+
+
+def _names(text: str) -> list[str]:
+    return list(dict.fromkeys(text.lower().replace(",", " ").split()))
+
+
+def _known_names(text: str) -> str:
+    if len(_names(text)) > MOST_GROUPED_BY or not set(_names(text)) <= set(GROUPED_BY):
+        raise PydanticCustomError("group_by", _CHOICE)
+    return text
+
+
+class GetStats(InPeriod):
+    status: AnyStatus = about("Only memories in this state.", "all")
+    group_by: Annotated[str, AfterValidator(_known_names)] = about(f"{_CHOICE}.", "")
+    top_n: int = about("How many of the largest groups.", 20, ge=1, le=200)
+
+
+class _Counted(msgspec.Struct):
+    total_count: int
+    used_bytes: int
+    filtered_count: int
+    oldest_at: str | None
+    latest_at: str | None
+    type_counts: list[tuple[str, int]]
+    status_counts: list[tuple[str, int]]
+    bucket_counts: list[tuple[str, int]]
+    groups: list[tuple[list[str | None], int]]
+
+
+@operation(
+    {"GET /memories/stats": "getMemoryStats"},
+    scope=scopes.READ,
+    budget="memory_search",
+    tools=[
+        Tool(
+            "memory_stats",
+            "Count memories",
+            "Count the stored memories by type, status and bucket, and show how much storage is"
+            " left. Use it when the user asks how much you remember.",
+            ["group_by", "user_id", "team_id"],
+        )
+    ],
+)
+def get_stats(access: Access, request: GetStats) -> MemoryStats:
+    """Count memories, and show the storage in use.
+
+    The counts are exact. `oldest_at` and `latest_at` are times of creation.
+    """
+    names = _names(request.group_by)
+    wanted = {"filter": request.selection(request.status), "expired": is_expired(request.status)}
+    grouping = {"group_by": names, "top_n": request.top_n}
+    counted = store.run(_Counted, "memory_stats", access.owner, wanted | grouping, patient=True)
+    assert counted is not None
+    return MemoryStats(
+        total_count=counted.total_count,
+        filtered_count=counted.filtered_count,
+        scanned_count=counted.filtered_count,
+        oldest_at=counted.oldest_at,
+        latest_at=counted.latest_at,
+        type_counts=dict(sorted(counted.type_counts)),
+        status_counts=dict(sorted(counted.status_counts)),
+        bucket_counts=dict(counted.bucket_counts),
+        groups=[Group(dict(zip(names, labels, strict=True)), n) for labels, n in counted.groups],
+        storage=Storage(counted.used_bytes, store.quota()),
+    )

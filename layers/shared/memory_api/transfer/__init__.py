@@ -1,0 +1,1 @@
+"""Moving memories and knowledge in and out, in one format."""

@@ -1,0 +1,64 @@
+"""Giving all that an owner stored, as JSON Lines that an import takes."""
+
+import msgspec
+
+from memory_api.auth import scopes
+from memory_api.db import store
+from memory_api.declarations.operation import Access, operation
+from memory_api.declarations.requests import about
+from memory_api.memories.filters import ByLabels
+from memory_api.transfer.names import FORMAT
+from memory_api.transfer.replies import Exported
+
+# Raw, so that each number keeps all of its digits.
+_Record = dict[str, msgspec.Raw]
+
+
+class _Page(msgspec.Struct, array_like=True):
+    records: list[tuple[str, _Record]]
+    next_cursor: int | None
+
+
+class ExportMemories(ByLabels):
+    cursor: int = about("The last reply's `next_cursor`.", 0, ge=0, le=2**62)
+    limit: int = about("The most records.", 500, ge=1, le=5000)
+    include_history: bool = about("Adds the memories' earlier versions.", False)
+    include_knowledge: bool = about(
+        "Adds every knowledge base and item, whatever the filters. It needs `knowledge:read`.",
+        False,
+    )
+
+
+@operation(
+    {"POST /memories/export": "exportMemories"},
+    scope=scopes.READ,
+    scopes_for=lambda request: [scopes.READ] + [scopes.KNOWLEDGE_READ] * request.include_knowledge,
+    example={"include_history": True},
+)
+def export_memories(access: Access, request: ExportMemories) -> Exported:
+    """Export a page of JSON Lines.
+
+    It has memories in every state, in the order that they were stored. A page may be shorter than
+    `limit`: go on until `next_cursor` is null.
+    """
+    wanted = {
+        "filter": request.labels(),
+        "cursor": request.cursor,
+        "limit": request.limit,
+        "history": request.include_history,
+        "knowledge": request.include_knowledge,
+    }
+    page = store.run(_Page, "export_records", access.owner, wanted, patient=True)
+    assert page is not None
+    jsonl = b"".join(_line(kind, record) for kind, record in page.records)
+    return Exported(jsonl.decode(), len(page.records), page.next_cursor)
+
+
+def _line(kind: str, record: _Record) -> bytes:
+    line: dict[str, object] = {"format": FORMAT, "kind": kind, **record}
+    line.pop("memory_id", None)
+    if "written_by" in record and (writer := msgspec.json.decode(record["written_by"])):
+        # It is true of this copy alone.
+        writer.pop("imported_by", None)
+        line["written_by"] = writer
+    return msgspec.json.format(msgspec.json.encode(line), indent=-1) + b"\n"

@@ -1,0 +1,55 @@
+"""The format's name, and what other programs call our fields. The command shares these."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+FORMAT_FAMILY = "memory-api/"
+FORMAT = f"{FORMAT_FAMILY}1"
+
+TIMES = ("created_at", "updated_at", "expires_at")
+FRACTIONS = ("importance", "confidence")
+# Each field with its other names. If a row has several, the first is the field.
+NAMES: dict[str, tuple[str, ...]] = {
+    "content": ("memory", "text", "body", "note", "fact"),
+    "created_at": ("created", "date", "timestamp"),
+    "updated_at": ("updated",),
+    "session_id": ("run_id",),
+    "user_id": ("user",),
+    "bucket": ("namespace",),
+    **dict.fromkeys(
+        (
+            "expires_at", "path", "scope", "memory_type", "semantic_key", "metadata", "provenance",
+            "source", "agent_id", "agent_instance_id", "status", *FRACTIONS,
+        ),
+        (),
+    ),
+}  # fmt: skip
+
+
+def plain(name: str) -> str:
+    """The same for `user_id`, `User ID` and `userId`."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+_RANKS = {
+    plain(name): (rank, field)
+    for field, others in NAMES.items()
+    for rank, name in enumerate((field, *others))
+}
+
+
+def columns_of(names: Iterable[str]) -> dict[str, str]:
+    """For each of our fields that a row has, the row's own name for it."""
+    return _columns_of(tuple(names))
+
+
+# A file's rows nearly all have the same names.
+@lru_cache(maxsize=16)
+def _columns_of(names: tuple[str, ...]) -> dict[str, str]:
+    ours = sorted((_RANKS[key], name) for name in names if (key := plain(name)) in _RANKS)
+    return {field: name for (_, field), name in reversed(ours)}
+
+
+def is_exported(row: dict[str, object]) -> bool:
+    return isinstance(form := row.get("format"), str) and form.startswith(FORMAT_FAMILY)

@@ -1,0 +1,204 @@
+"""What one line of an import may hold: a record of our own export, or another program's row."""
+
+import hashlib
+from datetime import UTC, datetime
+from typing import Annotated, Any, ClassVar
+from uuid import UUID
+
+import msgspec
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from memory_api.db.store import Json
+from memory_api.declarations import fields
+from memory_api.declarations.requests import Input, unprocessable, validated
+from memory_api.knowledge.items import ItemStatus, passages_of
+from memory_api.memories.forgetting import REDACTED
+from memory_api.memories.replies import MemoryType, Status
+from memory_api.search import indexing
+from memory_api.transfer import names
+
+DEFAULT_PATH = "imported"
+
+_Version = Annotated[int, Field(ge=1, le=2**30)]
+_Metadata = Annotated[
+    dict[str, Any],
+    AfterValidator(lambda value: fields.storable_json(value, fields.MOST_MERGED_METADATA_BYTES)),
+]
+# What other programs mean by a status is unknown, so any other goes into the metadata.
+_FOREIGN_STATUSES = ("active", "deleted")
+
+
+class Record(Input):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    kind: ClassVar[str]
+
+    def entry(self, writer: Json) -> Json:
+        """What `import_records` takes."""
+        return {"kind": self.kind, "columns": self.columns()}
+
+    def columns(self) -> Json:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+class _Attributed(Record):
+    source: fields.Name | None = None
+    agent_id: fields.Name | None = None
+    agent_instance_id: fields.Name | None = None
+    updated_at: fields.Moment | None = None
+
+
+class _Text(_Attributed):
+    content: fields.Content
+    path: fields.Path = DEFAULT_PATH
+    bucket: fields.Bucket
+    scope: fields.Label | None = None
+    session_id: fields.Name | None = None
+    memory_type: Annotated[MemoryType, fields.AnyCase] = "semantic"
+    importance: fields.Fraction | None = None
+    confidence: fields.Fraction | None = None
+    metadata: _Metadata | None = None
+    provenance: fields.AnyJson = None
+    expires_at: fields.Moment | None = None
+
+
+class _Memory(_Text):
+    kind = "memory"
+
+    user_id: fields.Name | None = None
+    semantic_key: fields.Line | None = None
+    created_at: fields.Moment | None = None
+    status: Annotated[Status, fields.AnyCase] = "active"
+
+    def entry(self, writer: Json) -> Json:
+        entry = super().entry(writer) | {"indexed": indexing.memory(self.searched_text())}
+        if entry["columns"].pop("status") in ("deleted", "superseded"):
+            entry["columns"]["deleted_at"] = self.updated_at or datetime.now(UTC)
+        return entry
+
+    def searched_text(self) -> str:
+        return self.content
+
+
+class ForeignMemory(_Memory):
+    metadata: Annotated[fields.Metadata, BeforeValidator(fields.from_json_text)] | None = None
+
+    def entry(self, writer: Json) -> Json:
+        entry = super().entry(writer)
+        entry["columns"]["written_by"] = writer
+        return entry
+
+    def import_key(self, owner: str) -> str:
+        """The same for the same row, however often and in whichever file it comes."""
+        row = msgspec.json.encode((owner, self.columns()), order="sorted")
+        return hashlib.sha256(row).hexdigest()[:32]
+
+
+class _Writer(BaseModel):
+    key_id: fields.Name | None = None
+    oauth_client_id: fields.Note | None = None
+    member: Annotated[str, Field(pattern="^0x[0-9a-f]{64}$")] | None = None
+
+
+class _Exported(_Text):
+    id: UUID
+    version: _Version
+    written_by: _Writer | None = None
+
+    def entry(self, writer: Json) -> Json:
+        entry = super().entry(writer)
+        if self.written_by:
+            # Anyone can write a file, so the key that vouches for it is named too.
+            entry["columns"]["written_by"] = dict(self.written_by, imported_by=writer["key_id"])
+        return entry
+
+
+class ExportedMemory(_Exported, _Memory):
+    status_reason: fields.Note | None = None
+    superseded_by: UUID | None = None
+    redacted_at: fields.Moment | None = None
+
+    def columns(self) -> Json:
+        successor = self.superseded_by if self.status == "superseded" else None
+        return super().columns() | {"superseded_by": successor}
+
+    def searched_text(self) -> str:
+        return "" if self.redacted_at and self.content == REDACTED else self.content
+
+
+class ExportedVersion(_Exported):
+    kind = "version"
+
+    metadata: _Metadata = Field(default_factory=dict)
+    updated_at: fields.Moment
+
+
+class ExportedBase(Record):
+    kind = "knowledge_base"
+
+    id: UUID = Field(alias="knowledge_base_id")
+    name: fields.Name
+    description: fields.Note | None = None
+    created_at: fields.Moment | None = None
+
+
+class ExportedItem(_Attributed):
+    kind = "knowledge_item"
+
+    id: UUID = Field(alias="knowledge_item_id")
+    base: UUID = Field(alias="knowledge_base_id")
+    revision_id: UUID | None = Field(None, alias="current_revision_id")
+    version: _Version = 1
+    status: ItemStatus
+    title: fields.Line
+    content: fields.KnowledgeContent
+    user_id: fields.Name | None = None
+    created_at: fields.Moment | None = None
+
+    def entry(self, writer: Json) -> Json:
+        passages = passages_of(self.title, self.content, self.status)
+        return super().entry(writer) | {"passages": passages}
+
+
+_EXPORTED: dict[str, type[Record]] = {
+    shape.kind: shape for shape in (ExportedMemory, ExportedVersion, ExportedBase, ExportedItem)
+}
+
+
+def record_of(row: Json, defaults: Json) -> Record:
+    """Raises a 422 that says what is wrong. `defaults` are for another program's row."""
+    if not names.is_exported(row):
+        return validated(ForeignMemory, defaults | _in_our_fields(row))
+    if row.pop("format") != names.FORMAT:
+        raise _wrong("format", f"This server reads {names.FORMAT}. Upgrade it")
+    if not (shape := _EXPORTED.get(str(row.pop("kind", None)))):
+        raise _wrong("kind", f"It must be one of {', '.join(_EXPORTED)}")
+    return validated(shape, row)
+
+
+def _in_our_fields(row: Json) -> Json:
+    row = {name: value for name, value in row.items() if not _is_empty(value)}
+    ours = {field: row.pop(name) for field, name in names.columns_of(row).items()}
+    if "content" not in ours:
+        raise _wrong("content", "There is no text under content, memory or text")
+    if str(ours.get("status", "active")).strip().lower() not in _FOREIGN_STATUSES:
+        row["status"] = ours.pop("status")
+    if not row:
+        return ours
+    try:
+        metadata = fields.from_json_text(ours.get("metadata", {}))
+    except ValueError:
+        metadata = None
+    if not isinstance(metadata, dict):
+        raise _wrong("metadata", "Input must be a JSON object")
+    for name, value in row.items():
+        if metadata.setdefault(name, value) != value:
+            raise _wrong(name[:100], "The metadata has another value under this name")
+    return ours | {"metadata": metadata}
+
+
+def _is_empty(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _wrong(field: str, message: str) -> Exception:
+    return unprocessable({"loc": [field], "msg": message, "type": "value_error"})

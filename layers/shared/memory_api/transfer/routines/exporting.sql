@@ -1,0 +1,57 @@
+-- The owner's records from the number `cursor` on, as many as fit in a reply, and the next one's
+-- number. Planned afresh, so that the filters in use choose the index.
+CREATE OR REPLACE FUNCTION memory_api.export_records(address text, request jsonb) RETURNS text
+LANGUAGE plpgsql STABLE SET jit = off AS $$
+DECLARE
+    -- The records are escaped once more than other replies, as a text within this one.
+    room integer := memory_api.reply_room() / 2;
+    moment timestamptz := memory_api.clock();
+    most integer := request->'limit';
+    listed record;
+    rendered text;
+    records text[] := '{}';
+    next_number bigint;
+BEGIN
+    FOR listed IN EXECUTE $sql$
+        (SELECT number, 'memory' AS kind, id, version FROM memory_api.memories m
+         WHERE memory_api.matches_in($2, $3, m) AND number >= $4 ORDER BY number LIMIT $5)
+        UNION ALL
+        (SELECT v.number, 'version', id, v.version
+         FROM memory_api.memory_versions v JOIN memory_api.memories m ON id = memory_id
+         WHERE $6 AND v.corpus = $2 AND memory_api.matches($3, m) AND v.number >= $4 ORDER BY 1 LIMIT $5)
+        UNION ALL
+        (SELECT number, 'knowledge_base', id::text, NULL FROM memory_api.knowledge_bases
+         WHERE $7 AND owner = $1 AND number >= $4 ORDER BY number LIMIT $5)
+        UNION ALL
+        (SELECT i.* FROM memory_api.knowledge_bases b, LATERAL (
+             SELECT number, 'knowledge_item', id::text, version FROM memory_api.knowledge_items
+             WHERE base = b.id AND number >= $4 ORDER BY number LIMIT $5) i
+         WHERE $7 AND owner = $1)
+        ORDER BY number LIMIT $5$sql$
+    USING address, (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories'),
+          jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter'),
+          (request->'cursor')::bigint, most + 1, (request->'history')::boolean, (request->'knowledge')::boolean
+    LOOP
+        CASE listed.kind
+            WHEN 'memory' THEN
+                SELECT memory_api.memory_json(m, moment) INTO rendered
+                FROM memory_api.memories m WHERE id = listed.id;
+            WHEN 'version' THEN
+                SELECT jsonb_build_object('id', memory_id) || fields INTO rendered
+                FROM memory_api.memory_versions WHERE memory_id = listed.id AND version = listed.version;
+            WHEN 'knowledge_base' THEN
+                SELECT memory_api.base_json(b) INTO rendered
+                FROM memory_api.knowledge_bases b WHERE id = listed.id::uuid;
+            WHEN 'knowledge_item' THEN
+                SELECT memory_api.item_json(i)::jsonb || jsonb_build_object('content', content) INTO rendered
+                FROM memory_api.knowledge_items i WHERE id = listed.id::uuid;
+        END CASE;
+        room := room - octet_length(rendered);
+        IF cardinality(records) = most OR (room < 0 AND records <> '{}') THEN
+            next_number := listed.number;
+            EXIT;
+        END IF;
+        records := array_append(records, concat('["', listed.kind, '",', rendered, ']'));
+    END LOOP;
+    RETURN concat('[[', array_to_string(records, ','), '],', coalesce(next_number::text, 'null'), ']');
+END $$;

@@ -1,0 +1,195 @@
+-- An entry of an import is its `place` in the page, its `kind`, its `columns`, and its `indexed`
+-- text or `passages`. A plan made while a table was empty must still be right when it is huge, so
+-- each entry's rows are found by a subquery of its own, and never by a join.
+
+CREATE OR REPLACE FUNCTION memory_api.owner_of(kind text, wanted text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    CASE kind
+        WHEN 'memory' THEN RETURN (SELECT owner FROM memory_api.memories WHERE id = wanted);
+        WHEN 'knowledge_base' THEN RETURN (SELECT owner FROM memory_api.knowledge_bases WHERE id = wanted::uuid);
+        WHEN 'knowledge_item' THEN RETURN memory_api.owner_of(
+            'knowledge_base', (SELECT base::text FROM memory_api.knowledge_items WHERE id = wanted::uuid));
+    END CASE;
+END $$;
+
+-- An exported id stays as it is, unless another owner here has it. Then it becomes one that
+-- depends only on the two, so that references and a second import still find it.
+CREATE OR REPLACE FUNCTION memory_api.imported_id(address text, kind text, exported text) RETURNS text
+LANGUAGE plpgsql STABLE STRICT AS $$
+DECLARE
+    derived text := left(encode(sha256(convert_to(address || exported, 'UTF8')), 'hex'), 32)::uuid;
+BEGIN
+    RETURN CASE WHEN memory_api.owner_of(kind, exported) <> address
+                  OR memory_api.owner_of(kind, derived) = address THEN derived ELSE exported END;
+END $$;
+
+-- An exported memory is known by its id, and any other row by its `import_key`.
+CREATE OR REPLACE FUNCTION memory_api.import_memories(
+    address text, numbers bigint[], request jsonb, OUT imported bigint, OUT updated bigint
+) LANGUAGE plpgsql AS $$
+DECLARE
+    is_dry_run boolean := request->'dry_run';
+    corpus_id integer := (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories');
+    moment timestamptz := memory_api.clock();
+    documents bigint[];
+    texts jsonb[];
+    added_length bigint;
+    added_bytes bigint;
+    -- The entries whose semantic key is taken, by a stored memory or by an earlier entry.
+    contested jsonb[];
+    contender jsonb;
+    arriving memory_api.memories;
+    holder memory_api.memories;
+BEGIN
+    IF NOT is_dry_run THEN
+        corpus_id := memory_api.corpus_for(address, 'memories');
+    END IF;
+    WITH given AS MATERIALIZED (
+        SELECT numbers[(entry->'place')::integer] AS new_number, entry, m,
+               coalesce(memory_api.imported_id(address, 'memory', m.id), gen_random_uuid()::text) AS new_id
+        FROM jsonb_array_elements(request->'memories') entry,
+             jsonb_populate_record(NULL::memory_api.memories, entry->'columns') m
+    ), looked_up AS MATERIALIZED (
+        SELECT *, CASE WHEN (m).id IS NULL
+                       THEN (SELECT true FROM memory_api.memories WHERE import_key = (m).import_key LIMIT 1) IS NOT NULL
+                       ELSE memory_api.owner_of('memory', new_id) IS NOT DISTINCT FROM address END AS is_stored
+        FROM given
+    ), keyed AS (
+        SELECT *, (m).semantic_key IS NOT NULL AND (m).deleted_at IS NULL AS has_key,
+               row_number() OVER same_key > 1 AS follows_another,
+               bool_or(is_stored) OVER (same_key ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS is_passed
+        FROM looked_up WHERE (m).semantic_key IS NOT NULL
+        WINDOW same_key AS (
+            PARTITION BY (m).semantic_key, (m).bucket, (m).scope, (m).user_id, (m).deleted_at ORDER BY new_number)
+    ), missing AS MATERIALIZED (
+        SELECT new_number, entry, m, new_id, false AS is_contested
+        FROM looked_up WHERE (m).semantic_key IS NULL AND NOT is_stored
+        UNION ALL
+        SELECT new_number, entry, m, new_id,
+               has_key AND (follows_another OR (memory_api.key_holder(corpus_id, m)).id IS NOT NULL)
+        -- A row that an earlier import went past must not come back as the newest version.
+        FROM keyed WHERE NOT is_stored AND NOT (has_key AND is_passed AND (m).id IS NULL)
+    ), new AS (
+        SELECT (m).*, new_number, new_id, entry->'indexed' AS indexed FROM missing
+        WHERE NOT is_contested OR (m).id IS NOT NULL
+    ), inserted AS (
+        INSERT INTO memory_api.memories (
+            number, id, owner, corpus, version, created_at, updated_at, expires_at, deleted_at,
+            redacted_at, status_reason, superseded_by, import_key, importance, confidence, path, bucket,
+            scope, user_id, session_id, memory_type, semantic_key, agent_id, agent_instance_id, source,
+            written_by, metadata, provenance, content, length, terms)
+        OVERRIDING SYSTEM VALUE
+        SELECT new_number, new_id, address, corpus_id, coalesce(version, 1), coalesce(created_at, moment),
+               coalesce(updated_at, created_at, moment), expires_at, deleted_at, redacted_at, status_reason,
+               memory_api.imported_id(address, 'memory', superseded_by), import_key, importance, confidence,
+               path, bucket, scope, user_id, session_id, coalesce(memory_type, 'semantic'), semantic_key,
+               agent_id, agent_instance_id, source, written_by, coalesce(metadata, '{}'), provenance, content,
+               (indexed->'length')::integer, indexed->>'terms'
+        FROM new WHERE NOT is_dry_run
+        RETURNING length, memory_api.memory_cost(memories) AS cost
+    )
+    SELECT count(*), array_agg(new_number), array_agg(indexed),
+           (SELECT sum(length) FROM inserted), (SELECT sum(cost) FROM inserted),
+           ARRAY(SELECT entry || jsonb_build_object('id', new_id) FROM missing WHERE is_contested ORDER BY new_number)
+    INTO imported, documents, texts, added_length, added_bytes, contested FROM new;
+    IF added_bytes IS NOT NULL THEN
+        PERFORM memory_api.index_texts(corpus_id, documents, texts);
+        PERFORM memory_api.add_to_totals(corpus_id, imported, added_length, added_bytes, (request->'quota')::bigint);
+    END IF;
+
+    updated := 0;
+    FOREACH contender IN ARRAY contested LOOP
+        IF contender->'columns' ? 'id' THEN
+            PERFORM memory_api.retire_older(m, memory_api.key_holder(corpus_id, m))
+            FROM memory_api.memories m WHERE id = contender->>'id' AND deleted_at IS NULL;
+            CONTINUE;
+        END IF;
+        -- As with `remember`, the row becomes the next version of the memory that has its key.
+        arriving := jsonb_populate_record(NULL::memory_api.memories, contender->'columns');
+        holder := memory_api.key_holder(corpus_id, arriving);
+        arriving := jsonb_populate_record(holder, (contender->'columns') - 'written_by' - 'updated_at' - 'created_at');
+        CONTINUE WHEN memory_api.version_fields(arriving) = memory_api.version_fields(holder);
+        updated := updated + 1;
+        IF NOT is_dry_run THEN
+            PERFORM memory_api.revise(holder, arriving, jsonb_build_object(
+                'indexed', contender->'indexed', 'written_by', contender->'columns'->'written_by',
+                'quota', request->'quota'));
+        END IF;
+    END LOOP;
+END $$;
+
+-- Stores an earlier version, a base or an item. Returns whether it was new, or null if the memory
+-- or the base that it belongs to is missing.
+CREATE OR REPLACE FUNCTION memory_api.import_other(address text, number bigint, entry jsonb, request jsonb)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    is_dry_run boolean := request->'dry_run';
+    kind text := replace(entry->>'kind', 'version', 'memory');
+    columns jsonb := entry->'columns';
+    new_id text := memory_api.imported_id(address, kind, columns->>'id');
+    placed jsonb := columns || jsonb_build_object('id', new_id, 'number', number);
+    memory memory_api.memories;
+    item memory_api.knowledge_items;
+BEGIN
+    IF kind = 'memory' THEN
+        SELECT * INTO memory FROM memory_api.memories WHERE id = new_id AND owner IS NOT DISTINCT FROM address;
+        IF NOT FOUND THEN
+            RETURN CASE WHEN is_dry_run THEN true END;
+        END IF;
+        -- An old file must not bring back what a redaction has since removed.
+        IF (columns->'version')::integer >= memory.version OR (columns->>'updated_at')::timestamptz < memory.redacted_at
+           OR EXISTS (SELECT FROM memory_api.memory_versions
+                      WHERE memory_id = new_id AND version = (columns->'version')::integer) THEN
+            RETURN false;
+        ELSIF NOT is_dry_run THEN
+            PERFORM memory_api.add_to_totals(memory.corpus, 0, 0, memory_api.keep_version(
+                memory, memory_api.version_fields(jsonb_populate_record(NULL::memory_api.memories, columns)), number
+            ), (request->'quota')::bigint);
+        END IF;
+    ELSIF memory_api.owner_of(kind, new_id) = address THEN
+        RETURN false;
+    ELSIF is_dry_run THEN
+        RETURN true;
+    ELSIF kind = 'knowledge_base' THEN
+        PERFORM memory_api.store_base(address, jsonb_populate_record(NULL::memory_api.knowledge_bases, placed), request);
+    ELSE
+        item := jsonb_populate_record(item, placed);
+        item.base := memory_api.imported_id(address, 'knowledge_base', item.base::text);
+        IF memory_api.owner_of('knowledge_base', item.base::text) IS DISTINCT FROM address THEN
+            RETURN NULL;
+        END IF;
+        PERFORM memory_api.store_item(address, item, entry->'passages', request);
+    END IF;
+    RETURN true;
+END $$;
+
+-- One page, all or nothing. Numbering it in the file's order keeps that order in the next export.
+CREATE OR REPLACE FUNCTION memory_api.import_records(address text, request jsonb) RETURNS text
+LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
+SET work_mem = '64MB' AS $$
+DECLARE
+    options jsonb := request - 'memories' - 'others';
+    numbers bigint[];
+    imported bigint;
+    updated bigint;
+    entry jsonb;
+    is_new boolean;
+    orphans jsonb := '[]';
+BEGIN
+    PERFORM memory_api.lock_writes(address);
+    numbers := ARRAY(
+        SELECT nextval('memory_api.memories_number_seq') FROM generate_series(1, (options->'entries')::integer));
+    SELECT * INTO imported, updated FROM memory_api.import_memories(address, numbers, request);
+    FOR entry IN SELECT jsonb_array_elements(request->'others') LOOP
+        is_new := memory_api.import_other(address, numbers[(entry->'place')::integer], entry, options);
+        imported := imported + coalesce(is_new::integer, 0);
+        IF is_new IS NULL THEN
+            orphans := orphans || (entry->'place');
+        END IF;
+    END LOOP;
+    RETURN json_build_object('imported', imported, 'updated', updated, 'orphans', orphans);
+EXCEPTION WHEN unique_violation OR deadlock_detected THEN
+    -- Another owner is importing the same ids. The next try will give them new ones.
+    RAISE 'owner_busy';
+END $$;
