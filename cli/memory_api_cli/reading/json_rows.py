@@ -81,7 +81,7 @@ def document(text: TextIO) -> Iterator[Row]:
                 yield Row(place, row) if isinstance(row, dict) else Row(place, {}, _NOT_AN_OBJECT)
     except ijson.JSONError as error:
         cause = str(error).splitlines()[0]
-        raise Unreadable(f"Line {source.number} is not valid JSON: {cause}") from None
+        raise Unreadable(f"Line {source.number or 1} is not valid JSON: {cause}") from None
     if not has_list:
         raise Unreadable(f"The JSON must be a list, or have one under {' or '.join(LISTS)}.")
 

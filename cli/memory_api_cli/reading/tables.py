@@ -1,6 +1,7 @@
 """CSV with a header, as spreadsheets save it."""
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -17,6 +18,7 @@ SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"
 HEADER_WITHIN_LINES = 50
 LONGEST_CELL = 6_000_000
+_RULE = re.compile(r"[-=_`~*]{3,}")
 
 
 class _Header(NamedTuple):
@@ -49,6 +51,8 @@ def rows(text: TextIO, options: Options) -> Iterator[Row]:
             start = header.line + reader.line_num + 1
             if any(cells[len(columns) :]):
                 yield Row(place, {}, "It has more cells than the header. Put its text in quotes")
+            elif 0 < len(cells) < len(columns) and _RULE.fullmatch(cells[0]):
+                yield Row(place, {}, "It is a rule or a fence, and not a row")
             elif any(cells) and cells != header.cells:
                 yield Row(place, dict(zip(columns, cells, strict=False)))
     except csv.Error as error:

@@ -39,7 +39,7 @@ class ImportMemories(Write):
         "How many lines to skip: the last reply's `next_cursor`.", 0, ge=0, le=2**31
     )
     limit: int = about("The most lines to take.", 500, ge=1, le=5000)
-    bucket: fields.Bucket = about("For rows that have none.", "default")
+    bucket: fields.Bucket = about("For rows that have none. Its limit counts bytes.", "default")
     scope: fields.Label | None = about("For rows that have none.", None)
     user_id: fields.Name | None = about("For rows that have none.", None)
     dry_run: bool = about("Checks and counts the rows, and stores nothing.", False)
