@@ -22,8 +22,8 @@ VECTORS = json.loads((EXAMPLES / "signing-vectors.json").read_bytes())
 NODE = Path(playwright.__file__).parent / "driver" / "node"
 
 
-def blocks(language):
-    page = (ROOT / "docs/client.md").read_text(encoding="utf-8")
+def blocks(language, name="client.md"):
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
     return re.findall(rf"```{language}\n(.*?)```", page, re.S)
 
 
@@ -78,11 +78,11 @@ def test_the_pages_python_and_sql_run(url, service, user, monkeypatch, capsys):
     user.store_many(3, "work")
     monkeypatch.setenv("MEMORY_API_URL", url)
     monkeypatch.setenv("MEMORY_API_KEY", service.new_key(*scopes.ALL, owner=user.owner).key)
-    for block in blocks("python"):
+    for block in blocks("python") + blocks("python", "moving.md"):
         exec(block, {})
 
     printed = capsys.readouterr().out
-    for text in ("work 3", "6 bytes", "3 memories; go on", "We deploy on Fridays", "Rollback"):
+    for text in ("work 3", "6 bytes", "3 memories; go on", "Fridays", "Rollback", "drinks tea"):
         assert text in printed
     assert [query("memories.db", block) for block in blocks("sql")] == [[("work", 3, 6)]]
 
