@@ -1,6 +1,7 @@
 """`import`, `export --content` and `erase`, on files as people save them."""
 
 import json
+import time
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -106,8 +107,12 @@ def test_what_is_passed_over_or_assumed_is_said(agent, bring):
 
 
 def test_one_column_may_hold_any_separator(agent, bring):
-    bring("a.csv", 'Memory\nTea, jam; bread\n"Quoted, too"\n')
-    assert {row["content"] for row in stored(agent)} == {"Tea, jam; bread", "Quoted, too"}
+    bring("a.csv", 'Memory\nTea, jam; bread\n"Quoted, too"\nOr, text\n')
+    assert {row["content"] for row in stored(agent)} == {
+        "Tea, jam; bread",
+        "Quoted, too",
+        "Or, text",
+    }
 
 
 @pytest.mark.parametrize(
@@ -144,6 +149,7 @@ def test_a_bad_row_is_named_by_its_line_and_the_rest_are_stored(
     ("name", "data", "cause"),
     [
         ("a.csv", "what,who\ntea,ana", "--text-column"),
+        ("a.csv", "message,type\nAna likes tea,fact\nCall Cy,text", "--text-column"),
         ("a.csv", "text,A,a\ntea,1,2", "'a' twice"),
         ("a.csv", 'text\ngood\n"unclosed\nmore', "Line 3 has a stray or unclosed quote"),
         ("a.csv", "text\ngood\ncafé".encode("cp1252"), "--encoding"),
@@ -197,6 +203,8 @@ def test_a_date_with_one_meaning_is_read(written, meant):
         "1/2/2024",
         "24-03-01",
         "010224",
+        "2024030109",
+        "0001-01-01",
         "March 2024",
         "1 March",
         45352,
@@ -217,6 +225,7 @@ def test_notes_keep_their_paths_and_dates_and_an_edit_is_a_new_version(agent, ru
         "tags: [a]\r\n---\r\n# Ana\r\nTea\r\n",
         "rules.md": "---\nNot front matter\n---\nMore",
         "empty.md": "\n",
+        "late.md": "---\ndate: 2024-02-30\n---\ntext",
         "photo.png": "",
         ".obsidian/own.md": "hidden",
     }.items():
@@ -224,7 +233,7 @@ def test_notes_keep_their_paths_and_dates_and_an_edit_is_a_new_version(agent, ru
         (folder / name).write_bytes(text.encode())
 
     result = run("import", "notes")
-    assert result.stdout == "Imported 2; 1 refused.\n"
+    assert result.stdout == "Imported 2; 2 refused.\n"
     assert "empty.md: content" in result.stderr
     assert "not Markdown, and are not imported: 1" in result.stderr
     ana, rules = agent.listed(time_order="asc")
@@ -233,12 +242,37 @@ def test_notes_keep_their_paths_and_dates_and_an_edit_is_a_new_version(agent, ru
     ]  # fmt: skip
     assert rules["content"] == "---\nNot front matter\n---\nMore"
 
-    (folder / "empty.md").unlink()
+    (folder / "empty.md").unlink(), (folder / "late.md").unlink()
     (folder / "rules.md").write_text("New rules")
     assert run("import", "notes").stdout == "Imported 0; 1 updated; 1 already there or repeated.\n"
     (folder / "rules.md").touch()
     assert run("import", "notes").stdout == "Imported 0; 2 already there or repeated.\n"
     assert len(agent.history(rules["id"])) == 2
+
+
+def test_a_note_is_imported_again_only_if_its_text_has_changed(agent, bring):
+    def said(text):
+        # Files' times are coarser than the database's.
+        time.sleep(0.02)
+        bring("a.md", text)
+        return [(m["content"], m["metadata"]) for m in agent.listed(status="all")]
+
+    assert said("---\nsecret: a\n---\none") == [("one", {"secret": "a"})]
+    assert said("two") == [("two", {})]
+    assert said("three") == [("three", {})]
+    assert said("two") == [("two", {})]
+    agent.patch(agent.listed()[0]["id"], content="corrected")
+    assert said("two") == [("corrected", {})]
+    agent.forget(agent.listed()[0]["id"])
+    assert said("two") == [("corrected", {})]
+
+
+def test_the_rest_of_a_json_file_is_named_and_an_empty_date_gives_way(agent, bring):
+    rows = [{"text": "a", "created_at": "", "date": "1 March 2024"}, {"text": "b", "n": "HUGE"}]
+    text = json.dumps({"results": rows, "relations": [1]}).replace('"HUGE"', "9" * 5000)
+    said = bring("a.json", text).stderr
+    assert ("'relations'" in said, "item 2" in said) == (True, True)
+    assert [row["created_at"] for row in stored(agent)] == ["2024-03-01T00:00:00Z"]
 
 
 def test_the_commands_move_everything_out_and_in(agent, run, service, tmp_path):

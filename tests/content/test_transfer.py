@@ -160,11 +160,24 @@ def test_a_second_import_adds_nothing_whatever_has_happened_since(agent, limit):
 def test_the_last_row_under_a_semantic_key_wins_each_time(agent, limit):
     rows = [{"content": city, "semantic_key": "home"} for city in ("Lisbon", "Porto", "Berlin")]
     assert agent.import_rows(rows, limit=limit) == {"imported": 1, "updated": 2}
-    agent.import_rows(rows, limit=limit)
     [memory] = agent.listed(status="all")
     assert memory["content"] == "Berlin"
-    assert agent.import_rows(rows[:1]) == {"updated": 1}
-    assert agent.recall("Lisbon Berlin") == ["Lisbon"]
+    ok(agent.patch(memory["id"], content="Paris"))
+    assert agent.import_rows(rows, limit=limit) == {"skipped": 3}
+
+    moved = {"content": "Rome", "semantic_key": "home", "created_at": "2020-01-01T00:00:00Z"}
+    assert agent.import_rows([*rows, moved], limit=limit) == {"skipped": 3, "updated": 1}
+    assert agent.memory(memory["id"]).items() >= moved.items()
+
+
+def test_one_users_export_has_no_one_elses_knowledge(agent):
+    base = agent.new_base()
+    for user in ("ana", "bo"):
+        agent.new_item(base, f"about {user}", user_id=user)
+    assert [json.loads(line).get("content") for line in agent.exported(user_id="ana")] == [
+        None,
+        "about ana",
+    ]
 
 
 def test_a_page_ends_early_when_it_is_much_work(agent, monkeypatch):

@@ -12,6 +12,7 @@ ORDERS = ("dmy", "mdy", "ymd")
 _THREE_NUMBERS = re.compile(r"(?<![\d:])(\d{1,4})([./ -]) ?(\d{1,2})\2 ?(\d{1,4})\.?(?![\d:])")
 # Since 1970, in seconds or milliseconds. From 2001 on, the length tells which.
 _UNIX_TIME = re.compile(r"(\d{10})(?:(\d{3})|(\.\d+))?")
+_DATE_AND_HOUR = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d")
 # JavaScript writes "GMT+0100 (CET)", where dateutil would turn the sign round.
 _ZONE_WORDS = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)|\([^()]*\)$", re.IGNORECASE)
 _LONGEST = 100
@@ -35,12 +36,16 @@ class Dates:
         """As RFC 3339. Raises a ValueError that says what is wrong."""
         text = str(value).strip()[:_LONGEST]
         if unix := _UNIX_TIME.fullmatch(text):
+            if _DATE_AND_HOUR.fullmatch(text):
+                raise ValueError(f"{text!r} is ambiguous: a Unix time, or a date and an hour")
             fraction = float(unix[3] or f".{unix[2] or 0}")
             return datetime.fromtimestamp(int(unix[1]) + fraction, UTC).isoformat()
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:
             moment = self._spelled_otherwise(text)
+        if moment.year == 1:
+            raise ValueError(f"{text!r} is not a date, but some programs' way of having none")
         if moment.tzinfo is None:
             self.lacked_a_zone = True
             moment = moment.replace(tzinfo=self._zone)
@@ -58,7 +63,10 @@ class Dates:
                 # What the text leaves out comes from the default, so two defaults must agree.
                 first, second = (
                     parser.parse(
-                        spelled, default=datetime.combine(day, datetime.min.time()), tzinfos=_offset
+                        spelled,
+                        default=datetime.combine(day, datetime.min.time()),
+                        tzinfos=_offset,
+                        yearfirst=self._is_told and self._orders == {"ymd"} and not numbers,
                     )
                     for day in (date(2000, 1, 1), date(2004, 3, 3))
                 )

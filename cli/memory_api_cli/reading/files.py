@@ -34,18 +34,16 @@ def rows_of(path: Path, options: Options) -> Iterator[Row]:
             elif json_rows.is_lines(text, named_as_lines):
                 yield from json_rows.lines(text)
             else:
-                yield from json_rows.document(text)
+                yield from json_rows.document(text, options)
 
 
 def times_of(row: Row) -> dict[str, object]:
     """The row's dates, under its own names for them."""
     if isinstance(row.values, str):
         return {}
-    columns = names.columns_of(row.values)
-    found = {name: row.values[name] for field in names.TIMES if (name := columns.get(field))}
-    return {
-        name: value for name, value in found.items() if value is not None and str(value).strip()
-    }
+    given = (name for name, value in row.values.items() if not names.is_empty(value))
+    columns = names.columns_of(given)
+    return {name: row.values[name] for field in names.TIMES if (name := columns.get(field))}
 
 
 def prepared(row: Row, dates: Dates, text_column: str | None) -> Row:

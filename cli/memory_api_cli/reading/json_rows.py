@@ -1,5 +1,6 @@
 """JSON Lines, and JSON that is a list or holds one."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any, TextIO
 
@@ -7,7 +8,7 @@ import ijson
 import msgspec
 
 from memory_api.transfer import names
-from memory_api_cli.reading.rows import Row, Unreadable
+from memory_api_cli.reading.rows import Options, Row, Unreadable
 
 # Where other programs put their list. mem0's is `results`.
 LISTS = ("results", "memories", "data", "items")
@@ -62,13 +63,17 @@ class _ByLine:
         return piece.encode()
 
 
-def document(text: TextIO) -> Iterator[Row]:
+def document(text: TextIO, options: Options) -> Iterator[Row]:
+    # The parser's C code crashes on Python's refusal of a very long integer.
+    sys.set_int_max_str_digits(0)
     source = _ByLine(text)
     holders = ("", *LISTS)
     has_list, count = False, 0
     try:
         events = ijson.parse(source)
-        for prefix, event, _ in events:
+        for prefix, event, key in events:
+            if (prefix, event) == ("", "map_key") and key not in LISTS:
+                options.remark(f"What is under {key!r} on line {source.number} is not imported.")
             if event != "start_array" or prefix not in holders:
                 continue
             has_list = True

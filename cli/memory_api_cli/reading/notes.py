@@ -21,14 +21,17 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MUL
 def folder(root: Path, options: Options) -> Iterator[Row]:
     others = 0
     for path in sorted(root.rglob("*")):
-        if path.is_dir() or any(part.startswith(".") for part in path.relative_to(root).parts):
+        is_entered = path.is_dir() and not path.is_symlink()
+        if is_entered or any(part.startswith(".") for part in path.relative_to(root).parts):
             continue
         if path.suffix.lower() in SUFFIXES:
             yield note(path, root, options)
         else:
             others += 1
     if others:
-        options.remark(f"Files that are not Markdown, and are not imported: {others}.")
+        options.remark(
+            f"Linked folders and files that are not Markdown, and are not imported: {others}."
+        )
 
 
 def note(path: Path, root: Path, options: Options) -> Row:
@@ -38,17 +41,18 @@ def note(path: Path, root: Path, options: Options) -> Row:
             given, body = _split(text.read(MOST_CHARACTERS))
     except Unreadable as error:
         return Row(name, {}, error.message)
-    except (yaml.YAMLError, RecursionError) as error:
-        return Row(name, {}, f"Its front matter is not YAML: {' '.join(str(error).split())}")
-    if "content" in given:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        return Row(name, {}, f"Its front matter cannot be read: {' '.join(str(error).split())}")
+    if "content" in map(names.plain, given):
         return Row(name, {}, "Its front matter has content, which is our name for its text")
     usual = {
         "path": name.removesuffix(path.suffix),
-        "created_at": datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(),
+        "metadata": {},
+        "updated_at": datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(),
         # An edited note then becomes its memory's next version.
         "semantic_key": f"{root.resolve().name}/{name}",
     }
-    named = names.columns_of(name for name, value in given.items() if value not in (None, ""))
+    named = names.columns_of(name for name, value in given.items() if not names.is_empty(value))
     absent = {field: value for field, value in usual.items() if field not in named}
     return Row(name, given | absent | {"content": body.strip()})
 

@@ -22,9 +22,9 @@ _RULE = re.compile(r"[-=_`~*]{3,}")
 
 
 class _Header(NamedTuple):
-    """In the order that picks the best: a title is one cell, and comes before the header."""
+    """In the order that picks the best. A title or a row may have a word such as "note" too."""
 
-    is_one_cell: bool
+    doubt: int
     line: int
     narrowness: int
     separator: str
@@ -61,14 +61,17 @@ def rows(text: TextIO, options: Options) -> Iterator[Row]:
 
 def _header(top: list[str], text_column: str | None) -> _Header:
     candidates = []
-    for number, line in enumerate(top, 1):
-        for separator in SEPARATORS:
+    for separator in SEPARATORS:
+        widest_above = 1
+        for number, line in enumerate(top, 1):
             with suppress(csv.Error):
                 cells = [cell.strip() for cell in next(_reader(iter([line]), separator), [])]
-                if _names_the_text(cells, text_column):
-                    width = sum(map(bool, cells))
+                width, doubt = sum(map(bool, cells)), _doubt(cells, text_column)
+                is_a_row = doubt == 2 and 1 < widest_above >= width
+                if doubt is not None and not is_a_row:
                     used = separator if len(cells) > 1 else NO_SEPARATOR
-                    candidates.append(_Header(width == 1, number, -len(cells), used, cells))
+                    candidates.append(_Header(doubt, number, -len(cells), used, cells))
+                widest_above = max(widest_above, width)
     if not candidates:
         wanted = repr(text_column) if text_column else "content, memory or text"
         raise Unreadable(
@@ -78,10 +81,13 @@ def _header(top: list[str], text_column: str | None) -> _Header:
     return min(candidates)
 
 
-def _names_the_text(cells: list[str], text_column: str | None) -> bool:
-    if text_column:
-        return names.plain(text_column) in map(names.plain, cells)
-    return "content" in names.columns_of(cells)
+def _doubt(cells: list[str], text_column: str | None) -> int | None:
+    """0 if it names several of our columns, 1 if the text's by its own name, and else 2 or None."""
+    ours, plain = names.columns_of(cells), set(map(names.plain, cells))
+    is_named = names.plain(text_column or "content") in plain
+    if not is_named and (text_column or "content" not in ours):
+        return None
+    return 0 if ours.keys() - {"content"} else 1 if is_named else 2
 
 
 def _reader(lines: Iterator[str], separator: str) -> "Reader":

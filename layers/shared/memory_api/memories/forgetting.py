@@ -24,7 +24,7 @@ REDACTED = "[redacted]"
 
 # Everything that could quote the text, or confirm a guess at it.
 _CLEARED_BY_REDACTION: Json = {"metadata": {}} | dict.fromkeys(
-    ("provenance", "semantic_key", "status_reason", "import_key")
+    ("provenance", "semantic_key", "status_reason", "import_key", "later_import_keys")
 )
 _FORGET_SCOPES = {
     "soft_delete": scopes.DELETE,

@@ -24,7 +24,7 @@ class ExportMemories(ByLabels):
     limit: int = about("The most records.", 500, ge=1, le=5000)
     include_history: bool = about("Adds the memories' earlier versions.", False)
     include_knowledge: bool = about(
-        "Adds every knowledge base and item, whatever the filters. It needs `knowledge:read`.",
+        "Adds knowledge, to which only the `user_id` filter applies. It needs `knowledge:read`.",
         False,
     )
 

@@ -53,3 +53,7 @@ def _columns_of(names: tuple[str, ...]) -> dict[str, str]:
 
 def is_exported(row: dict[str, object]) -> bool:
     return isinstance(form := row.get("format"), str) and form.startswith(FORMAT_FAMILY)
+
+
+def is_empty(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())

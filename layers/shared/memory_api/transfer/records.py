@@ -89,7 +89,8 @@ class ForeignMemory(_Memory):
 
     def import_key(self, owner: str) -> str:
         """The same for the same row, however often and in whichever file it comes."""
-        row = msgspec.json.encode((owner, self.columns()), order="sorted")
+        # Not `updated_at`, which for a note changes when its file is copied.
+        row = msgspec.json.encode((owner, self.columns() | {"updated_at": None}), order="sorted")
         return hashlib.sha256(row).hexdigest()[:32]
 
 
@@ -176,7 +177,7 @@ def record_of(row: Json, defaults: Json) -> Record:
 
 
 def _in_our_fields(row: Json) -> Json:
-    row = {name: value for name, value in row.items() if not _is_empty(value)}
+    row = {name: value for name, value in row.items() if not names.is_empty(value)}
     ours = {field: row.pop(name) for field, name in names.columns_of(row).items()}
     if "content" not in ours:
         raise _wrong("content", "There is no text under content, memory or text")
@@ -194,10 +195,6 @@ def _in_our_fields(row: Json) -> Json:
         if metadata.setdefault(name, value) != value:
             raise _wrong(name[:100], "The metadata has another value under this name")
     return ours | {"metadata": metadata}
-
-
-def _is_empty(value: object) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _wrong(field: str, message: str) -> Exception:

@@ -71,8 +71,8 @@ BEGIN
         provenance = new.provenance, semantic_key = new.semantic_key, source = new.source,
         agent_id = new.agent_id, agent_instance_id = new.agent_instance_id, written_by = new.written_by,
         created_at = new.created_at, expires_at = new.expires_at, deleted_at = new.deleted_at,
-        superseded_by = new.superseded_by, import_key = new.import_key, redacted_at = new.redacted_at,
-        status_reason = new.status_reason, version = version + 1,
+        superseded_by = new.superseded_by, import_key = new.import_key, later_import_keys = new.later_import_keys,
+        redacted_at = new.redacted_at, status_reason = new.status_reason, version = version + 1,
         updated_at = greatest(memory_api.clock(), updated_at + interval '1 microsecond')
     WHERE id = old.id RETURNING * INTO new;
     IF (new.content, new.terms) <> (old.content, old.terms) THEN

@@ -25,7 +25,8 @@ BEGIN
         UNION ALL
         (SELECT i.* FROM memory_api.knowledge_bases b, LATERAL (
              SELECT number, 'knowledge_item', id::text, version FROM memory_api.knowledge_items
-             WHERE base = b.id AND number >= $4 ORDER BY number LIMIT $5) i
+             WHERE base = b.id AND number >= $4 AND ($3.user_id IS NULL OR user_id = $3.user_id)
+             ORDER BY number LIMIT $5) i
          WHERE $7 AND owner = $1)
         ORDER BY number LIMIT $5$sql$
     USING address, (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories'),

@@ -24,6 +24,45 @@ BEGIN
                   OR memory_api.owner_of(kind, derived) = address THEN derived ELSE exported END;
 END $$;
 
+CREATE OR REPLACE FUNCTION memory_api.was_imported(corpus_id integer, arriving memory_api.memories)
+RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    earlier memory_api.memories;
+BEGIN
+    SELECT * INTO earlier FROM memory_api.memories WHERE import_key = arriving.import_key LIMIT 1;
+    IF NOT FOUND AND arriving.semantic_key IS NOT NULL THEN
+        SELECT * INTO earlier FROM memory_api.memories
+        WHERE hashtextextended(semantic_key, corpus) = hashtextextended(arriving.semantic_key, corpus_id)
+          AND coalesce(user_id, '') = coalesce(arriving.user_id, '') AND semantic_key IS NOT NULL
+          AND arriving.import_key = ANY (later_import_keys) LIMIT 1;
+    END IF;
+    -- A note that was changed back to an earlier text is new all the same.
+    RETURN FOUND AND (arriving.updated_at > earlier.updated_at AND earlier.deleted_at IS NULL AND arriving.import_key
+                      <> earlier.later_import_keys[cardinality(earlier.later_import_keys)]) IS NOT TRUE;
+END $$;
+
+-- As with `remember`, a row becomes the next version of the memory that has its semantic key.
+-- Returns whether that changed anything.
+CREATE OR REPLACE FUNCTION memory_api.import_over(corpus_id integer, entry jsonb, request jsonb)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    most_keys CONSTANT integer := 1000;
+    given memory_api.memories := jsonb_populate_record(NULL::memory_api.memories, entry->'columns');
+    holder memory_api.memories := memory_api.key_holder(corpus_id, given);
+    next memory_api.memories :=
+        jsonb_populate_record(holder, (entry->'columns') - ARRAY['written_by', 'updated_at', 'import_key']);
+    differs boolean := next IS DISTINCT FROM holder;
+BEGIN
+    IF NOT (request->'dry_run')::boolean THEN
+        PERFORM memory_api.revise(holder, next, jsonb_build_object(
+            'indexed', entry->'indexed', 'written_by', given.written_by, 'quota', request->'quota')) WHERE differs;
+        UPDATE memory_api.memories
+        SET later_import_keys = later_import_keys[cardinality(later_import_keys) - most_keys + 2:] || given.import_key
+        WHERE id = holder.id;
+    END IF;
+    RETURN differs;
+END $$;
+
 -- An exported memory is known by its id, and any other row by its `import_key`.
 CREATE OR REPLACE FUNCTION memory_api.import_memories(
     address text, numbers bigint[], request jsonb, OUT imported bigint, OUT updated bigint
@@ -39,8 +78,7 @@ DECLARE
     -- The entries whose semantic key is taken, by a stored memory or by an earlier entry.
     contested jsonb[];
     contender jsonb;
-    arriving memory_api.memories;
-    holder memory_api.memories;
+    options jsonb := request - 'memories' - 'others';
 BEGIN
     IF NOT is_dry_run THEN
         corpus_id := memory_api.corpus_for(address, 'memories');
@@ -50,26 +88,14 @@ BEGIN
                coalesce(memory_api.imported_id(address, 'memory', m.id), gen_random_uuid()::text) AS new_id
         FROM jsonb_array_elements(request->'memories') entry,
              jsonb_populate_record(NULL::memory_api.memories, entry->'columns') m
-    ), looked_up AS MATERIALIZED (
-        SELECT *, CASE WHEN (m).id IS NULL
-                       THEN (SELECT true FROM memory_api.memories WHERE import_key = (m).import_key LIMIT 1) IS NOT NULL
-                       ELSE memory_api.owner_of('memory', new_id) IS NOT DISTINCT FROM address END AS is_stored
-        FROM given
-    ), keyed AS (
-        SELECT *, (m).semantic_key IS NOT NULL AND (m).deleted_at IS NULL AS has_key,
-               row_number() OVER same_key > 1 AS follows_another,
-               bool_or(is_stored) OVER (same_key ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS is_passed
-        FROM looked_up WHERE (m).semantic_key IS NOT NULL
+    ), missing AS MATERIALIZED (
+        SELECT *, (m).semantic_key IS NOT NULL AND (m).deleted_at IS NULL AND (
+                      row_number() OVER same_key > 1 OR (memory_api.key_holder(corpus_id, m)).id IS NOT NULL
+                  ) AS is_contested
+        FROM given WHERE CASE WHEN (m).id IS NULL THEN NOT memory_api.was_imported(corpus_id, m)
+                              ELSE memory_api.owner_of('memory', new_id) IS DISTINCT FROM address END
         WINDOW same_key AS (
             PARTITION BY (m).semantic_key, (m).bucket, (m).scope, (m).user_id, (m).deleted_at ORDER BY new_number)
-    ), missing AS MATERIALIZED (
-        SELECT new_number, entry, m, new_id, false AS is_contested
-        FROM looked_up WHERE (m).semantic_key IS NULL AND NOT is_stored
-        UNION ALL
-        SELECT new_number, entry, m, new_id,
-               has_key AND (follows_another OR (memory_api.key_holder(corpus_id, m)).id IS NOT NULL)
-        -- A row that an earlier import went past must not come back as the newest version.
-        FROM keyed WHERE NOT is_stored AND NOT (has_key AND is_passed AND (m).id IS NULL)
     ), new AS (
         SELECT (m).*, new_number, new_id, entry->'indexed' AS indexed FROM missing
         WHERE NOT is_contested OR (m).id IS NOT NULL
@@ -80,7 +106,7 @@ BEGIN
             scope, user_id, session_id, memory_type, semantic_key, agent_id, agent_instance_id, source,
             written_by, metadata, provenance, content, length, terms)
         OVERRIDING SYSTEM VALUE
-        SELECT new_number, new_id, address, corpus_id, coalesce(version, 1), coalesce(created_at, moment),
+        SELECT new_number, new_id, address, corpus_id, coalesce(version, 1), coalesce(created_at, updated_at, moment),
                coalesce(updated_at, created_at, moment), expires_at, deleted_at, redacted_at, status_reason,
                memory_api.imported_id(address, 'memory', superseded_by), import_key, importance, confidence,
                path, bucket, scope, user_id, session_id, coalesce(memory_type, 'semantic'), semantic_key,
@@ -103,18 +129,8 @@ BEGIN
         IF contender->'columns' ? 'id' THEN
             PERFORM memory_api.retire_older(m, memory_api.key_holder(corpus_id, m))
             FROM memory_api.memories m WHERE id = contender->>'id' AND deleted_at IS NULL;
-            CONTINUE;
-        END IF;
-        -- As with `remember`, the row becomes the next version of the memory that has its key.
-        arriving := jsonb_populate_record(NULL::memory_api.memories, contender->'columns');
-        holder := memory_api.key_holder(corpus_id, arriving);
-        arriving := jsonb_populate_record(holder, (contender->'columns') - 'written_by' - 'updated_at' - 'created_at');
-        CONTINUE WHEN memory_api.version_fields(arriving) = memory_api.version_fields(holder);
-        updated := updated + 1;
-        IF NOT is_dry_run THEN
-            PERFORM memory_api.revise(holder, arriving, jsonb_build_object(
-                'indexed', contender->'indexed', 'written_by', contender->'columns'->'written_by',
-                'quota', request->'quota'));
+        ELSIF memory_api.import_over(corpus_id, contender, options) THEN
+            updated := updated + 1;
         END IF;
     END LOOP;
 END $$;
