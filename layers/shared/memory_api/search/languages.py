@@ -1,33 +1,82 @@
-"""What we know of English and Portuguese. Every word here is lower-case and has no accents."""
+"""Guesses a text's language, and stems its words with Snowball.
+
+A script other than Latin settles the stemmer. Latin text is told apart by its stop words and its
+spelling. The guess can be wrong, so it only decides which other forms of a word are found: every
+query holds a word's English and Portuguese stems, and every text one of those two.
+"""
 
 import re
 import threading
+from collections import Counter
 from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
 
+from anyascii import anyascii
 from Stemmer import Stemmer  # type: ignore[import-not-found]
 
+from memory_api.search import stop_words
+from memory_api.search.characters import script
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+ENGLISH, PORTUGUESE = "english", "portuguese"
 
 
-# Words that are often names or nouns too, such as "will" and "may", are left out.
-ENGLISH_STOP_WORDS = _words("""
-    a about after again all also am an and any are aren as at be because been before being both
-    but by can could couldn d did didn do does doesn doing during each for from had hadn has
-    hasn have haven having he her here hers herself him himself his how i if in into is isn it
-    its itself just ll m me might more most my myself no nor not of on onto or other our ours
-    ourselves re s she should shouldn so some such t than that the their theirs them themselves
-    then there these they this those through to too until us ve very was wasn we were weren
-    what when where which while who whom whose why with would wouldn you your yours yourself
-""")
-PORTUGUESE_STOP_WORDS = _words("""
-    a ao aos aquela aquele as ate com como da das de dela dele deles do dos e ela elas ele eles
-    em entre era essa esse esta estao estava este estou eu foi foram ha isso isto ja lhe mais
-    mas me meu meus minha minhas muito na nao nas no nos nossa nosso num numa o onde os ou para
-    pela pelas pelo pelos por porque pra quais qual quando que quem sao se sem ser seu seus sobre
-    sua suas tambem te tem tenho tinha um uma umas uns voce voces
-""")
+class _Language(NamedTuple):
+    stop_words: frozenset[str]
+    # A pattern of spellings that give it away.
+    spelling: str
+    # Endings with the accents that Snowball needs back, or plurals that it does not know.
+    endings: str = ""
+
+
+_LATIN = {
+    ENGLISH: _Language(
+        stop_words.ENGLISH, r"[gpstw]h|y|ea\b|o[aw]|c[lrt]|(?:ing|ed|c|[bcdfgkmprtw]s|kes?|ves)$"
+    ),
+    PORTUGUESE: _Language(
+        stop_words.PORTUGUESE,
+        r"[ãõçáéíóúâêô]|...(?:[ao]s?|ou|ei|[ae]m|[ai]r|[aeo]is|oes|mente|dades?)$",
+        "ção coes:ção oes:ão aes:ão aos:ão ão ável aveis:ável ível iveis:ível ência encias:ência"
+        " ância ancias:ância ais:al eis:el ns:m",
+    ),
+    "spanish": _Language(
+        stop_words.SPANISH,
+        r"[ñáéíóú]|...(?:[ao]s?|[ai]r|iones|mente|dad|dades)$",
+        "ía ías ían ió ios:ió ación ución",
+    ),
+    "french": _Language(
+        stop_words.FRENCH,
+        r"[àâçéèêëîïôùûœ]|eau|oi[rsx]|(?:[aeo]ux|ez|aient|eurs?|euses?|ais)$",
+        "ée ées èrent ière ières",
+    ),
+    "german": _Language(
+        stop_words.GERMAN,
+        r"[äöüß]|sch(?![eo])|tz|zw|^pf|[aeo]h[lmnr]|uf[et]|cht|..(?:ung|[^aeiou]en)$",
+    ),
+    "italian": _Language(stop_words.ITALIAN, r"[àèéìòù]|zion|cch|...(?:[aio]|mente)$", "erò erà"),
+    "dutch": _Language(
+        stop_words.DUTCH, r"ij|aa|uu|oe[kfnr]|ui[kjz]|ouw|cht|sch(?![eo])|..(?:heid|[^aeiou]en)$"
+    ),
+}
+# Spellings that English, German and Dutch have, and the others seldom do.
+_GERMANIC = re.compile(r"[kw]|ee|oo|^s[^aeiouc]|[bcdfghnptv]$|tz|sch|[aeo]h[lmnr]|ij|aa|uu|cht")
+_BY_SCRIPT = {
+    "ARABIC": "arabic",
+    "ARMENIAN": "armenian",
+    "CYRILLIC": "russian",
+    "DEVANAGARI": "hindi",
+    "GREEK": "greek",
+    "TAMIL": "tamil",
+}
+_ENDINGS = {
+    name: {anyascii(each.split(":")[0]): each.split(":")[-1] for each in language.endings.split()}
+    for name, language in _LATIN.items()
+}
+# Identifiers and addresses are no evidence of a language.
+_PROSE_WORD = re.compile(r"(?<![\w@./])[^\W\d_]{1,24}+(?![\w@/]|\.\w)")
+_CHARACTERS_TO_GUESS_BY = 2000
+# What a stop word counts for. A spelling counts for one.
+_STOP_WORD_VOTES = 2
 
 # The stemmer knows endings only. Each group is a verb or noun, then its irregular forms.
 _FORMS = """
@@ -46,70 +95,120 @@ _FORMS = """
 """
 _IRREGULAR = {form: group.split()[0] for group in _FORMS.split(",") for form in group.split()}
 
-# These are words or abbreviations of the other language too, so they say nothing of a text's.
-_IN_BOTH = _words("a as ate com do dos era ha me no os se so um")
-# Spellings that no Portuguese word has.
-_ENGLISH_SPELLING = re.compile(
-    r"[kwy]|[gpst]h|ee|oo|ea\b|([bcdfglmnptz])\1|^s[^aeiou]|[bcdfghnptv]$|[bcdfglmprtv]s$"
-)
-_PORTUGUESE_ACCENT = re.compile("[ãõçáíóúâêô]")
-_PORTUGUESE_ENDING = re.compile(r"..(?:[ao]s?|ou|ei|[aei]m|[ai]r|[aeo]is|oes|mente|dades?)$")
-_LOWER_CASE_WORD = re.compile(r"(?<![\w@./-])[a-z]{3,}(?![\w@/-])")
-# Snowball needs some accents back, and does not join these plurals to their singulars.
-_PORTUGUESE_SPELLING = {
-    "cao": "ção", "coes": "ção", "oes": "ão", "aes": "ão", "aos": "ão", "ao": "ão",
-    "avel": "ável", "aveis": "ável", "ivel": "ível", "iveis": "ível", "encia": "ência",
-    "encias": "ência", "ancia": "ância", "ancias": "ância", "ais": "al", "eis": "el", "ns": "m",
-}  # fmt: skip
-# "pais" and "seis" are no such plurals.
-_RESPELLED = re.compile(f"(?<=.)(?!(?<=^.)[ae]is)(?:{'|'.join(_PORTUGUESE_SPELLING)})$")
+
+class Guess(NamedTuple):
+    likeliest: tuple[str, ...]
+    # Those too that are less than a stop word behind.
+    possible: tuple[str, ...]
+    stop_words: frozenset[str]
+
+
+def guess(text: str) -> Guess:
+    cast = list(map(_votes, _PROSE_WORD.findall(text, 0, _CHARACTERS_TO_GUESS_BY)))
+    votes = Counter(chain.from_iterable(cast))
+    # Another language needs a word that does not speak for English too.
+    running = {ENGLISH, *chain.from_iterable([each for each in cast if ENGLISH not in each])}
+    most = max([votes[name] for name in running])
+    return _guess(
+        tuple([name for name in _LATIN if name in running and votes[name] == most > 0]),
+        tuple([name for name in _LATIN if votes.get(name, 0) > most - _STOP_WORD_VOTES]),
+    )
+
+
+@lru_cache(maxsize=20_000)
+def stored_stems(word: str, likeliest: tuple[str, ...]) -> tuple[str, ...]:
+    if not (word.isascii() and word.isalpha()):
+        return (_stem_by_script(word),)
+    if likeliest == (ENGLISH,):
+        return (english_stem(word),)
+    stems = dict.fromkeys(_stem(word, name) for name in likeliest or (ENGLISH, PORTUGUESE))
+    # Each stem that a query shares adds to the score, so the English one is added only at need.
+    if _stem(word, PORTUGUESE) not in stems or ENGLISH in _votes(word):
+        stems[english_stem(word)] = None
+    return tuple(stems)
+
+
+def asked_stems(word: str, language: Guess) -> tuple[str, ...]:
+    """A query is often too short to tell, so a word is looked up in each language it may be in."""
+    if not (word.isascii() and word.isalpha()):
+        # Version 1 of the index holds these as English.
+        return tuple(dict.fromkeys((_stem_by_script(word), english_stem(word))))
+    always = [english_stem(word), _stem(word, PORTUGUESE)]
+    others = sorted((_stem(word, name) for name in language.possible), key=len)
+    stems = tuple(dict.fromkeys(always + others))
+    # Each stem costs a look-up, which English should not pay for.
+    return stems[:3] if ENGLISH in (language.likeliest or _LATIN) else stems
+
+
+@lru_cache(maxsize=20_000)
+def english_stem(word: str) -> str:
+    return _snowball(_IRREGULAR.get(word, word), ENGLISH)
+
+
+@lru_cache(maxsize=256)
+def _guess(likeliest: tuple[str, ...], possible: tuple[str, ...]) -> Guess:
+    ignored = stop_words.OTHER_SCRIPTS.union(*(_LATIN[name].stop_words for name in likeliest))
+    if ENGLISH in (likeliest or _LATIN):
+        ignored = ignored - stop_words.ALSO_ENGLISH | stop_words.ENGLISH
+    return Guess(likeliest, possible, ignored)
+
+
+@lru_cache(maxsize=20_000)
+def _votes(word: str) -> tuple[str, ...]:
+    """The languages that a word speaks for, once for each vote."""
+    lower = word.lower()
+    if (len(word) > 1 and word.isupper()) or script(word[0]) != "LATIN":
+        return ()
+    plain = anyascii(lower)
+    if names := tuple(name for name in _LATIN if plain in _LATIN[name].stop_words):
+        if lower in stop_words.ALSO_ENGLISH:
+            return () if len(lower) == 1 else tuple({ENGLISH, *names})
+        return (names if lower.isascii() else _without_english(names)) * _STOP_WORD_VOTES
+    names = tuple(name for name in _LATIN if re.search(_LATIN[name].spelling, lower))
+    if not lower.isascii():
+        return _without_english(names)
+    if ENGLISH in names:
+        return (ENGLISH,)
+    if is_germanic := _GERMANIC.search(lower):
+        names = tuple({"german", "dutch"}.intersection(names))
+    if word.istitle():
+        # It may be a name, or a German noun.
+        return names if is_germanic else ()
+    return (ENGLISH, "german", "dutch") if is_germanic and not names else names
+
+
+def _without_english(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in names if name != ENGLISH)
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str, language: str) -> str:
+    """Marked if not English, so that the stem of "carro" is never taken for an English word."""
+    if language == ENGLISH:
+        return english_stem(word)
+    endings = _ENDINGS[language]
+    # "Pais" and "seis" are no plurals.
+    for at in range(max(len(word) - 6, 2 if word.endswith("is") else 1), len(word)):
+        if word[at:] in endings:
+            word = word[:at] + endings[word[at:]]
+            break
+    return f"~{_snowball(word, language)}"
+
+
+def _stem_by_script(word: str) -> str:
+    language = _BY_SCRIPT.get(script(word[0]))
+    return _snowball(word, language) if language else english_stem(word)
 
 
 class _Stemmers(threading.local):
     """A stemmer holds state, and the local gateway runs handlers on threads."""
 
     def __init__(self) -> None:
-        self.english = Stemmer("english", 0)
-        self.portuguese = Stemmer("portuguese", 0)
+        self.of = {name: Stemmer(name, 0) for name in (*_LATIN, *_BY_SCRIPT.values())}
 
 
 _stemmers = _Stemmers()
 
 
-def portuguese_lead(plain: str, accented: str) -> int:
-    """Above zero for Portuguese, below for English. Names and addresses are no evidence."""
-    words = [word for word in plain.casefold().split() if word not in _IN_BOTH]
-    lead = sum(map(PORTUGUESE_STOP_WORDS.__contains__, words))
-    lead -= sum(map(ENGLISH_STOP_WORDS.__contains__, words))
-    if abs(lead) < 3:
-        lead += bool(_PORTUGUESE_ACCENT.search(accented))
-        lead += sum(map(_spelling_lead, _LOWER_CASE_WORD.findall(plain)))
-    return lead
-
-
-def stems(word: str, lead: int) -> tuple[str, ...]:
-    """One stem, unless neither the word nor its text gives its language away."""
-    if lead < 0 or _spelling_lead(word) < 0:
-        return (english_stem(word),)
-    if lead > 0 or _spelling_lead(word) > 0:
-        return (portuguese_stem(word),)
-    return english_stem(word), portuguese_stem(word)
-
-
-@lru_cache(maxsize=20_000)
-def _spelling_lead(word: str) -> int:
-    if not (word.isalpha() and word.isascii()) or _ENGLISH_SPELLING.search(word):
-        return -1
-    return bool(_PORTUGUESE_ENDING.search(word))
-
-
-@lru_cache(maxsize=20_000)
-def english_stem(word: str) -> str:
-    return str(_stemmers.english.stemWord(_IRREGULAR.get(word, word)))
-
-
-@lru_cache(maxsize=20_000)
-def portuguese_stem(word: str) -> str:
-    """Marked, so that the stem of "carro" is never taken for an English word."""
-    spelled = _RESPELLED.sub(lambda ending: _PORTUGUESE_SPELLING[ending[0]], word)
-    return f"~{_stemmers.portuguese.stemWord(spelled)}"
+def _snowball(word: str, language: str) -> str:
+    return str(_stemmers.of[language].stemWord(word)) or word

@@ -1,96 +1,99 @@
-"""Turns text into the terms that the index holds. The database's locale plays no part.
-
-A stored text is stemmed in the language that it seems to be in. A query is too short to tell, so
-each of its words is looked up under both languages' stems.
-"""
+"""Turns text into the terms that the index holds. The database's locale plays no part."""
 
 import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
-from unicodedata import normalize
 
-from memory_api.search import languages
+from memory_api.search import characters, languages, stop_words
 
+# Raise it when `counted` gives other terms: the background indexer then reindexes stored texts.
+VERSION = 2
 LONGEST_WORD = 64
 
-_HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-# Scripts with no spaces between words, or, in Korean, between a word and its particles.
-_UNSPACED = (
-    f"{_HAN}\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7a3"
-    "\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"
-)
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-# Each of these means something by itself: Chinese characters, and emoji.
-_PICTURE = re.compile(f"[{_HAN}\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff]")
-# Accents, Hebrew and Arabic vowel points, and characters that do not show.
-_IGNORED = re.compile(
-    "[\u00ad\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u200c\u200d\u2060\ufe00-\ufe0f]"
-)
-# Indic vowel signs are parts of words, though not letters.
-_WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0963\u0981-\u0df3])++(?:(?<=[^\W\d])(?:\+\+|#)(?!\w))?")
-_COMPOUND = re.compile(r"(?<![^\W_])[^\W_]++(?:[-_./:@]++[^\W_]++)++")
-_CAMEL_CASE = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]*?[a-z][A-Z])[A-Za-z0-9]++")
-_CAMEL_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+# Past ASCII, a folded text has only letters, marks and numbers.
+_LETTER = r"[^\x00-/:-@\[-`{-\x7f]"
+_WORD = re.compile(rf"{_LETTER}++(?:(?<!\d)(?:\+\+|#)(?!\w))?")
+_COMPOUND = re.compile(rf"(?<!{_LETTER}){_LETTER}++(?:[-_./:@]++{_LETTER}++)++")
 _ACRONYM = re.compile(r"\b[A-Z]{2,3}\b")
+# A quick test for a capital inside a word, or a digit with more of its word or number beside it.
+_MAY_HAVE_PARTS = re.compile(r"[0-9A-Z](?:(?<=[A-Za-z].)|(?<=[0-9])(?:[A-Za-z]|[,.'_-]\w))")
+# A word that is neither a number nor in plain letter case.
+_MIXED = re.compile(r"(?<![A-Za-z0-9])(?![A-Z]?[a-z]++(?![A-Z0-9])|[0-9]++\b)[A-Za-z0-9]++")
+# The "s" of "PRs" belongs to no part.
+_PART = re.compile(r"([A-Z]{2,}(?=s(?![a-z]))|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+)(?:(?<=[A-Z])s)?")
+# 12,500 and 12.500, and the Indian 1,25,000.
+_THOUSANDS = re.compile(
+    r"[1-9](?<![0-9.,'].)[0-9]{0,2}+(?:,[0-9]{2}(?=,)){0,4}(?:[,.'_][0-9]{3}(?![0-9]))++"
+)
+# The narrow spaces and the apostrophe that some countries put between thousands.
+_THIN_SPACE = re.compile(r"[\xa0\u2009\u202f\u2019](?<=\d.)(?=\d{3})")
+_HEX = re.compile(r"[0-9a-f]{7,}")
+# A hash, or the start of a UUID.
+_HEX_ID = re.compile(
+    r"(?<![0-9a-z])(?:0x)?((?=[0-9]*+[a-f])(?=[a-f]*+[0-9])[0-9a-f]{7,}+(?![a-z])|[0-9a-f]{8}(?=-[0-9a-f]{4}-))"
+)
+_SHORTEST_PREFIX, _LONGEST_PREFIX = 7, 12
+# Whole ids that were made close in time share their start, so only a shorter one is a prefix.
+_SHORTEST_WHOLE_ID = 24
 
 
 def counted(text: str) -> tuple[Counter[str], int]:
     """How often the text has each term, and its length in terms."""
     plain, pieces = _prepared(text)
-    words, lead = _words(plain, text)
-    words += [
-        part.lower() for name in _CAMEL_CASE.findall(plain) for part in _CAMEL_PART.findall(name)
-    ]
-    counts = Counter(stem for word in words for stem in languages.stems(_bounded(word), lead))
-    counts.update(pieces)
+    language = languages.guess(text)
+    words = _words(plain, language)
+    stems = languages.stored_stems
+    counts = Counter([stem for word in words for stem in stems(word, language.likeliest)])
+    if _MAY_HAVE_PARTS.search(plain):
+        parts = _parts(plain)
+        words += parts
+        counts.update(map(languages.english_stem, parts))
+        for whole in _HEX_ID.findall(plain.lower()):
+            ends = range(_SHORTEST_PREFIX, min(len(whole), _LONGEST_PREFIX) + 1)
+            counts.update(f"{whole[:end]}*" for end in ends)
+    if pieces:
+        counts.update(pieces)
     return counts, len(words) + len(pieces)
 
 
 def query_words(text: str) -> dict[str, tuple[str, ...]]:
     """Each distinct word of a query, with the terms that it may be indexed under."""
     plain, pieces = _prepared(text)
-    found: dict[str, tuple[str, ...]] = {
-        word: (languages.english_stem(word), languages.portuguese_stem(word))
-        for word in map(_bounded, _words(plain, text)[0])
+    plain = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), plain)
+    language = languages.guess(text)
+    found = {
+        word: languages.asked_stems(word, language) + _as_prefix(word)
+        for word in dict.fromkeys(_words(plain, language))
     }
-    return found | {piece: (piece,) for piece in pieces}
+    for part in _parts(plain):
+        if part not in language.stop_words:
+            found.setdefault(part, (languages.english_stem(part),))
+    meaningful = [piece for piece in pieces if piece not in stop_words.PIECES]
+    return found | {piece: (piece,) for piece in (meaningful if meaningful or found else pieces)}
 
 
 def only_stop_words(text: str) -> bool:
-    return query_words(text).keys() <= (
-        languages.ENGLISH_STOP_WORDS | languages.PORTUGUESE_STOP_WORDS
-    )
+    ignored = languages.guess(text).stop_words | stop_words.ENGLISH | stop_words.PIECES
+    return query_words(text).keys() <= ignored
 
 
 def _prepared(text: str) -> tuple[str, list[str]]:
-    """The text without accents, and the terms of its unspaced scripts, which are taken out."""
     if text.isascii():
         return text, []
-    # In slices, because normalizing a run of combining marks takes time by its square.
-    slices = (text[start : start + 1000] for start in range(0, len(text), 1000))
-    text = "".join(normalize("NFC", _IGNORED.sub("", normalize("NFKD", each))) for each in slices)
-    pieces = _PICTURE.findall(text)
-    for run in _UNSPACED_RUN.findall(text):
-        if len(run) > 1:
-            pieces += map("".join, pairwise(run))
-        elif not _PICTURE.match(run):
-            pieces.append(run)
-    return _UNSPACED_RUN.sub(" ", text), pieces
+    return characters.folded(_THIN_SPACE.sub("'", text))
 
 
-def _words(text: str, accented: str) -> tuple[list[str], int]:
-    """The words that carry meaning, and how much more they seem Portuguese than English."""
+def _words(text: str, language: languages.Guess) -> list[str]:
+    """The words that carry meaning."""
     folded = text.casefold()
     words = _WORD.findall(folded)
-    lead = languages.portuguese_lead(text, accented)
-    stop_words = languages.PORTUGUESE_STOP_WORDS if lead > 0 else languages.ENGLISH_STOP_WORDS
     # "IT" and "US" are not "it" and "us", unless the whole text is in capitals.
-    if not text.isupper() and (acronyms := _ACRONYM.findall(text)):
-        stop_words -= {acronym.lower() for acronym in acronyms}
-    meaningful = [word for word in words if word not in stop_words] or words
-    return [*meaningful, *_joined(folded)], lead
+    acronyms = () if text.isupper() else set(map(str.lower, _ACRONYM.findall(text)))
+    ignored = language.stop_words
+    meaningful = [word for word in words if word not in ignored or word in acronyms] or words
+    return _bounded([*meaningful, *_joined(folded)])
 
 
 def _joined(folded: str) -> Iterator[str]:
@@ -103,7 +106,28 @@ def _joined(folded: str) -> Iterator[str]:
             yield ("." if numeric else "").join(group)
 
 
-def _bounded(word: str) -> str:
-    if len(word) <= LONGEST_WORD:
-        return word
-    return hashlib.sha256(word.encode()).hexdigest()[:32]
+def _parts(text: str) -> list[str]:
+    """The words inside "JSONParser", "PRs" and "32GB", and 12,500 as one number."""
+    found = ["".join(filter(str.isdigit, number)) for number in _THOUSANDS.findall(text)]
+    for name in _MIXED.findall(text):
+        parts = _PART.findall(name)
+        # The pieces of a hash, a random id, "v2" or "k8s" would match by chance.
+        is_code = _HEX.fullmatch(name.lower()) or sum(map(str.isdigit, parts)) > 2
+        if parts != [name] and not is_code and any(len(p) > 1 and p.isalpha() for p in parts):
+            found += [part.lower() for part in parts if len(part) > 1 or part.isdigit()]
+    return _bounded(found)
+
+
+def _as_prefix(word: str) -> tuple[str, ...]:
+    """What finds a longer id that starts with this, and the usual short form of a long one."""
+    if not _HEX.fullmatch(word) or (word.isdigit() and len(word) > _LONGEST_PREFIX):
+        return ()
+    short = () if word.isdigit() or len(word) == _SHORTEST_PREFIX else (word[:_SHORTEST_PREFIX],)
+    return short if len(word) >= _SHORTEST_WHOLE_ID else (f"{word[:_LONGEST_PREFIX]}*", *short)
+
+
+def _bounded(words: list[str]) -> list[str]:
+    return [
+        word if len(word) <= LONGEST_WORD else hashlib.sha256(word.encode()).hexdigest()[:32]
+        for word in words
+    ]
