@@ -9,6 +9,7 @@ export SAM_CLI_TELEMETRY := 0
 
 install: .venv/installed
 	@$(BIN)/python scripts/install_servers.py
+	@$(BIN)/python scripts/fetch_model.py
 
 .venv/installed: pyproject.toml requirements/dev.txt
 	$(PYTHON) scripts/create_venv.py

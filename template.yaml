@@ -37,6 +37,10 @@ Parameters:
     Description: The gateway's throttle, for each route
     Default: 100
     MinValue: 1
+  EmbeddingModel:
+    Type: String
+    Description: none, amazon.titan-embed-text-v2:0, or the ONNX model that sam build had in EMBEDDING_MODEL
+    Default: Xenova/all-MiniLM-L6-v2
 
   SuiNetwork:
     Type: String
@@ -190,9 +194,11 @@ Globals:
         ALLOWED_ORIGINS: !Ref AllowedOrigins
         PUBLIC_URL: !Ref PublicUrl
         TEMPORARY_AGENTS_ENABLED: !Ref TemporaryAgents
+        EMBEDDING_MODEL: !Ref EmbeddingModel
         # Empty means the default. Set these, or any other of docs/settings.md, here.
         READ_API_RATE_LIMIT_PER_MINUTE: ""
         MEMORY_OS_ENV: ""
+        EMBEDDING_LEAST_SIMILARITY: ""
         SUI_GRAPHQL_URL: ""
         MEMWAL_PACKAGE_ID: ""
         MEMWAL_REGISTRY_ID: ""
@@ -271,6 +277,7 @@ Resources:
         SuiSecretArn: !Ref SuiProviderSecretArn
         TokenSecretArn: !Ref OwnerTokenSecretArn
         CredentialArn: !Ref ServiceCredentialArn
+        EmbeddingModel: !Ref EmbeddingModel
 
   Monitoring:
     Type: AWS::Serverless::Application
@@ -310,7 +317,7 @@ Resources:
           "route":"$context.routeKey","status":"$context.status","ms":"$context.responseLatency",
           "bytes":"$context.responseLength","error":"$context.integrationErrorMessage"}
 
-  # make/sam.mk builds both layers.
+  # make/sam.mk builds the layers.
   SharedLayer:
     Type: AWS::Serverless::LayerVersion
     Metadata: {BuildMethod: makefile, BuildArchitecture: arm64, ContextPath: ., WorkingDirectory: .}
@@ -325,6 +332,15 @@ Resources:
     Metadata: {BuildMethod: makefile, BuildArchitecture: arm64, ContextPath: ., WorkingDirectory: .}
     Properties:
       LayerName: !Sub ${AWS::StackName}-mcp
+      ContentUri: requirements
+      CompatibleRuntimes: [python3.13]
+      CompatibleArchitectures: [arm64]
+      RetentionPolicy: Delete
+  ModelLayer:
+    Type: AWS::Serverless::LayerVersion
+    Metadata: {BuildMethod: makefile, BuildArchitecture: arm64, ContextPath: ., WorkingDirectory: .}
+    Properties:
+      LayerName: !Sub ${AWS::StackName}-model
       ContentUri: requirements
       CompatibleRuntimes: [python3.13]
       CompatibleArchitectures: [arm64]
@@ -403,6 +419,27 @@ Resources:
       Events:
         EveryFiveMinutes: {Type: Schedule, Properties: {Schedule: rate(5 minutes)}}
 
+  IndexerFunction:
+    Type: AWS::Serverless::Function
+    DependsOn: Migration
+    Properties:
+      CodeUri: functions/indexer
+      Role: !GetAtt Identity.Outputs.IndexerRoleArn
+      Layers: [!Ref ModelLayer]
+      # The least that gives a whole core.
+      MemorySize: 1769
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Environment:
+        Variables:
+          DATABASE_URL: !If [MakesDatabase, !GetAtt Database.Outputs.Url, !Ref ExistingDatabaseUrl]
+          DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.MaintenanceSecretArn
+          REDIS_SECRET_ARN: ""
+          OWNER_TOKEN_SECRET_ARN: ""
+          SUI_GRAPHQL_SECRET_ARN: ""
+      Timeout: 120
+      Events:
+        EveryMinute: {Type: Schedule, Properties: {Schedule: rate(1 minute)}}
+
   AccessFunction:
     Type: AWS::Serverless::Function
     DependsOn: Migration
@@ -431,6 +468,7 @@ Resources:
     Properties:
       CodeUri: functions/data_plane
       Role: !GetAtt Identity.Outputs.WriterRoleArn
+      Layers: [!Ref ModelLayer]
       Environment:
         Variables:
           DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.WriterSecretArn
@@ -448,7 +486,7 @@ Resources:
     Properties:
       CodeUri: functions/mcp_server
       Role: !GetAtt Identity.Outputs.WriterRoleArn
-      Layers: [!Ref McpLayer]
+      Layers: [!Ref McpLayer, !Ref ModelLayer]
       Environment:
         Variables:
           DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.WriterSecretArn

@@ -8,7 +8,7 @@ from benchmarks import chart
 
 NAMES = (
     "reads", "cold", "scaling", "writes", "backlog", "gateway", "operations", "sync", "agents",
-    "moving", "recall_quality", "mcp_calls",
+    "meaning", "moving", "everyday", "recall_quality", "mcp_calls",
 )  # fmt: skip
 HEADLINE_READS = 5
 

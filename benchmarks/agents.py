@@ -1,4 +1,4 @@
-"""Remember, get and recall, each timed in turns with the plainest way of doing the same.
+"""Remember, get and recall by words, in turns with the plainest way of doing the same.
 
 Ours is the whole handler: key, budget, validation, database, reply and log line. The others are
 only statements, on an open connection, unprepared as ours must be behind RDS Proxy.
@@ -189,7 +189,10 @@ def compare(db, cache, agent, source, chance):
 def main(memories=100_000):
     chance, data = random.Random(1), conversations()
     for source in (MadeUpText(chance), *([Conversations(chance, data)] if data else [])):
-        with stack() as local, redis.Redis.from_url(local.env["REDIS_URL"]) as cache:
+        with (
+            stack(EMBEDDING_MODEL="none") as local,
+            redis.Redis.from_url(local.env["REDIS_URL"]) as cache,
+        ):
             agent = Agent()
             load(local.db, agent.owner, [source.memory() for _ in range(memories)])
             local.settle()

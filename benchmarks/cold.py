@@ -36,7 +36,7 @@ for line in sys.stdin:
 def build(folder):
     """Our layers; the baseline as `sam build` leaves it; and the boto3 that Lambda supplies."""
     architecture = "x86_64" if platform.machine() == "x86_64" else "arm64"
-    for layer in ("shared", "mcp"):
+    for layer in ("shared", "mcp", "model"):
         settings = [
             f"LAYER={layer}",
             f"LAYER_ARCHITECTURE={architecture}",
@@ -138,11 +138,17 @@ def main():
             "/v1/recall": ours(
                 "data_plane",
                 lambda: http_event("GET", "/v1/recall?query=tea", [("x-api-key", key)]),
+                ("shared", "model"),
+            ),
+            "/v1/recall, by words": ours(
+                "data_plane",
+                lambda: http_event("GET", "/v1/recall?query=tea&match=words", [("x-api-key", key)]),
+                ("shared", "model"),
             ),
             "/mcp, recall": ours(
                 "mcp_server",
                 lambda: mcp_calls.tool_event(key, "recall", query="tea"),
-                ("shared", "mcp"),
+                ("shared", "mcp", "model"),
             ),
         }
         times = harness.medians(

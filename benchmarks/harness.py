@@ -116,9 +116,9 @@ def cores_awake() -> Iterator[None]:
 
 
 @contextmanager
-def stack() -> Iterator[Stack]:
+def stack(**settings: str) -> Iterator[Stack]:
     """What `memory-api dev --empty` starts, in this process, logging to a file."""
-    adopt_settings(RAISED_BUDGETS)
+    adopt_settings(RAISED_BUDGETS | settings)
     with (
         tempfile.TemporaryDirectory() as name,
         local_stack(

@@ -4,6 +4,7 @@ Recall@10 is the share of a question's evidence among its top ten results, avera
 Each conversation is one owner, and each turn one memory.
 """
 
+from functools import partial
 from statistics import fmean
 
 from benchmarks.agents import ALL_WORDS, ANY_WORD, PLAIN_TABLE
@@ -22,17 +23,20 @@ def shares(conversation, turn_of, top_ten):
         yield len(evidence & found) / len(evidence)
 
 
-def through_recall(conversation, agent):
+def through_recall(conversation, agent, with_sessions=False):
+    """Returns the shares by words and meaning, and by words alone."""
     turn_of = {}
     for turn in conversation["turns"]:
-        memory = agent.call("POST", "/v1/remember", {"content": turn["text"], "path": "chat"})
-        turn_of[memory["id"]] = turn["id"]
+        # A turn's id is its sitting and its place there, such as D3:12.
+        session = {"session_id": turn["id"].partition(":")[0]} if with_sessions else {}
+        body = {"content": turn["text"], "path": "chat"} | session
+        turn_of[agent.call("POST", "/v1/remember", body)["id"]] = turn["id"]
 
-    def top_ten(question):
-        results = agent.call("GET", "/v1/recall", query=question, limit=10)["results"]
+    def top_ten(match, question):
+        results = agent.call("GET", "/v1/recall", query=question, limit=10, match=match)["results"]
         return [memory["id"] for memory in results]
 
-    return list(shares(conversation, turn_of, top_ten))
+    return [list(shares(conversation, turn_of, partial(top_ten, m))) for m in ("both", "words")]
 
 
 def through_postgres(conversation, connection, search):
@@ -58,8 +62,11 @@ def main():
     with stack() as local:
         connection = local.db
         connection.execute(PLAIN_TABLE)
+        both, words = zip(*(through_recall(each, Agent()) for each in data), strict=True)
         systems = {
-            "/v1/recall": [through_recall(each, Agent()) for each in data],
+            "With `session_id`": [through_recall(each, Agent(), True)[0] for each in data],
+            "Without it": both,
+            "`match=words`": words,
             "Any word, by ts_rank": [through_postgres(each, connection, ANY_WORD) for each in data],
             "All words, by ts_rank": [
                 through_postgres(each, connection, ALL_WORDS) for each in data

@@ -10,7 +10,7 @@ LAYER ?= shared
 LAYER_ARCHITECTURE ?= arm64
 LAYER_DIR ?= .aws-sam/layers/$(LAYER)
 
-.PHONY: sam validate build layer runtime sam-local sam-invoke lock-deploy build-SharedLayer build-McpLayer
+.PHONY: sam validate build layer runtime sam-local sam-invoke lock-deploy build-SharedLayer build-McpLayer build-ModelLayer
 
 sam: .tools/sam/installed
 
@@ -31,8 +31,9 @@ sam-invoke: build install
 # Python with Lambda's runtime client and nothing else, to run what was built.
 runtime: .tools/python/installed
 
-layer: $(LAMBDA_PYTHON)
+layer: $(LAMBDA_PYTHON) $(if $(filter model,$(LAYER)),.venv/installed)
 	$(LAMBDA_PYTHON) scripts/build_layer.py $(LAYER) $(LAYER_ARCHITECTURE) "$(LAYER_DIR)"
+	$(if $(filter model,$(LAYER)),$(BIN)/python scripts/fetch_model.py "$(LAYER_DIR)")
 
 # `sam build` calls these.
 build-SharedLayer:
@@ -40,6 +41,9 @@ build-SharedLayer:
 
 build-McpLayer:
 	$(MAKE) layer LAYER=mcp LAYER_DIR="$(ARTIFACTS_DIR)"
+
+build-ModelLayer:
+	$(MAKE) layer LAYER=model LAYER_DIR="$(ARTIFACTS_DIR)"
 
 $(UV):
 	$(PYTHON) scripts/create_venv.py
@@ -66,5 +70,6 @@ lock-deploy: | $(UV)
 	$(COMPILE) $(FOR_LAMBDA) requirements/layer.in -o requirements/layer.txt
 	$(COMPILE) $(FOR_LAMBDA) requirements/mcp.in -o requirements/mcp.txt \
 		$$(sed 's/==.*//; s/^/--no-emit-package=/' requirements/layer.txt)
+	$(COMPILE) $(FOR_LAMBDA) --no-deps requirements/model.in -o requirements/model.txt
 	$(COMPILE) --universal requirements/sam.in -o requirements/sam.txt
 	$(COMPILE) --universal requirements/runtime.in -o requirements/runtime.txt

@@ -10,10 +10,15 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-REQUIREMENTS = {"shared": "layer.txt", "mcp": "mcp.txt"}
+REQUIREMENTS = {"shared": "layer.txt", "mcp": "mcp.txt", "model": "model.txt"}
 # Lambda has glibc 2.34. Asking for manylinux2014 would find no current psycopg.
 PLATFORMS = {"arm64": "aarch64-manylinux_2_34", "x86_64": "x86_64-manylinux_2_34"}
-AWS_SERVICES = {"secretsmanager"}
+AWS_SERVICES = {"secretsmanager", "bedrock-runtime"}
+# Never loaded, and a function's layers must fit 250 MB together.
+UNUSED_BY_THE_MODEL = (
+    "numpy/**/tests/", "numpy/f2py/", "numpy/_core/include/", "onnxruntime/capi/libonnxruntime.so*",
+    "onnxruntime/quantization/", "onnxruntime/tools/", "onnxruntime/transformers/",
+)  # fmt: skip
 
 
 def install_wheels(layer: str, architecture: str, packages: Path) -> None:
@@ -75,6 +80,9 @@ def main() -> None:
             packages / "memory_api",
             ignore=shutil.ignore_patterns("__pycache__"),
         )
+    for pattern in UNUSED_BY_THE_MODEL:
+        for path in list(packages.glob(pattern)):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
     compile_bytecode(packages)
 
 

@@ -1,6 +1,7 @@
 """Runs `sam local` against the servers that `memory-api dev` started."""
 
 import asyncio
+import os
 import signal
 import subprocess
 import sys
@@ -66,6 +67,8 @@ async def run_sam(state_dir: Path, arguments: tuple[str, ...], port: int) -> int
     async with reachable(running_stack(state_dir)["env"], address_for_containers()) as env:
         # Every setting is given, or SAM would fill it from the shell or with a resource's name.
         variables = dict.fromkeys(SETTING_NAMES, "") | env | {"PUBLIC_URL": f"http://{HOST}:{port}"}
+        # The stack's is a folder of this machine, and the containers have the layer's.
+        variables["EMBEDDING_MODEL"] = os.environ.get("EMBEDDING_MODEL", "")
         file = state_dir / "sam-env.json"
         write_private(file, {"Parameters": variables})
         options = ["--env-vars", str(file), "--add-host", f"{HOST_IN_CONTAINER}:host-gateway"]

@@ -11,8 +11,10 @@ Parameters:
   SuiSecretArn: {Type: String, Default: ""}
   TokenSecretArn: {Type: String, Default: ""}
   CredentialArn: {Type: String, Default: ""}
+  EmbeddingModel: {Type: String, Default: none}
 
 Conditions:
+  UsesBedrock: !Equals [!Ref EmbeddingModel, "amazon.titan-embed-text-v2:0"]
   HasCacheSecret: !Not [!Equals [!Ref CacheSecretArn, ""]]
   HasSuiSecret: !Not [!Equals [!Ref SuiSecretArn, ""]]
   MakesTokenSecret: !Equals [!Ref TokenSecretArn, ""]
@@ -147,6 +149,12 @@ Resources:
                 Resource:
                   - !Ref WriterSecret
                   - !If [HasCacheSecret, !Ref CacheSecretArn, !Ref AWS::NoValue]
+              - !If
+                - UsesBedrock
+                - Effect: Allow
+                  Action: bedrock:InvokeModel
+                  Resource: !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}::foundation-model/${EmbeddingModel}
+                - !Ref AWS::NoValue
 
   MaintenanceRole:
     Type: AWS::IAM::Role
@@ -165,6 +173,28 @@ Resources:
                 Resource:
                   - !Ref MaintenanceSecret
                   - !If [HasSuiSecret, !Ref SuiSecretArn, !Ref AWS::NoValue]
+
+  IndexerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: secrets
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref MaintenanceSecret]
+              - !If
+                - UsesBedrock
+                - Effect: Allow
+                  Action: bedrock:InvokeModel
+                  Resource: !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}::foundation-model/${EmbeddingModel}
+                - !Ref AWS::NoValue
 
   AdminRole:
     Type: AWS::IAM::Role
@@ -204,6 +234,7 @@ Outputs:
   AccessRoleArn: {Value: !GetAtt AccessRole.Arn}
   WriterRoleArn: {Value: !GetAtt WriterRole.Arn}
   MaintenanceRoleArn: {Value: !GetAtt MaintenanceRole.Arn}
+  IndexerRoleArn: {Value: !GetAtt IndexerRole.Arn}
   AdminRoleArn: {Value: !GetAtt AdminRole.Arn}
   ReaderSecretArn: {Value: !Ref ReaderSecret}
   WriterSecretArn: {Value: !Ref WriterSecret}

@@ -145,6 +145,42 @@ Resources:
       AlarmActions: [!Ref Topic]
       OKActions: [!Ref Topic]
 
+  IndexerBehind:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Stack}-IndexerBehind
+      AlarmDescription: A text has waited an hour to be embedded, or the indexer is not running. See docs/deploy.md.
+      Namespace: MemoryApi
+      MetricName: OldestWaitingTextAge
+      Dimensions: [{Name: Stack, Value: !Ref Stack}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 3600
+      Period: 300
+      DatapointsToAlarm: 3
+      EvaluationPeriods: 3
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  EmbeddingFailures:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Stack}-EmbeddingFailures
+      AlarmDescription: The model fails, so recall is by words alone. See docs/deploy.md.
+      Namespace: MemoryApi
+      MetricName: EmbeddingFailures
+      Dimensions: [{Name: Stack, Value: !Ref Stack}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 300
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 2
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Properties:
@@ -159,7 +195,9 @@ Resources:
             "${ChainFailures.Arn}",
             "${FeedBroken.Arn}",
             "${SweepStalled.Arn}",
-            "${SweepFailures.Arn}"]}},
+            "${SweepFailures.Arn}",
+            "${IndexerBehind.Arn}",
+            "${EmbeddingFailures.Arn}"]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
            "title": "Requests", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
             ["AWS/ApiGateway", "Count", "ApiId", "${ApiId}"],
@@ -192,6 +230,10 @@ Resources:
             ["MemoryApi", "BacklogPublished", "Stack", "${Stack}"],
             ["MemoryApi", "TombstonesPurged", "Stack", "${Stack}"],
             ["MemoryApi", "LapsesPublished", "Stack", "${Stack}"]]}},
+          {"type": "metric", "width": 24, "height": 6, "properties": {
+           "title": "Texts waiting to be embedded", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+            ["MemoryApi", "TextsWaiting", "Stack", "${Stack}"],
+            ["MemoryApi", "OldestWaitingTextAge", "Stack", "${Stack}", {"yAxis": "right"}]]}},
           {"type": "log", "width": 24, "height": 6, "properties": {
            "title": "Why requests failed", "region": "${AWS::Region}", "view": "table",
            "query": "SOURCE '${LogGroup}' | filter status >= 400 | stats count(*) as requests by status, route, reason | sort requests desc"}}

@@ -13,8 +13,9 @@ import redis
 
 from memory_api import process, telemetry
 from memory_api.chain.deployment import deployment
+from memory_api.config.settings import DEFAULT_MODEL
 from memory_api.db.connection import connect
-from memory_api_cli.local import http, servers
+from memory_api_cli.local import http, model_files, servers
 from memory_api_cli.local.chain import LOCAL_IDS, LocalChain
 from memory_api_cli.local.gateway import Gateway
 from memory_api_cli.local.ledger import Ledger
@@ -29,6 +30,7 @@ os.environ.update(
     AWS_SECRET_ACCESS_KEY="testing",
     AWS_DEFAULT_REGION="us-east-1",
     SAM_CLI_TELEMETRY="0",
+    ORT_DISABLE_TELEMETRY="1",
 )
 for name in list(os.environ):
     if name in (*SETTING_NAMES, "AWS_PROFILE") or name.startswith(("MEMWAL_", "MEMORY_API_")):
@@ -120,12 +122,25 @@ def service(database_url, redis_server, chain_server, logs, tmp_path, monkeypatc
             OWNER_TOKEN_SECRET=TOKEN_SECRET,
             OWNER_TOKEN_SERVICE_CREDENTIAL=SERVICE_CREDENTIAL,
             READ_API_RATE_LIMIT_PER_MINUTE="1000000",
+            # Tests of meaning turn it on, with the `model` fixture.
+            EMBEDDING_MODEL="none",
             **LOCAL_IDS,
         )
         chain_server.reset(LocalChain(ledger, deployment()))
         yield service
         service.close()
         process.start_afresh()
+
+
+@pytest.fixture(scope="session")
+def model_folder():
+    return model_files.folder_of(DEFAULT_MODEL)
+
+
+@pytest.fixture
+def model(service, model_folder):
+    """Makes the service use the default model, as it does outside tests."""
+    service.configure(EMBEDDING_MODEL=model_folder)
 
 
 @pytest.fixture

@@ -37,6 +37,7 @@ class Edit(Properties, total=False):
     content: str
     path: str
     merge_metadata: bool
+    supersedes: str
     expected_version: int
 
 
@@ -72,6 +73,7 @@ class Listing(Filters, total=False):
 
 class Question(Filters, total=False):
     status: Literal["active", "deleted", "all"]
+    match: Literal["both", "words"]
     threshold: float
     hypothetical_answer: str
     query_mode: Literal["topic", "activity_log"]

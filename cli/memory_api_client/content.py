@@ -16,6 +16,7 @@ from memory_api.memories.replies import (
     ProjectContext,
     Recalled,
     Receipt,
+    Remembered,
 )
 from memory_api_client.agent_routes import AgentRoutes, known, segment
 from memory_api_client.arguments import Edit, Listing, NewMemory, Question, Selection
@@ -33,18 +34,22 @@ class Content:
         *,
         idempotency_key: str | None = None,
         **fields: Unpack[NewMemory],
-    ) -> Receipt:
+    ) -> Remembered:
         """Stored once however often it is retried. Your own key extends that across calls."""
         values = known(fields, NewMemory, content=content, path=path)
-        return self._routes.write(Receipt, "POST", "/remember", values, idempotency_key)
+        return self._routes.write(Remembered, "POST", "/remember", values, idempotency_key)
 
-    def recall(self, query: str, *, limit: int = 10, **filters: Unpack[Question]) -> Recalled:
+    def recall(
+        self, query: str, *, limit: int = 10, explain: bool = False, **filters: Unpack[Question]
+    ) -> Recalled:
         """The memories that best answer a question, best first."""
-        values = known(filters, Question, query=query, limit=limit)
+        values = known(filters, Question, query=query, limit=limit, explain=explain)
         return self._routes.call(Recalled, "GET", "/recall", values)
 
-    def search(self, query: str, *, limit: int = 10, **filters: Unpack[Question]) -> Recalled:
-        values = known(filters, Question, query=query, limit=limit)
+    def search(
+        self, query: str, *, limit: int = 10, explain: bool = False, **filters: Unpack[Question]
+    ) -> Recalled:
+        values = known(filters, Question, query=query, limit=limit, explain=explain)
         return self._routes.call(Recalled, "GET", "/memories/search", values)
 
     def context(

@@ -1,7 +1,7 @@
 """Knowledge bases: documents to search and cite."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from memory_api.knowledge.replies import (
     Deleted,
@@ -75,9 +75,15 @@ class Knowledge:
         values = {"expected_version": expected_version}
         self._routes.write(Deleted, "DELETE", _item(knowledge_item_id), values)
 
-    def search(self, query: str, knowledge_base_id: str | None = None) -> Iterator[Passage]:
+    def search(
+        self,
+        query: str,
+        knowledge_base_id: str | None = None,
+        *,
+        match: Literal["both", "words"] | None = None,
+    ) -> Iterator[Passage]:
         """Each matching item's best passage, best first. Pages are fetched as they are needed."""
-        values = {"query": query, "knowledge_base_id": knowledge_base_id}
+        values = {"query": query, "knowledge_base_id": knowledge_base_id, "match": match}
         return self._all(Passages, "POST", "/knowledge/search", values)
 
     def item(self, knowledge_item_id: str) -> KnowledgeItem:

@@ -55,6 +55,15 @@ def test_a_memory_is_remembered_changed_forgotten_and_restored(client):
     assert list(content.list(status="all")) == []
 
 
+def test_meaning_reaches_the_client(client, model):
+    old = client.content.remember("Marta lives in Lisbon", "home")
+    new = client.content.remember("Marta moved to Berlin", "home")
+    assert [each.id for each in new.similar] == [old.id]
+    client.content.update(new.id, supersedes=old.id)
+    assert [hit.id for hit in client.content.recall("Which German city?").results] == [new.id]
+    assert client.content.recall("Which German city?", match="words").results == []
+
+
 def test_remember_stores_once_though_a_reply_is_lost(client, wire):
     lose_the_first_reply(wire)
     assert client.content.remember("Once", "a").outcome == "replayed"

@@ -131,6 +131,9 @@ def assert_index_exact(service):
         )
         (TABLE expected EXCEPT ALL TABLE held) UNION ALL (TABLE held EXCEPT ALL TABLE expected)
         UNION ALL
+        SELECT corpus, document, 'vector' FROM memory_api.vectors
+        WHERE (corpus, document) NOT IN (SELECT corpus, number FROM texts)
+        UNION ALL
         SELECT id, documents, 'totals' FROM memory_api.corpora c
         WHERE (documents, total_length) <> (
                   SELECT count(*), coalesce(sum(length), 0) FROM texts WHERE corpus = c.id)

@@ -82,7 +82,7 @@ def test_the_layers_hold_arm64_binaries_bytecode_and_our_whole_package(build):
     for source in (path for path in files if path.suffix == ".py"):
         bytecode = source.with_name("__pycache__") / f"{source.stem}.cpython-313.pyc"
         assert bytecode.read_bytes()[4] == 0b01, "it must be used whatever the source's date"
-    assert sum(path.stat().st_size for path in files) < MOST_UNZIPPED_BYTES * 0.7
+    assert sum(path.stat().st_size for path in files) < MOST_UNZIPPED_BYTES * 0.9
 
     ours = ROOT / "layers/shared"
     for path in ours.rglob("*.*"):
@@ -163,6 +163,15 @@ def test_a_deploy_rehearsed_with_the_templates_settings(
         for name, folder in code.items():
             reply = function(name).invoke(sample(folder, key))
             assert succeeded(folder, reply), (reply, function(name).log.read_text())
+        for name in ("DataPlaneFunction", "McpServerFunction"):
+            assert "embedding failed" not in function(name).log.read_text()
+        body = json.dumps({"content": "Has a greyhound", "path": "p"}).encode()
+        data_plane, headers = function("DataPlaneFunction"), [("x-api-key", key)]
+        data_plane.invoke(http_event("POST", "/v1/remember", headers, body))
+        assert (
+            "greyhound"
+            in data_plane.invoke(http_event("GET", "/v1/recall?query=dog", headers))["body"]
+        )
         for path in ("/openapi.json", "/docs"):
             assert function("AccessFunction").invoke(http_event("GET", path))["statusCode"] == 200
 

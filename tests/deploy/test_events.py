@@ -44,7 +44,7 @@ def test_the_event_command_prints_an_event_that_is_accepted(service, user, tmp_p
     assert service.send(signed).status_code == 401
 
 
-@pytest.mark.parametrize("layer", ["layer", "mcp"])
+@pytest.mark.parametrize("layer", ["layer", "mcp", "model"])
 def test_the_layers_ship_the_versions_that_are_tested(layer):
     def pins(name):
         lines = (ROOT / f"requirements/{name}.txt").read_text().splitlines()

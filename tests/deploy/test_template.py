@@ -130,9 +130,11 @@ def test_every_function_is_private_and_waits_for_the_migration(plan):
         assert len(function["VpcConfig"]["SubnetIds"]) >= 2
         assert "ReservedConcurrentExecutions" not in function
         assert any("Mcp" in layer for layer in function["Layers"]) == (name == "McpServerFunction")
+        embeds = name in ("McpServerFunction", "DataPlaneFunction", "IndexerFunction")
+        assert any("Model" in layer for layer in function["Layers"]) == embeds
         if name != "AdminFunction":
             assert "Migration" in listed(plan.resources[name]["DependsOn"])
-        if name not in ("AdminFunction", "MaintenanceFunction"):
+        if name not in ("AdminFunction", "MaintenanceFunction", "IndexerFunction"):
             assert function["Timeout"] < 30
     migration = plan.resources["Migration"]["Properties"]
     assert migration["Code"] == plan.functions["AdminFunction"]["Layers"][0]
@@ -191,7 +193,7 @@ def test_production_requests_go_through_the_proxy_and_migrations_do_not(plan):
         assert proxy["RequireTLS"]
         for name in plan.functions:
             variables = plan.variables(name)
-            direct = name in ("AdminFunction", "MaintenanceFunction")
+            direct = name in ("AdminFunction", "MaintenanceFunction", "IndexerFunction")
             assert ("Proxy" not in variables["DATABASE_URL"]) == direct
             known = [login["SecretArn"] for login in proxy["Auth"]]
             assert (variables["DATABASE_SECRET_ARN"] in known) != direct
@@ -227,6 +229,10 @@ def test_a_function_may_read_the_secrets_it_is_given_and_no_others(plan):
         if name == "AdminFunction":
             made = {f"<{secret}>" for secret in plan.all("SecretsManager::Secret")}
             assert allowed.pop("secretsmanager:PutSecretValue") <= made
+        model = plan.parameters["EmbeddingModel"]
+        if model.startswith("amazon.") and "Model" in str(plan.functions[name]["Layers"]):
+            [resource] = allowed.pop("bedrock:InvokeModel")
+            assert resource.endswith(f"::foundation-model/{model}")
         for action, resources in allowed.items():
             if action.startswith("logs:"):
                 assert resources == {"<FunctionLogs.Arn>"}
@@ -241,7 +247,7 @@ def test_each_function_has_its_own_database_role(plan):
 
     for name in plan.functions.keys() - {"AdminFunction"}:
         kind = "reader" if name in READ_FUNCTIONS else "writer"
-        kind = "maintenance" if name == "MaintenanceFunction" else kind
+        kind = "maintenance" if name in ("MaintenanceFunction", "IndexerFunction") else kind
         assert re.fullmatch(f"memory_api_{kind}_[0-9a-f]{{12}}", username(name))
 
 
@@ -252,6 +258,9 @@ def test_alarms_and_the_dashboard_watch_metrics_that_exist(plan):
         *COUNTS,
         "Latency",
         "FeedBroken",
+        "EmbeddingFailures",
+        "TextsWaiting",
+        "OldestWaitingTextAge",
         "OldestUncheckedAge",
         "OldestUnresolvedAge",
     }

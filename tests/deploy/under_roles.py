@@ -17,6 +17,7 @@ ROLES = {
     "data_plane": "writer",
     "mcp_server": "writer",
     "maintenance": "maintenance",
+    "indexer": "maintenance",
     "admin": None,
 }
 # With the test server's own password, so that only the user differs.

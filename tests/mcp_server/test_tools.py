@@ -151,7 +151,7 @@ def test_a_long_memory_is_cut_in_results_and_whole_in_reads(service, person):
         "structuredContent"
     ]["results"]
     read = call_tool(service, person.key, "read_memory", memory_id=memory_id).json()["result"]
-    assert (len(hit["content"]), hit["truncated"]) == (2000, True)
+    assert (len(hit["content"]), hit["truncated"]) == (pytest.approx(2000, abs=20), True)
     assert len(read["structuredContent"]["content"]) == 8000
 
 

@@ -5,7 +5,7 @@ from tests.openapi.world import World
 
 
 @pytest.fixture
-def world(service, monkeypatch):
+def world(service, model, monkeypatch):
     """Every exchange with it is held against the description."""
     send = service.send
 

@@ -13,26 +13,31 @@ from tests.content.writer import Writer, ok
 from tests.promises.sabotage import break_sql
 from tests.promises.verdict import caught, require
 
+pytestmark = pytest.mark.usefixtures("model")
+
 USER = "quillfeather"
 # One for each place where text can be put. No word of them is anywhere else.
+# Those that are texts start with a word that makes them English, and so gives them vectors.
 TEXTS = {
-    "live": "zanzibari marmalades",
-    "edited": "xylophonic wombats",
-    "superseded": "quixotic narwhals",
-    "deleted": "jabberwock ocelots",
-    "expired": "kumquat zeppelins",
-    "imported": "yodelling axolotls",
+    "live": "the zanzibari marmalades",
+    "edited": "the xylophonic wombats",
+    "superseded": "the quixotic narwhals",
+    "deleted": "the jabberwock ocelots",
+    "expired": "the kumquat zeppelins",
+    "imported": "the yodelling axolotls",
     "metadata": "fjordland ibexes",
     "reason": "gazpacho lemurs",
     "key": "vuvuzela okapis",
     "path": "sarsaparilla",
-    "title": "bezoar quaggas",
-    "item": "wyvern pangolins 麒麟鳳凰",
+    "title": "bezoar 麒麟",
+    "item": "the wyvern pangolins",
     "old item": "tsunami dugongs",
     "draft": "obsidian tapirs",
 }
 _HASHES = """
     SELECT encode(request_hash, 'hex') FROM memory_api.idempotency_keys
+    UNION SELECT encode(vector, 'hex') FROM memory_api.vectors
+    UNION SELECT signs::text FROM memory_api.vectors
     UNION SELECT import_key::text FROM memory_api.memories WHERE import_key IS NOT NULL
 """
 # The planner needs its samples of the labels that filters use. docs/guarantees.md says so.
@@ -84,12 +89,15 @@ def store_a_user(agent):
 def check(service):
     agent = Writer.new(service, *scopes.ALL)
     store_a_user(agent)
+    service.index_waiting()
+    assert service.value("SELECT count(*) FROM memory_api.vectors") >= 5
     stored_hashes = {each for (each,) in service.db.execute(_HASHES)}
     agent.remember("Another user's memory stays", user_id="bystander")
     agent.recall(TEXTS["live"]), agent.feed()
     service.db.execute("ANALYZE")
     texts = [*TEXTS.values(), USER]
     words = {word for text in texts for word in (*text.split(), *terms.counted(text)[0])}
+    words.remove("the")
     hashes = {
         hashlib.new(name, text.encode()).hexdigest()
         for name in ("md5", "sha1", "sha256")
@@ -109,7 +117,7 @@ def check(service):
     assert "another user's memory stays" in after
 
 
-def test_an_erased_user_leaves_no_text_word_or_hash(service):
+def test_an_erased_user_leaves_no_text_word_hash_or_vector(service):
     check(service)
 
 
@@ -118,6 +126,7 @@ def test_an_erased_user_leaves_no_text_word_or_hash(service):
     [
         ("apply_change", "PERFORM memory_api.unindex_text(old.corpus, old.number, old.terms);", ""),
         ("apply_change", "PERFORM memory_api.forget_requests(old.id);", ""),
+        ("apply_change", "memory_api.unindex_text(", "memory_api.unindex_terms("),
         ("erase_items", "PERFORM memory_api.forget_requests(ids[done]::text);", ""),
         ("unindex_item", "memory_api.unindex_text(corpus, number, terms)", "1"),
         ("items_of_user", "b.owner = address", "b.owner = address AND status = 'published'"),

@@ -189,7 +189,7 @@ def by_signature(user):
 
 
 @pytest.fixture(autouse=True)
-def unmetered(service):
+def unmetered(service, model):
     service.configure(
         MEMORY_OS_RATE_LIMIT_ENABLED="false",
         TEMPORARY_AGENTS_ENABLED="true",

@@ -19,6 +19,7 @@ from memory_api.addresses import random_address
 from memory_api.admin import run_to_end
 from memory_api.db.connection import database
 from memory_api.feed import outbox
+from memory_api_cli.local import application
 from memory_api_cli.local.events import http_event, reply_body
 from memory_api_cli.local.gateway import invoke
 
@@ -79,6 +80,10 @@ class Service:
     def publish(self):
         """Empty the outbox, as another reader or maintenance would."""
         assert not outbox.publish_all(database(), time.monotonic() + 120).failures
+
+    def index_waiting(self):
+        """One round of the background indexer, and its metrics."""
+        return application.handler_of("indexer")({}, application.LambdaContext("indexer", 120))
 
     def new_user(self):
         owner, key = random_address(), SigningKey.generate()

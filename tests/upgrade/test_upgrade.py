@@ -203,6 +203,9 @@ def test_an_upgrade_under_load_keeps_the_database_the_cursors_and_the_sync_file(
             } == new.live_ids()
 
         assert note["id"] in new.agent.get("/v1/recall", query="What does Ana drink").text
+        eventually(lambda: note["id"] in new.agent.get("/v1/recall", query="a hot beverage").text)
+        eventually(lambda: new.agent.get("/v1/memories/stats").json()["indexing"]["waiting"] == 0)
+        assert new.agent.post("/v1/knowledge/search", {"query": "pottery"}).json()["items"]
         assert new.agent.post(f"/v1/memories/{note['id']}/forget").status_code == 200
         edit = new.agent.request(
             "PATCH", f"/v1/memories/{note['id']}", {"status": "active", "content": "Coffee"}

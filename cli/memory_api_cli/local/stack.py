@@ -4,22 +4,26 @@ import json
 import logging
 import os
 import secrets
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import filelock
+import psycopg
 
 from memory_api import process, telemetry
 from memory_api.addresses import random_address
 from memory_api.admin import run_to_end
 from memory_api.auth import api_keys, scopes
 from memory_api.chain.deployment import PUBLIC_NETWORKS, deployment
+from memory_api.config.settings import settings
 from memory_api.db.connection import Connection, connect, database
 from memory_api.db.migrate import migrate
+from memory_api.search import indexing, models
 from memory_api_cli import state
-from memory_api_cli.local import demo, http, servers
+from memory_api_cli.local import demo, http, model_files, servers
 from memory_api_cli.local.application import LambdaContext, handler_of
 from memory_api_cli.local.chain import LOCAL_IDS, LocalChain
 from memory_api_cli.local.gateway import Gateway
@@ -28,9 +32,14 @@ from memory_api_cli.state import SETTING_NAMES, Description, adopt_settings
 
 RELAYER_TABLES = Path(__file__).with_name("relayer.sql")
 MAINTENANCE_SECONDS = 300
+INDEXER_SECONDS = 4
 
 # Whatever could lead a handler from the caller's shell to a real service.
 _NEVER_INHERITED = ("DATABASE_", "REDIS_", "SUI_GRAPHQL_URL", "PUBLIC_URL")
+_INDEXER_HAS_WORK = """
+    SELECT EXISTS (SELECT FROM memory_api.unindexed)
+        OR EXISTS (SELECT FROM memory_api.corpora WHERE recipe IS DISTINCT FROM %s)
+"""
 _FORGET_KEY = "DELETE FROM memory_api.api_keys WHERE id = %s"
 
 
@@ -58,6 +67,7 @@ def local_stack(
         env = _environment(saved, chain_url, http.url_of(chain_socket))
         env["PUBLIC_URL"] = http.url_of(gateway_socket)
         adopt_settings(env)
+        env["EMBEDDING_MODEL"] = _fetched_model(settings().embedding_model)
 
         own_database = database_url is None
         if database_url is None:
@@ -92,7 +102,11 @@ def local_stack(
             running.enter_context(http.serving(LocalChain(ledger, ids), chain_socket))
         url = running.enter_context(http.serving(Gateway(), gateway_socket))
         if maintain:
-            running.enter_context(_maintenance_timer())
+            every_round = _timer(
+                "maintenance", MAINTENANCE_SECONDS, MAINTENANCE_SECONDS, lambda: True
+            )
+            running.enter_context(every_round)
+            running.enter_context(_timer("indexer", 0.3, INDEXER_SECONDS, _has_texts_to_index))
         description = Description(url=url, admin_database_url=database_url, env=env, demo=account)
         state.write_private(folder / state.DESCRIPTION, description)
         running.callback((folder / state.DESCRIPTION).unlink, missing_ok=True)
@@ -142,21 +156,43 @@ def _environment(saved: dict[str, str], chain_url: str | None, local_url: str) -
     return defaults | LOCAL_IDS | inherited | chain
 
 
+def _fetched_model(name: str) -> str:
+    """As a folder. A stack that cannot fetch its model still starts, and recalls by words."""
+    try:
+        return str(model_files.folder_of(name)) if models.is_onnx(name) else name
+    except model_files.ModelError as error:
+        print(f"{error}\nRecall is by words alone until the next start.", file=sys.stderr)
+        return name
+
+
 @contextmanager
-def _maintenance_timer() -> Iterator[None]:
+def _timer(
+    function: str, pause: float, seconds: float, is_due: Callable[[], bool]
+) -> Iterator[None]:
     stopping = threading.Event()
 
     def run() -> None:
-        while not stopping.wait(MAINTENANCE_SECONDS):
+        while not stopping.wait(pause):
             # The function logs its own failures, and the next round tries again.
-            with suppress(RuntimeError):
-                handler_of("maintenance")({}, LambdaContext("maintenance", MAINTENANCE_SECONDS))
+            with suppress(RuntimeError, psycopg.Error):
+                if is_due():
+                    handler_of(function)({}, LambdaContext(function, seconds))
 
-    threading.Thread(target=run, daemon=True).start()
+    (thread := threading.Thread(target=run, daemon=True)).start()
     try:
         yield
     finally:
         stopping.set()
+        # Python crashes if it ends while a thread is inside the model.
+        thread.join(INDEXER_SECONDS)
+
+
+def _has_texts_to_index() -> bool:
+    """So that the log has no line for each idle second."""
+    try:
+        return bool(database().call(_INDEXER_HAS_WORK, indexing.recipe()))
+    except models.EmbeddingFailed:
+        return False
 
 
 @contextmanager

@@ -17,8 +17,11 @@ from memory_api.config.settings import SettingsError, settings
 from memory_api.db import migrate, redis_store, roles
 from memory_api.db.connection import Database, connect
 from memory_api.errors import ApiError, ChainUnavailable, RedisDown
+from memory_api.search import background
 
 SECONDS = 10
+# As for its alarm.
+LONGEST_INDEXER_WAIT_SECONDS = 3600
 BLOBS_PER_PAGE = 50
 _REACH = "Check the address, and that routes and security groups let the functions reach it."
 _CACHE_FIXES = {
@@ -69,6 +72,7 @@ def check(database: Database) -> Step:
             "schema": partial(_schema, database),
             "relayer": partial(_attachment, database),
             "database roles": _roles,
+            "indexer": partial(_indexer, database),
         },
         {"cache": _cache},
         {"owner tokens": _owner_tokens},
@@ -143,6 +147,14 @@ def _schema(database: Database) -> str:
     if missing:
         raise Problem(f"not applied: {', '.join(missing)}", "Run `memory-api migrate`.")
     return "all migrations are applied"
+
+
+def _indexer(database: Database) -> str:
+    waiting, age = background.backlog(database)
+    detail = f"{waiting:,} texts wait to be embedded, the oldest for {age / 60:.0f} minutes"
+    if age >= LONGEST_INDEXER_WAIT_SECONDS:
+        raise Problem(detail, "If that number is not falling, see the indexer's log.")
+    return detail if waiting else "no text waits"
 
 
 def _attachment(database: Database) -> str:

@@ -11,6 +11,7 @@ from memory_api.addresses import parse_address
 from memory_api.process import once_per_process
 
 SHORTEST_TOKEN_SECRET = 32
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 Arn = Annotated[str, Meta(pattern=r"^arn:[\w-]+:secretsmanager:\S+$")]
 Header = Annotated[str, Meta(pattern=r"^[\w-]+:[ -~]+$")]
@@ -74,6 +75,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
     memory_os_rate_limit_memory_search: Budget = 300
     owner_concurrent_queries: Annotated[int, Meta(ge=1, le=1000)] = 4
     owner_storage_quota_mb: Budget = 4096
+    embedding_model: str = DEFAULT_MODEL
+    embedding_least_similarity: Annotated[float, Meta(gt=0, lt=1)] = 0.25
     temporary_agents_enabled: bool = False
     temporary_agents_per_ip_per_day: Budget = 5
 

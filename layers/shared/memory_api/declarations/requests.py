@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import PydanticUndefined
@@ -77,6 +77,12 @@ class Versioned(Write):
         None,
         ge=1,
         le=2**31,
+    )
+
+
+class Searching(Input):
+    match: Annotated[Literal["both", "words"], fields.AnyCase] = about(
+        "`both` ranks by words and meaning together. `words` ranks by words alone.", "both"
     )
 
 

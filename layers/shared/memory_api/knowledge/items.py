@@ -32,8 +32,8 @@ _STATUS = "Only a published item is searched."
 _USER = "The end user whom it is about. Erasing that user erases it. Search is not limited by it."
 
 
-def passages_of(title: str, content: str, status: str) -> list[dict[str, object]]:
-    return indexing.item(title, content) if status == "published" else []
+def passages_of(title: str, content: str, status: str, *, at_once: bool = True) -> list[Json]:
+    return indexing.item(title, content, at_once=at_once) if status == "published" else []
 
 
 class CreateKnowledgeItem(OneBase, Write, Attributed):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from memory_api.declarations.replies import Count, Id, NextCursor, Reply, Score, Time, Version
+from memory_api.search.replies import MeaningUse
 
 Title = Annotated[str, Meta(examples=["Tea breaks"])]
 Text = Annotated[str, Meta(examples=["The kitchen has green tea and coffee."])]
@@ -84,3 +85,4 @@ class Passage(Reply):
 class Passages(Reply):
     items: list[Passage]
     next_cursor: NextCursor
+    meaning: MeaningUse

@@ -5,14 +5,14 @@ from uuid import UUID
 from memory_api.auth import scopes
 from memory_api.declarations import fields
 from memory_api.declarations.operation import Access, Tool, operation
-from memory_api.declarations.requests import about
+from memory_api.declarations.requests import Searching, about
 from memory_api.errors import NotFound
 from memory_api.knowledge.paging import Paged
 from memory_api.knowledge.replies import Passage, Passages
 from memory_api.search import ranking
 
 
-class SearchKnowledge(Paged):
+class SearchKnowledge(Paged, Searching):
     query: fields.Query = about("A whole question or a few keywords.")
     knowledge_base_id: UUID | None = about("Only this base.", None)
     threshold: fields.Fraction = about("The least `score`, from 0 to 1.", 0)
@@ -40,23 +40,24 @@ def search_knowledge(access: Access, request: SearchKnowledge) -> Passages:
     Gives each matching item once, by its best passage, best first. Paging ends after 1,000 items.
     """
     skipped = min(int(request.cursor), 10**9)
+    query = ranking.query_of(request.query, by_meaning=request.match == "both")
     hits = best_passages(
         access.owner,
-        ranking.words_of(request.query),
+        query,
         request.knowledge_base_id,
         request.limit + 1,
         skipped,
         request.threshold,
     )
-    return Passages(*request.page(list(enumerate(hits, skipped))))
+    return Passages(*request.page(list(enumerate(hits, skipped))), query.use)
 
 
 def best_passages(
-    owner: str, words: list[ranking.Word], base: UUID | None, limit: int, offset: int, least: float
+    owner: str, query: ranking.Query, base: UUID | None, limit: int, offset: int, least: float
 ) -> list[Passage]:
-    ranked = ranking.rank_knowledge(Passage, owner, words, base, limit, offset, least)
+    ranked = ranking.rank_knowledge(Passage, owner, query, base, limit, offset, least)
     if ranked is None:
         raise NotFound("knowledge base not found")
-    for passage, score in ranked:
-        passage.score = score
-    return [passage for passage, _ in ranked]
+    for hit in ranked:
+        hit.found.score = hit.score
+    return [hit.found for hit in ranked]

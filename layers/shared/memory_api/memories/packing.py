@@ -50,7 +50,7 @@ class Pack:
                 room_in_bytes = (room - tokens_in(_line(item))) * BYTES_PER_TOKEN
                 if room_in_bytes < SHORTEST_EXCERPT:
                     continue
-                item.content = _excerpt(candidate.content, room_in_bytes, words)
+                item.content = excerpt(candidate, room_in_bytes, words)
             self.items.append(item)
             self.used_tokens += tokens_in(_line(item))
         return self.items[start:]
@@ -82,12 +82,16 @@ def _indented(content: str) -> str:
     return "\n  ".join(content.splitlines())
 
 
-def _excerpt(content: str, most_bytes: int, words: list[ranking.Word]) -> str:
-    """The piece of the text, on one line, that has most of the query's words."""
-    text = " ".join(content.split())
+def excerpt(candidate: Match | Passage, most_bytes: int, words: list[ranking.Word]) -> str:
+    """The piece, on one line, that has most of the query's words, or else its meaning."""
+    text = " ".join(candidate.content.split())
+    nearest = len(
+        " ".join(candidate.content[: getattr(candidate, "passage_offset", 0) or 0].split())
+    )
     room = most_bytes - 2 * len(ELLIPSIS.encode())
     pieces = list(passages(text, max(room * len(text) // len(text.encode()), 1)))
     matches = [len(found) for found in ranking.matched(words, (piece for _, piece in pieces))]
-    start, piece = pieces[matches.index(max(matches))]
+    best = [piece for piece, count in zip(pieces, matches, strict=True) if count == max(matches)]
+    start, piece = min(best, key=lambda piece: abs(piece[0] - nearest))
     piece = piece.encode()[:room].decode(errors="ignore")
     return ELLIPSIS * (start > 0) + piece.strip() + ELLIPSIS * (start + len(piece) < len(text))

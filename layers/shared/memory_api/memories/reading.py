@@ -83,7 +83,7 @@ def get_memory(access: Access, request: GetMemory) -> Memory:
 class ExplainMemory(GetMemory):
     query: fields.Query | None = about("The query to compare it with.", None)
     include_embedding: bool = about(
-        "Adds `embedding`, which is always null, since ranking is by words.", False
+        "Adds `embedding`: the vector of its part nearest the query, if it has one.", False
     )
 
 
@@ -95,22 +95,31 @@ class ExplainMemory(GetMemory):
         Tool(
             "explain_memory",
             "Explain a match",
-            "Show one memory, who wrote it, and which words of a query it matches.",
+            "Show one memory, who wrote it, and how a query matches it.",
             ["memory_id", "query", "team_id"],
         )
     ],
 )
 def explain_memory(access: Access, request: ExplainMemory) -> Explained:
-    """Show which of a query's words a memory has.
+    """Show which of a query's words a memory has, and how near its meaning is.
 
     Without a `query`, it gives the memory alone.
     """
     reply = Explained(_found(access, request))
+    if not (request.query or request.include_embedding):
+        return reply
+    query = ranking.query_of(request.query or reply.memory.content, by_meaning=True)
+    cosine, vector = None, None
+    if meant := query.meaning:
+        pieces = store.look_up(
+            Json, "gather_one", access.owner, meant.request() | {"id": request.id}
+        )
+        cosine, vector = meant.nearest_piece(pieces)
     if request.query:
-        [matched] = ranking.matched(ranking.words_of(request.query), [reply.memory.content])
-        reply.explanation = Explanation(matched)
+        [matched] = ranking.matched(query.words, [reply.memory.content])
+        reply.explanation = Explanation(matched, cosine)
     if request.include_embedding:
-        reply.embedding = None
+        reply.embedding = vector
     return reply
 
 

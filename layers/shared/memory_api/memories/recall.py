@@ -12,9 +12,10 @@ from memory_api.db import store
 from memory_api.db.store import Json
 from memory_api.declarations import fields
 from memory_api.declarations.operation import Access, Audience, Tool, operation
-from memory_api.declarations.requests import about
+from memory_api.declarations.requests import Searching, about
 from memory_api.memories import periods
 from memory_api.memories.filters import Filtered
+from memory_api.memories.packing import excerpt
 from memory_api.memories.reading import Listed
 from memory_api.memories.replies import Explanation, Match, Recalled, TimeWindow
 from memory_api.search import ranking, terms
@@ -25,17 +26,17 @@ T = TypeVar("T")
 LONGEST_HIT = 2000
 QUESTION_ARGUMENTS = (
     "query", "since", "until", "time_order", "query_mode", "hypothetical_answer", "user_id",
-    "session_id", "team_id",
+    "session_id", "owner_timezone", "team_id",
 )  # fmt: skip
 
 
-class Question(Filtered):
+class Question(Filtered, Searching):
     query: fields.Query = about(
-        "A question or a few keywords. Names and exact terms match best. `*` lists the newest.",
+        "A question or a few keywords. `*` lists the newest.",
         examples=["Which tea does Ana prefer?"],
     )
     hypothetical_answer: fields.Query | None = about(
-        "What the answer might say. Its words are looked for too, at half weight.", None
+        "What the answer might say. It is looked for too, at half weight.", None
     )
     query_mode: Annotated[Literal["topic", "activity_log"], fields.AnyCase] = about(
         "`activity_log` gives everything between `since` and `until`, and needs both.", "topic"
@@ -64,25 +65,30 @@ class Question(Filtered):
 
 class Recall(Question):
     limit: int = about("The most results.", 10, ge=1, le=5000)
-    explain: bool = about("Adds the query's words that each result has.", False)
+    explain: bool = about("Adds why each result matched.", False)
 
 
-class _RecallAFew(Recall):
+class AskedByAModel(Question):
+    """A model says nothing of the time, and expects "yesterday" to work all the same."""
+
+
+class _RecallAFew(Recall, AskedByAModel):
     limit: int = about("The most results.", 10, ge=1, le=100)
 
 
 class Answer(NamedTuple):
     memories: list[Match]
     truncated: bool
-    words: list[ranking.Word]
+    query: ranking.Query
     time_window: TimeWindow | None
 
 
 def _shortened(reply: Recalled, request: Recall) -> Json:
     result: Json = msgspec.to_builtins(reply)
-    for hit in result["results"]:
-        if len(hit["content"]) > LONGEST_HIT:
-            hit |= {"content": hit["content"][:LONGEST_HIT], "truncated": True}
+    for memory, hit in zip(reply.results, result["results"], strict=True):
+        if len(memory.content) > LONGEST_HIT:
+            words = ranking.query_of(request.query, by_meaning=False).words
+            hit |= {"content": excerpt(memory, LONGEST_HIT, words), "truncated": True}
     return result
 
 
@@ -116,42 +122,71 @@ def _shortened(reply: Recalled, request: Recall) -> Json:
 def recall(access: Access, request: Recall) -> Recalled:
     """Find the memories that answer a question.
 
-    Ranks by words (BM25), not by meaning. The best comes first.
+    Ranks by words and meaning together. The best comes first.
     """
     found = answer(access.owner, request, request.limit)
-    if request.explain:
-        matches = ranking.matched(found.words, (memory.content for memory in found.memories))
-        for memory, matched in zip(found.memories, matches, strict=True):
-            memory.explanation = Explanation(matched)
+    matches = ranking.matched(found.query.words, (memory.content for memory in found.memories))
+    for memory in found.memories:
+        if not request.explain:
+            memory.explanation = msgspec.UNSET
+        elif memory.explanation:
+            memory.explanation.matched_words = next(matches)
+        else:
+            memory.explanation = Explanation(next(matches))
     sandboxes.keep_alive(access.caller)
-    return Recalled(request.in_asked_order(found.memories), found.truncated, found.time_window)
+    memories = request.in_asked_order(found.memories)
+    return Recalled(memories, found.truncated, found.time_window, found.query.use)
 
 
 def answer(owner: str, question: Question, limit: int) -> Answer:
     """The memories that answer it, best first."""
-    query, window = question.query, None
-    if period := _named_period(question):
-        bounds = {"since": period.since, "until": period.until}
-        question = question.model_copy(update=bounds)
-        window = TimeWindow(**msgspec.to_builtins(bounds))
-        query = "*" if terms.only_stop_words(period.rest) else period.rest
+    if not (period := _named_period(question)):
+        return _answer(owner, question, limit, None)
+    bounds = {"since": period.since, "until": period.until}
+    rest = "*" if terms.only_stop_words(period.rest) else period.rest
+    within = question.model_copy(update=bounds | {"query": rest})
+    found = _answer(owner, within, limit, TimeWindow(**msgspec.to_builtins(bounds)))
+    if question.reference_time or question.owner_timezone:
+        return found
 
-    if query in fields.ANY or question.query_mode == "activity_log":
+    # No one asked for a period, and "in March" may be what a memory says, not when it was saved.
+    plain = _answer(owner, question, limit, None)
+    if not found.memories and rest != "*":
+        return plain
+    phrase = terms.query_words(question.query).keys() - terms.query_words(period.rest).keys()
+    held = ranking.matched(plain.query.words, (memory.content for memory in plain.memories))
+    saying_it = [
+        m for m, words in zip(plain.memories, held, strict=True) if set() < phrase <= set(words)
+    ]
+    merged = list({memory.id: memory for memory in saying_it + found.memories}.values())
+    if rest != "*":
+        merged.sort(key=lambda memory: memory.score, reverse=True)
+    return found._replace(memories=merged[:limit])
+
+
+def _answer(owner: str, question: Question, limit: int, window: TimeWindow | None) -> Answer:
+    if question.query in fields.ANY or question.query_mode == "activity_log":
         found = store.run(Listed[Match], "list_memories", owner, question.listing(limit))
         assert found is not None
-        return Answer(found.memories, len(found.memories) < len(found.numbers[:limit]), [], window)
-    words = ranking.words_of(query, question.hypothetical_answer)
-    ranked, truncated = ranking.rank_memories(
-        Match, owner, words, question.filter(), limit, question.threshold, question.prefer_working
+        is_cut = len(found.memories) < len(found.numbers[:limit])
+        return Answer(found.memories, is_cut, ranking.Query([]), window)
+    by_meaning = question.match == "both"
+    query = ranking.query_of(question.query, question.hypothetical_answer, by_meaning=by_meaning)
+    hits, truncated = ranking.rank_memories(
+        Match, owner, query, question.filter(), limit, question.threshold, question.prefer_working
     )
-    for memory, score in ranked:
+    for memory, score, likeness, helped_by_session in hits:
         memory.score = memory.similarity = score
-    return Answer([memory for memory, _ in ranked], truncated, words, window)
+        memory.passage_offset = (likeness and likeness.start) or msgspec.UNSET
+        cosine = round(likeness.cosine, 3) if likeness else None
+        memory.explanation = Explanation([], cosine, helped_by_session)
+    return Answer([hit.found for hit in hits], truncated, query, window)
 
 
 def _named_period(question: Question) -> periods.Period | None:
-    """Words such as "today" select by time only for a caller who says when or where it is."""
-    if question.since or question.until or not (question.reference_time or question.owner_timezone):
+    """Over REST, "today" selects by time only for a caller who says when or where it is."""
+    knows_now = question.reference_time or question.owner_timezone
+    if question.since or question.until or not (knows_now or isinstance(question, AskedByAModel)):
         return None
     now = question.reference_time or datetime.now(UTC)
     return periods.named_in(question.query, now, question.owner_timezone)

@@ -17,6 +17,7 @@ from memory_api.declarations.replies import (
     Version,
 )
 from memory_api.knowledge.replies import Citation
+from memory_api.search.replies import MeaningUse
 
 Content = Annotated[str, Meta(examples=["Ana prefers green tea"])]
 Path = Annotated[str, Meta(examples=["people/ana"])]
@@ -69,8 +70,18 @@ class Memory(Reply):
     redacted_at: Time | None
 
 
+class Similar(Reply):
+    id: Id
+    content: Annotated[Content, Meta(description="Its first 300 characters.")]
+    created_at: Time
+    similarity: Annotated[Fraction, Meta(description="The cosine of the two meanings.")] = 0
+
+
 class RememberedMemory(Memory):
     outcome: Outcome
+    similar: Annotated[
+        list[Similar], Meta(description="Up to three memories that it may restate or replace.")
+    ]
 
 
 class Receipt(Reply, omit_defaults=True):
@@ -83,6 +94,12 @@ class Receipt(Reply, omit_defaults=True):
     path: Path | None = None
     outcome: Outcome | None = None
     mode: ForgetMode | None = None
+
+
+class Remembered(Receipt):
+    """What the client makes of either reply to `remember`."""
+
+    similar: tuple[Similar, ...] = ()
 
 
 class Forgotten(Reply):
@@ -135,6 +152,13 @@ class Storage(Reply):
     quota_bytes: Count
 
 
+class Indexing(Reply):
+    """The memories and passages that only their words find as yet."""
+
+    waiting: Count
+    since: Time | None
+
+
 class MemoryStats(Reply):
     total_count: Annotated[Count, Meta(description="Every memory, whatever the filters.")]
     filtered_count: Count
@@ -146,22 +170,34 @@ class MemoryStats(Reply):
     bucket_counts: Annotated[dict[str, Count], Meta(description="The 1,000 largest.")]
     groups: list[Group]
     storage: Storage
+    indexing: Indexing
 
 
 class Explanation(Reply):
     matched_words: Annotated[list[str], Meta(examples=[["ana", "tea"]])]
+    meaning: Annotated[
+        float | None,
+        Meta(description="The cosine of its meaning and the query's, if compared.", examples=[0.6]),
+    ] = None
+    helped_by_session: Annotated[
+        bool, Meta(description="Whether other turns raised its score.", examples=[False])
+    ] = False
 
 
 class Match(Memory):
     score: Score = 1.0
     similarity: Annotated[Score, Meta(description="The same as `score`.")] = 1.0
+    passage_offset: Annotated[
+        int | UnsetType,
+        Meta(description="Where the part nearest in meaning starts, if not at 0.", examples=[600]),
+    ] = UNSET
     explanation: Explanation | UnsetType = UNSET
 
 
 class Explained(Reply):
     memory: Memory
     explanation: Explanation | UnsetType = UNSET
-    embedding: UnsetType | None = UNSET
+    embedding: list[float] | UnsetType | None = UNSET
 
 
 class TimeWindow(Reply):
@@ -175,6 +211,7 @@ class Recalled(Reply):
     results: list[Match]
     truncated: Truncated
     time_window: TimeWindow | None
+    meaning: MeaningUse
 
 
 class MemoryList(Reply):
@@ -227,6 +264,7 @@ class ContextText(Reply):
 class Context(ContextText):
     budget: ContextBudget
     time_window: TimeWindow | None
+    meaning: MeaningUse
 
 
 class ProjectScope(Reply):

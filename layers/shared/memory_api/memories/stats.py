@@ -1,5 +1,6 @@
 """Counts of an owner's memories, and its use of its quota."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import msgspec
@@ -11,7 +12,9 @@ from memory_api.db import store
 from memory_api.declarations.operation import Access, Tool, operation
 from memory_api.declarations.requests import about
 from memory_api.memories.filters import AnyStatus, InPeriod, is_expired
-from memory_api.memories.replies import Group, MemoryStats, Storage
+from memory_api.memories.replies import Group, Indexing, MemoryStats, Storage
+from memory_api.search import indexing
+from memory_api.search.models import EmbeddingFailed
 
 GROUPED_BY = (
     "memory_type", "status", "bucket", "scope", "path", "user_id", "session_id", "agent_id",
@@ -40,6 +43,7 @@ class GetStats(InPeriod):
 class _Counted(msgspec.Struct):
     total_count: int
     used_bytes: int
+    indexing: Indexing
     filtered_count: int
     oldest_at: str | None
     latest_at: str | None
@@ -70,7 +74,9 @@ def get_stats(access: Access, request: GetStats) -> MemoryStats:
     """
     names = _names(request.group_by)
     wanted = {"filter": request.selection(request.status), "expired": is_expired(request.status)}
-    grouping = {"group_by": names, "top_n": request.top_n}
+    grouping: store.Json = {"group_by": names, "top_n": request.top_n}
+    with suppress(EmbeddingFailed):
+        grouping["recipe"] = indexing.recipe()
     counted = store.run(_Counted, "memory_stats", access.owner, wanted | grouping, patient=True)
     assert counted is not None
     return MemoryStats(
@@ -84,4 +90,5 @@ def get_stats(access: Access, request: GetStats) -> MemoryStats:
         bucket_counts=dict(counted.bucket_counts),
         groups=[Group(dict(zip(names, labels, strict=True)), n) for labels, n in counted.groups],
         storage=Storage(counted.used_bytes, store.quota()),
+        indexing=counted.indexing,
     )

@@ -26,6 +26,7 @@ from memory_api.errors import NotFound, TooLarge
 from memory_api.memories import changes
 from memory_api.memories.reading import OneMemory
 from memory_api.memories.replies import Memory, Receipt, RememberedMemory
+from memory_api.memories.similar import similar_to
 from memory_api.search import indexing
 
 _NOT_COLUMNS = {
@@ -114,7 +115,9 @@ class _RememberNew(Remember):
             "Save a fact, preference or decision that will matter in later conversations. Use it"
             " when the user asks you to remember something, or states something lasting. Save one"
             " self-contained statement for each call, and never a password or key. If it"
-            " replaces a fact that was true before, name that memory in supersedes.",
+            " replaces a fact that was true before, name that memory in supersedes."
+            " The result lists similar memories. If one of them is no longer true, call"
+            " update_memory on the new memory with supersedes set to it.",
             [
                 "content",
                 "path",
@@ -158,7 +161,9 @@ def remember(access: Access, request: Remember) -> RememberedMemory | Receipt:
     assert written.memory is not None
     sandboxes.keep_alive(caller)
     if scopes.READ in caller.scopes:
-        return RememberedMemory(**msgspec.structs.asdict(written.memory), outcome=written.outcome)
+        similar = similar_to(access.owner, written.memory, write["indexed"])
+        stored = msgspec.structs.asdict(written.memory)
+        return RememberedMemory(**stored, outcome=written.outcome, similar=similar)
     return changes.receipt(written.memory, path=request.path, outcome=written.outcome)
 
 
@@ -167,6 +172,11 @@ class UpdateMemory(_Properties, Versioned, OneMemory):
     path: fields.Path | None = about(_PATH, None)
     bucket: fields.Bucket | None = about(_BUCKET, None)
     memory_type: fields.MemoryType | None = about(_TYPE, None)
+    supersedes: UUID | None = about(
+        "The id of a memory whose fact this one replaces, such as one of its `similar`. It needs"
+        " `memory:delete`.",
+        None,
+    )
     status: Annotated[Literal["active", "deleted"], AnyCase] | None = about(
         "Deletes or restores it, which needs `memory:delete` or `memory:restore`.", None
     )
@@ -187,7 +197,11 @@ class UpdateMemory(_Properties, Versioned, OneMemory):
 
     def scopes_needed(self) -> list[str]:
         for_status = {"deleted": [scopes.DELETE], "active": [scopes.RESTORE], None: []}[self.status]
-        return for_status + [scopes.UPDATE] * bool(self.columns() or not self.status)
+        return (
+            [scopes.DELETE] * bool(self.supersedes)
+            + for_status
+            + [scopes.UPDATE] * bool(self.columns() or not self.status)
+        )
 
 
 @operation(
@@ -202,8 +216,17 @@ class UpdateMemory(_Properties, Versioned, OneMemory):
             "update_memory",
             "Update a memory",
             "Correct a memory that is wrong. New content replaces the old text, which stays in"
-            " memory_history.",
-            ["memory_id", "content", "path", "memory_type", "expected_version", "team_id"],
+            " memory_history. Or give only supersedes, to retire an older memory that this one"
+            " replaces.",
+            [
+                "memory_id",
+                "content",
+                "supersedes",
+                "path",
+                "memory_type",
+                "expected_version",
+                "team_id",
+            ],
             effect="destroys",
             repeatable=False,
         )
@@ -218,12 +241,14 @@ def update_memory(access: Access, request: UpdateMemory) -> Memory | Receipt:
     target = request.id
     action = {"deleted": "delete", "active": "restore", None: "edit"}[request.status]
     columns = request.columns()
-    if not columns and not request.status:
+    if not (columns or request.status or request.supersedes):
         raise nothing_to_change()
     asked = columns | {"action": action, "merge": request.merge_metadata}
     # A deleted memory cannot be edited, except by the request that restores it.
     wanted = {} if action == "restore" else {"readable": True}
     change: Json = {"id": target, "action": action, "filter": wanted, "columns": columns}
+    if request.supersedes:
+        change["supersedes"] = asked["supersedes"] = request.supersedes
     if request.content:
         change["indexed"] = indexing.memory(request.content)
     if request.metadata is not None and request.merge_metadata:

@@ -1,10 +1,17 @@
 """The one place where a text becomes what the index stores, and what that may cost.
 
 A text past its limit keeps its first terms. Words and single characters come before pairs of
-characters, so a long text in Chinese or Japanese loses those pairs first.
+characters, so a long text in Chinese or Japanese loses those pairs first. A text that is given no
+`vectors` here waits for the background indexer.
 """
 
-from memory_api.search import terms
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from memory_api.db.store import Json
+from memory_api.search import models, terms
+from memory_api.search.models import EmbeddingFailed
 from memory_api.search.passages import passages
 
 # English of the largest size that a memory may have has under half as many.
@@ -13,31 +20,77 @@ MOST_ITEM_TERMS = 300_000
 LONGEST_PASSAGE = 1200
 # A title is indexed with each of its item's passages.
 TITLE_CHARACTERS = 200
+# One vector stands for this many characters at most, which is about 128 tokens.
+LONGEST_PIECE = 600
+# A text up to this long is embedded before its write returns.
+SHORT_TEXT = 1200
 
 
-def memory(text: str) -> dict[str, object]:
-    return _indexed(text, MOST_MEMORY_TERMS)
+class Text(NamedTuple):
+    """A memory's, or with a title a passage of a knowledge item's."""
+
+    content: str
+    title: str | None = None
+    is_first: bool | None = None
+    passages: int | None = None
+
+    def terms(self) -> Json:
+        most, text = MOST_MEMORY_TERMS, self.content
+        if self.title and self.passages:
+            most = MOST_ITEM_TERMS // self.passages
+            text = f"{text}\n{self.title[: None if self.is_first else TITLE_CHARACTERS]}"
+        counts, length = terms.counted(text)
+        # A term never holds a space.
+        return {
+            "terms": " ".join(list(counts)[:most]),
+            "frequencies": list(counts.values())[:most],
+            "length": length,
+        }
+
+    def pieces(self) -> list[tuple[int, str]]:
+        heading = f"{self.title[:TITLE_CHARACTERS]}\n" if self.title else ""
+        return [(start, heading + piece) for start, piece in passages(self.content, LONGEST_PIECE)]
 
 
-def item(title: str, text: str) -> list[dict[str, object]]:
+def memory(content: str, *, at_once: bool = True) -> Json:
+    return _indexed(Text(content), at_once and len(content) <= SHORT_TEXT)
+
+
+def item(title: str, content: str, *, at_once: bool = True) -> list[Json]:
     """A knowledge item is ranked by its passages, so that a hit can cite the place."""
-    pieces = list(passages(text, LONGEST_PASSAGE))
-    share = MOST_ITEM_TERMS // len(pieces)
+    cut = list(passages(content, LONGEST_PASSAGE))
+    at_once = at_once and len(content) <= SHORT_TEXT
     return [
         {
             "start": start,
-            "content": piece,
-            "indexed": _indexed(f"{piece}\n{title[: TITLE_CHARACTERS if start else None]}", share),
+            "content": passage,
+            "indexed": _indexed(Text(passage, title, start == 0, len(cut)), at_once),
         }
-        for start, piece in pieces
+        for start, passage in cut
     ]
 
 
-def _indexed(text: str, most_terms: int) -> dict[str, object]:
-    counts, length = terms.counted(text)
-    # A term never holds a space.
-    return {
-        "terms": " ".join(list(counts)[:most_terms]),
-        "frequencies": list(counts.values())[:most_terms],
-        "length": length,
-    }
+def recipe() -> str:
+    """All that decides what the index holds. When it changes, stored texts are indexed again."""
+    model = models.model()
+    return f"{terms.VERSION} {model.id if model else models.NO_MODEL}"
+
+
+def embedded(pieces: Iterable[tuple[int, str]]) -> Json:
+    """A piece that the model cannot read gets no vector."""
+    if (model := models.model()) is None:
+        return {"vectors": []}
+    from memory_api.search import vectors
+
+    readable = ((start, piece) for start, piece in pieces if piece.strip() and model.reads(piece))
+    made = [vectors.stored(models.embed(model, piece), start) for start, piece in readable]
+    return {"vectors": made, "model": model.id}
+
+
+def _indexed(text: Text, at_once: bool) -> Json:
+    indexed = text.terms()
+    with suppress(EmbeddingFailed):
+        indexed["recipe"] = recipe()
+        if at_once or models.model() is None:
+            indexed |= embedded(text.pieces())
+    return indexed

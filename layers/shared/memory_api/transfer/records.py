@@ -70,7 +70,9 @@ class _Memory(_Text):
     status: Annotated[Status, fields.AnyCase] = "active"
 
     def entry(self, writer: Json) -> Json:
-        entry = super().entry(writer) | {"indexed": indexing.memory(self.searched_text())}
+        entry = super().entry(writer) | {
+            "indexed": indexing.memory(self.searched_text(), at_once=False)
+        }
         if entry["columns"].pop("status") in ("deleted", "superseded"):
             entry["columns"]["deleted_at"] = self.updated_at or datetime.now(UTC)
         return entry
@@ -156,7 +158,7 @@ class ExportedItem(_Attributed):
     created_at: fields.Moment | None = None
 
     def entry(self, writer: Json) -> Json:
-        passages = passages_of(self.title, self.content, self.status)
+        passages = passages_of(self.title, self.content, self.status, at_once=False)
         return super().entry(writer) | {"passages": passages}
 
 

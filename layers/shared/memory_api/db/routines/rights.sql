@@ -14,7 +14,9 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN table_name IN ('teams', 'team_members')
                                                   THEN ARRAY[NULL,     'SELECT', NULL]
         WHEN table_name = 'api_keys'              THEN ARRAY[NULL,     write,    'SELECT, DELETE']
-        WHEN table_name IN ('corpora', 'postings', 'memories', 'memory_versions', 'idempotency_keys',
+        WHEN table_name IN ('postings', 'vectors', 'unindexed')
+                                                  THEN ARRAY[NULL,     write,    write]
+        WHEN table_name IN ('corpora', 'memories', 'memory_versions', 'idempotency_keys',
                             'knowledge_bases', 'knowledge_items', 'passages', 'sandboxes',
                             'oauth_clients', 'oauth_grants', 'oauth_tokens')
                                                   THEN ARRAY[NULL,     write,    'SELECT, UPDATE, DELETE']

@@ -63,6 +63,13 @@ BEGIN
         RAISE 'version_conflict';
     END IF;
     memory := memory_api.apply_change(memory, request);
+    IF request ? 'supersedes' THEN
+        IF memory.id = request->>'supersedes' OR memory.deleted_at IS NOT NULL THEN
+            RAISE 'nothing_to_supersede';
+        ELSIF (memory_api.supersede(address, request->>'supersedes', memory)).user_id IS DISTINCT FROM memory.user_id THEN
+            RAISE 'another_users_memory';
+        END IF;
+    END IF;
     PERFORM memory_api.record_write(address, request, request->>'id');
     RETURN memory_api.outcome('updated', memory);
 END $$;

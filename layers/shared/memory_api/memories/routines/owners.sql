@@ -42,6 +42,8 @@ BEGIN
             USING destination, origin.id, to_owner;
         END LOOP;
         DELETE FROM memory_api.corpora WHERE id = origin.id RETURNING * INTO origin;
+        UPDATE memory_api.corpora SET recipe = CASE WHEN documents = 0 OR recipe = origin.recipe THEN origin.recipe END
+        WHERE id = destination;
         PERFORM memory_api.add_to_totals(destination, origin.documents, origin.total_length, origin.bytes, NULL);
         moved := moved + CASE origin.kind WHEN 'memories' THEN origin.documents ELSE 0 END;
     END LOOP;

@@ -20,7 +20,7 @@ BEGIN
             GROUP BY 1, 2, 3, 4
         )
         SELECT json_build_object(
-            'total_count', $5, 'used_bytes', $6, 'filtered_count', coalesce(sum(count), 0),
+            'total_count', $5, 'used_bytes', $6, 'indexing', $9, 'filtered_count', coalesce(sum(count), 0),
             'oldest_at', memory_api.rfc3339(min(min)), 'latest_at', memory_api.rfc3339(max(max)),
             'type_counts', ARRAY(SELECT json_build_array(memory_type, sum(count)) FROM counted GROUP BY memory_type),
             'status_counts', ARRAY(SELECT json_build_array(status, sum(count)) FROM counted GROUP BY status),
@@ -32,6 +32,8 @@ BEGIN
     INTO reply
     USING totals.id, wanted, memory_api.clock(), (request->>'expired')::boolean, coalesce(totals.documents, 0),
           (SELECT coalesce(sum(bytes), 0) FROM memory_api.corpora WHERE owner = address),
-          most_buckets, (request->'top_n')::integer;
+          most_buckets, (request->'top_n')::integer,
+          (SELECT json_build_object('waiting', waiting, 'since', memory_api.rfc3339(since))
+           FROM memory_api.index_backlog(address, request->>'recipe'));
     RETURN reply;
 END $$;

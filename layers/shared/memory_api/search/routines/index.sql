@@ -12,8 +12,52 @@ BEGIN
     RETURN corpus;
 END $$;
 
--- The only way into the index. Each of `texts` is what `search/indexing.py` makes of one.
-CREATE OR REPLACE FUNCTION memory_api.index_texts(corpus integer, documents bigint[], texts jsonb[])
+-- The only way into the index. Each of `texts` is what `search/indexing.py` makes of one. One with
+-- no vectors, or made by another recipe than its corpus's, also waits for the background indexer.
+CREATE OR REPLACE FUNCTION memory_api.index_texts(corpus_id integer, numbers bigint[], texts jsonb[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    in_use text := (SELECT recipe FROM memory_api.corpora WHERE id = corpus_id);
+    indexed jsonb;
+    place integer := 0;
+    waiting bigint[];
+BEGIN
+    PERFORM memory_api.index_terms(corpus_id, numbers, texts);
+    IF in_use IS NULL THEN
+        UPDATE memory_api.corpora SET recipe = texts[1]->>'recipe' WHERE id = corpus_id AND documents = 0
+        RETURNING recipe INTO in_use;
+    END IF;
+    FOREACH indexed IN ARRAY texts LOOP
+        place := place + 1;
+        IF indexed->'vectors' <> '[]' THEN
+            PERFORM memory_api.store_vectors(corpus_id, numbers[place], indexed);
+        END IF;
+        IF (indexed ? 'vectors' AND indexed->>'recipe' = in_use) IS NOT TRUE THEN
+            waiting := array_append(waiting, numbers[place]);
+        END IF;
+    END LOOP;
+    IF waiting IS NOT NULL THEN
+        INSERT INTO memory_api.unindexed (corpus, document) SELECT corpus_id, unnest(waiting);
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION memory_api.unindex_text(corpus_id integer, number bigint, terms text)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM memory_api.unindex_terms(corpus_id, number, terms);
+    DELETE FROM memory_api.vectors WHERE corpus = corpus_id AND document = number;
+    DELETE FROM memory_api.unindexed WHERE corpus = corpus_id AND document = number;
+END $$;
+
+CREATE OR REPLACE FUNCTION memory_api.store_vectors(corpus integer, document bigint, indexed jsonb)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO memory_api.vectors
+    SELECT document, corpus, start, (indexed->'model')::integer, ('x' || signs)::varbit, decode(vector, 'hex')
+    FROM jsonb_to_recordset(indexed->'vectors') AS piece (start integer, signs text, vector text);
+END $$;
+
+CREATE OR REPLACE FUNCTION memory_api.index_terms(corpus integer, documents bigint[], texts jsonb[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO memory_api.postings
@@ -25,7 +69,7 @@ BEGIN
     ) counted;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.unindex_text(corpus_id integer, number bigint, terms text)
+CREATE OR REPLACE FUNCTION memory_api.unindex_terms(corpus_id integer, number bigint, terms text)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     -- One look-up for each term, whatever the table's statistics say.

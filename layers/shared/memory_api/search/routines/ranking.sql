@@ -78,8 +78,19 @@ CREATE OR REPLACE FUNCTION memory_api.scores(
     GROUP BY document
 $$;
 
--- Adds the terms after the first `scanned` to the candidates' scores, by one look-up for each, and
--- returns the best that match the filter.
+-- What each term after the first `scanned` gives each candidate, by one look-up. Inlined by its callers.
+CREATE OR REPLACE FUNCTION memory_api.looked_up(candidates bigint[], scanned integer, q memory_api.weighed_query)
+RETURNS TABLE (document bigint, score float8) LANGUAGE sql STABLE AS $$
+    SELECT candidate, memory_api.contribution(weight, frequency, length, q.flat, q.slope)
+    FROM unnest(q.terms[scanned + 1:], q.weights[scanned + 1:]) AS rest (term, weight),
+         unnest(candidates) AS candidate,
+         LATERAL (
+             SELECT frequency, length FROM memory_api.postings p
+             WHERE p.corpus = q.corpus AND p.term = rest.term AND p.document = candidate LIMIT 1
+         ) held
+$$;
+
+-- Completes the candidates' scores, and returns the best that match the filter.
 CREATE OR REPLACE FUNCTION memory_api.best_of(
     candidates bigint[], so_far float8[], scanned integer, q memory_api.weighed_query,
     wanted memory_api.memory_filter, most integer, least_score float8,
@@ -93,14 +104,7 @@ BEGIN
             SELECT document, sum(score) AS score FROM (
                 SELECT unnest(candidates), unnest(so_far)
                 UNION ALL
-                SELECT candidate, memory_api.contribution(weight, frequency, length, q.flat, q.slope)
-                FROM unnest(q.terms[scanned + 1:], q.weights[scanned + 1:]) AS rest (term, weight),
-                     unnest(candidates) AS candidate,
-                     LATERAL (
-                         SELECT frequency, length FROM memory_api.postings p
-                         WHERE p.corpus = q.corpus AND p.term = rest.term AND p.document = candidate
-                         LIMIT 1
-                     ) held
+                SELECT * FROM memory_api.looked_up(candidates, scanned, q)
             ) AS parts (document, score)
             GROUP BY document HAVING sum(score) >= least_score ORDER BY 2 DESC, 1 DESC OFFSET 0
         ) ranked
@@ -215,6 +219,33 @@ BEGIN
                  WHERE memory_api.matches_in(corpus_id, wanted, m) LIMIT most);
 END $$;
 
+-- The best by words, and any working memory that its boost could lift among them. Scores are not boosted.
+CREATE OR REPLACE FUNCTION memory_api.best_by_words(
+    q memory_api.weighed_query, wanted memory_api.memory_filter, request jsonb,
+    OUT numbers bigint[], OUT scores float8[], OUT working bigint[]
+) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    most integer := request->'limit';
+    least_score float8 := request->'least_score';
+    boost float8 := request->'working_boost';
+    lifted record;
+BEGIN
+    SELECT * INTO numbers, scores FROM memory_api.best_memories(q, wanted, most, least_score);
+    IF boost > 1 AND coalesce(wanted.memory_type, 'working') = 'working' THEN
+        wanted.memory_type := 'working';
+        IF memory_api.matching_numbers(q.corpus, wanted, 1) <> '{}' THEN
+            least_score := coalesce(scores[most] * 0.999999999, least_score) / boost;
+            lifted := memory_api.best_memories(q, wanted, most, least_score);
+            working := lifted.numbers;
+            SELECT coalesce(array_agg(number), '{}'), array_agg(score) INTO numbers, scores FROM (
+                SELECT number, max(score) FROM (
+                    SELECT unnest(numbers), unnest(scores) UNION ALL SELECT unnest(working), unnest(lifted.scores)
+                ) AS merged (number, score) GROUP BY number
+            ) AS once (number, score);
+        END IF;
+    END IF;
+END $$;
+
 CREATE OR REPLACE FUNCTION memory_api.rank_memories(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
@@ -222,37 +253,24 @@ SET jit = off SET work_mem = '64MB' SET max_parallel_workers_per_gather = 0
 AS $$
 DECLARE
     q memory_api.weighed_query := memory_api.weigh(address, 'memories', request->'query');
-    wanted memory_api.memory_filter :=
-        jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter');
-    most integer := request->'limit';
-    least_score float8 := request->'least_score';
-    boost float8 := request->'working_boost';
     numbers bigint[];
     scores float8[];
-    working record;
+    working bigint[];
 BEGIN
-    SELECT * INTO numbers, scores FROM memory_api.best_memories(q, wanted, most, least_score);
-    IF boost > 1 AND coalesce(wanted.memory_type, 'working') = 'working' THEN
-        wanted.memory_type := 'working';
-        IF memory_api.matching_numbers(q.corpus, wanted, 1) <> '{}' THEN
-            -- Only those that the boost could lift into the results.
-            least_score := coalesce(scores[most] * 0.999999999, least_score) / boost;
-            working := memory_api.best_memories(q, wanted, most, least_score);
-            SELECT coalesce(array_agg(number), '{}'), array_agg(score) INTO numbers, scores FROM (
-                SELECT number, max(score) AS score FROM (
-                    SELECT unnest(numbers), unnest(scores)
-                    UNION ALL
-                    SELECT unnest(working.numbers), unnest(working.scores) * boost
-                ) AS merged (number, score)
-                GROUP BY number ORDER BY 2 DESC, 1 DESC LIMIT most
-            ) best;
-        END IF;
+    SELECT * INTO numbers, scores, working FROM memory_api.best_by_words(
+        q, jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter'), request);
+    IF working IS NOT NULL THEN
+        SELECT coalesce(array_agg(number), '{}'), array_agg(score) INTO numbers, scores FROM (
+            SELECT number, score * CASE WHEN number = ANY (working) THEN (request->'working_boost')::float8 ELSE 1 END
+            FROM unnest(numbers, scores) AS merged (number, score)
+            ORDER BY 2 DESC, 1 DESC LIMIT (request->'limit')::integer
+        ) AS best (number, score);
     END IF;
     RETURN json_build_object(
         'hits', memory_api.memories_json(numbers), 'scores', coalesce(scores, '{}'), 'is_cut', memory_api.is_cut(q));
 END $$;
 
--- Published knowledge items, each by its best passage.
+-- Published knowledge items, each by its best passage. `near` has what meaning adds to some.
 CREATE OR REPLACE FUNCTION memory_api.rank_knowledge(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
@@ -273,8 +291,13 @@ BEGIN
     END IF;
     FOR ranked IN
         SELECT score, passage.* FROM (
-            SELECT * FROM memory_api.scores(q.corpus, q.terms, q.weights, q.flat, q.slope, q.most_postings)
-            WHERE score >= (request->'least_score')::float8 ORDER BY 2 DESC, 1 OFFSET 0
+            SELECT document, coalesce(words.score, 0) + coalesce(near.score, 0) AS score
+            FROM memory_api.scores(q.corpus, q.terms, q.weights, q.flat, q.slope, q.most_postings) words
+            FULL JOIN jsonb_to_recordset(request->'near') AS near (document bigint, score float8, needs_words boolean)
+                USING (document)
+            WHERE (words.score IS NOT NULL OR NOT needs_words)
+              AND coalesce(words.score, 0) + coalesce(near.score, 0) >= (request->'least_score')::float8
+            ORDER BY 2 DESC, 1 OFFSET 0
         ) scored, LATERAL (
             SELECT p.item, p.start, p.content, i.base, i.title, i.revision_id
             FROM memory_api.passages p JOIN memory_api.knowledge_items i ON i.id = p.item

@@ -1,0 +1,36 @@
+"""Amazon's Titan Text Embeddings V2, which reads many languages, through Bedrock."""
+
+import zlib
+
+import boto3
+import msgspec
+import numpy as np
+from botocore.config import Config
+
+from memory_api.search import vectors
+
+DIMENSIONS = 512
+# A request goes on by words when this is over.
+_CONFIG = Config(connect_timeout=1, read_timeout=2, retries={"total_max_attempts": 1})
+
+
+class _Reply(msgspec.Struct):
+    embedding: list[float]
+
+
+class BedrockModel:
+    def __init__(self, name: str) -> None:
+        self.id = zlib.crc32(f"{name} {DIMENSIONS}".encode()) >> 1
+        self._name = name
+        self._client = boto3.client("bedrock-runtime", config=_CONFIG)
+
+    def reads(self, text: str) -> bool:
+        return True
+
+    def embed(self, text: str) -> vectors.Vector:
+        body = msgspec.json.encode({"inputText": text, "dimensions": DIMENSIONS, "normalize": True})
+        reply = self._client.invoke_model(
+            modelId=self._name, body=body, contentType="application/json", accept="application/json"
+        )
+        values = msgspec.json.decode(reply["body"].read(), type=_Reply).embedding
+        return vectors.unit(np.array(values, np.float32).reshape(DIMENSIONS))

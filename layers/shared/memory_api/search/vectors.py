@@ -1,0 +1,61 @@
+"""Vectors as they are stored, and how a query's is compared with those."""
+
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float32]
+
+
+class Pieces(msgspec.Struct):
+    """What `pieces_json` gives."""
+
+    documents: list[int]
+    starts: list[int]
+    vectors: str
+
+
+class Likeness(NamedTuple):
+    """Of a text's nearest piece."""
+
+    cosine: float
+    start: int
+
+
+def unit(vector: Vector) -> Vector:
+    length = float(np.linalg.norm(vector))
+    if not 0 < length < np.inf:
+        raise ValueError("the model gave no direction")
+    return (vector / length).astype(np.float32)
+
+
+def signs(vector: Vector) -> str:
+    return np.packbits(vector > 0).tobytes().hex()
+
+
+def stored(vector: Vector, start: int) -> dict[str, object]:
+    """A byte for each dimension moves a cosine by about 0.001."""
+    scaled = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
+    return {"start": start, "signs": signs(vector), "vector": scaled.tobytes().hex()}
+
+
+def matrix(pieces: Pieces) -> Vector:
+    flat = np.frombuffer(bytes.fromhex(pieces.vectors), np.int8)
+    rows = flat.reshape(len(pieces.documents), -1).astype(np.float32)
+    return rows / np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]  # type: ignore[no-any-return]
+
+
+def compared(query: Vector, pieces: Pieces) -> dict[int, Likeness]:
+    """Each document's likeness to the query, nearest first."""
+    if not pieces.documents:
+        return {}
+    # Unlike the @ operator, this starts no threads.
+    cosines = np.einsum("ij,j->i", matrix(pieces), query).tolist()
+    found: dict[int, Likeness] = {}
+    for cosine, document, start in sorted(
+        zip(cosines, pieces.documents, pieces.starts, strict=True), reverse=True
+    ):
+        found.setdefault(document, Likeness(cosine, start))
+    return found
