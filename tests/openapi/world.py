@@ -97,7 +97,7 @@ class World:
                 call.path["id"] = self.remember()
             case "deleteKnowledgeBase":
                 call.path["id"] = self._made("/v1/knowledge-bases", name="Old")["knowledge_base_id"]
-            case "deleteKnowledgeItem" | "replaceKnowledgeContent":
+            case "deleteKnowledgeItem" | "replaceKnowledgeContent" | "updateKnowledgeItem":
                 call.path["id"] = self._new_item()["knowledge_item_id"]
             case "restoreMemory":
                 call.path["id"] = self.remember()
