@@ -452,6 +452,7 @@ Resources:
       Events:
         Version: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /version}}
         Health: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /health}}
+        Ready: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/ready"}}
         Stats: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: /api/stats}}
         Whoami: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: /api/whoami}}
         OwnerTokens: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/owner-tokens}}
@@ -478,6 +479,8 @@ Resources:
         # The function finds the operation. The gateway prefers any more specific route to these.
         V1: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/v1/{proxy+}"}}
         ApiV1: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{proxy+}"}}
+        GetWellKnownMemoryOsJson: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/.well-known/memory-os.json"}}
+        GetWellKnownAgentDiscoveryJson: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/.well-known/agent-discovery.json"}}
         GetWellKnownXmemoAgentJson: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/.well-known/xmemo-agent.json"}}
 
   McpServerFunction:
@@ -505,6 +508,9 @@ Resources:
         PostOauthRevoke: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/oauth/revoke"}}
         GetOauthConsent: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/oauth/consent"}}
         PostOauthConsent: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/oauth/consent"}}
+        McpWithASlash: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/mcp/{proxy+}"}}
+        GetDevice: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/device"}}
+        PostDevice: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/device"}}
         GetAgentsBind: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/agents/bind"}}
         PostAgentsBind: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/agents/bind"}}
 

@@ -1,6 +1,11 @@
 """Types of command-line values."""
 
+import re
+from datetime import UTC, datetime, timedelta
+
 from memory_api.addresses import parse_address
+
+_UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
 
 
 def address(text: str) -> str:
@@ -8,3 +13,15 @@ def address(text: str) -> str:
     if parsed is None:
         raise ValueError(f"{text!r} is not an address: 0x and up to 64 hex digits")
     return parsed
+
+
+def expiry(text: str) -> str:
+    if span := re.fullmatch(r"(\d{1,6})\s*(s|min|h|d)", text.strip().lower()):
+        return (datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})).isoformat()
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise ValueError(
+            "give a span such as 90d, 12h or 30min, or a date such as 2027-12-31"
+        ) from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()

@@ -10,6 +10,7 @@ import httpx
 import msgspec
 
 from memory_api_client import credentials
+from memory_api_client.account import Account
 from memory_api_client.agent_routes import AgentRoutes
 from memory_api_client.connection import (
     PATIENCE_SECONDS,
@@ -64,6 +65,7 @@ class Client:
         self.content = Content(routes, min(page_size, PAGE_SIZE))
         self.knowledge = Knowledge(routes, page_size)
         self.transfer = Transfer(routes)
+        self.account = Account(self.connection)
 
     @classmethod
     def from_environment(cls) -> Self:

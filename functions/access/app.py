@@ -105,6 +105,9 @@ def api_docs(request: Request) -> Response:
 def anything_else(request: Request) -> Response:
     if request.method == "OPTIONS":
         return cors.preflight(request)
+    if request.path == "/mcp/":
+        # In case the gateway does not take this for the MCP function's greedy route.
+        return Response(status=308, headers={"location": f"{request.origin}/mcp"})
     return not_found(request)
 
 
@@ -113,6 +116,7 @@ handler = endpoint(
         {
             "GET /version": version,
             "GET /health": health,
+            "GET /ready": health,
             "POST /api/stats": stats,
             "GET /api/whoami": whoami,
             "POST /v1/owner-tokens": mint_owner_token,

@@ -3,11 +3,13 @@
 from memory_api.api.audit import audited
 from memory_api.api.mcp_endpoint import serve
 from memory_api.console.bind import bind
+from memory_api.console.device import device
 from memory_api.console.rendering import error_page
 from memory_api.errors import ApiError
 from memory_api.limits import budgets, limiter
 from memory_api.oauth import consent, endpoints
-from memory_api.web.endpoint import Route, by_route, endpoint
+from memory_api.web import cors
+from memory_api.web.endpoint import Route, by_route, endpoint, not_found
 from memory_api.web.error_replies import oauth_error, xmemo_error
 from memory_api.web.messages import Request, Response
 
@@ -22,7 +24,15 @@ def by_address(route: Route) -> Route:
     return metered
 
 
+def with_a_slash(request: Request) -> Response:
+    """Some clients add one, and a gateway's route cannot end with it."""
+    if request.method == "OPTIONS":
+        return cors.preflight(request)
+    return (audited(serve) if request.path == "/mcp/" else not_found)(request)
+
+
 MCP = dict.fromkeys(("POST /mcp", "GET /mcp", "DELETE /mcp"), audited(serve))
+MCP["ANY /mcp/{proxy+}"] = with_a_slash
 OAUTH: dict[str, Route] = {
     "GET /.well-known/oauth-protected-resource": endpoints.resource_metadata,
     "GET /.well-known/oauth-protected-resource/mcp": endpoints.resource_metadata,
@@ -35,6 +45,8 @@ PAGES = {
     "GET /oauth/authorize": by_address(consent.authorize),
     "GET /oauth/consent": by_address(consent.authorize),
     "POST /oauth/consent": by_address(consent.authorize),
+    "GET /device": by_address(device),
+    "POST /device": by_address(device),
     "GET /agents/bind": by_address(bind),
     "POST /agents/bind": by_address(bind),
 }

@@ -1,6 +1,7 @@
 """Every credential, scope and team role, against every route that reaches an owner's data."""
 
 import json
+import re
 import uuid
 
 import pytest
@@ -52,6 +53,21 @@ MATRIX = [
     ("PATCH /knowledge-items/{id}", {"title": "t"}, {"knowledge:write"}, EDITOR),
     ("PUT /knowledge-items/{id}/content", {"canonical_content": "c"}, {"knowledge:write"}, EDITOR),
     ("DELETE /knowledge-items/{id}", {}, {"knowledge:write"}, EDITOR),
+    ("POST /update_state", {"content": "c"}, WRITE, EDITOR),
+    ("POST /timeline/events", {"content": "c"}, WRITE, EDITOR),
+    ("POST /reminders", {"content": "c"}, WRITE, EDITOR),
+    ("POST /restart/snapshot", {}, WRITE, EDITOR),
+    ("POST /reminders/{id}/complete", {}, {"memory:update"} | WRITE | WILD, EDITOR),
+    ("POST /restart/restore", {}, set(), EDITOR),
+    (
+        "POST /restart/restore",
+        {"restore_state": False, "record_restore_event": False},
+        READ,
+        VIEWER,
+    ),
+    ("GET /timeline/events", {}, READ, VIEWER),
+    ("GET /reminders", {}, READ, VIEWER),
+    ("POST /memories/{id}/usage", {}, READ, VIEWER),
     ("POST /knowledge/search", QUERY, {"knowledge:read"}, VIEWER),
     ("GET /knowledge-bases", {}, {"knowledge:read"}, VIEWER),
     ("GET /knowledge-items/{id}", {}, {"knowledge:read"}, VIEWER),
@@ -92,11 +108,13 @@ def with_key(key):
 
 def test_the_matrix_names_every_data_route_and_scope():
     served = {key.replace(" /api/v1", " ") for key in ROUTES if " /api/v1/" in key}
-    about_credentials = {key for key in served if "/agents/" in key or "/auth/" in key}
-    assert served - about_credentials == {route for route, *_ in MATRIX}
-    assert set().union(*(allowing for _, _, allowing, _ in MATRIX)) | {"memories.read"} == set(
-        scopes.ALLOWS
-    )
+    # These reach no one's memories, or as the skill's does only through another route.
+    others = re.compile("/(agents|auth|keys|connections|skill|onboarding|me)\\b")
+    assert {key for key in served if not others.search(key)} == {route for route, *_ in MATRIX}
+    assert set().union(*(allowing for _, _, allowing, _ in MATRIX)) | {
+        "memories.read",
+        "keys:manage",
+    } == set(scopes.ALLOWS)
 
 
 def test_each_scope_allows_its_operations_and_no_others(service):

@@ -100,7 +100,7 @@ def test_once_claimed_and_confirmed_its_memories_are_the_persons(service, wait):
         "binding_confirmation_required",
     )
     assert agent.get("/v1/agents/status").json()["confirmation_token"] == token
-    assert (recalled(person), service.get(agent.bind_path).status_code) == ([], 409)
+    assert (recalled(person), service.get(agent.bind_path).status_code) == ([], 200)
 
     confirm = "/v1/agents/bind/confirm-current-user"
     assert agent.post(confirm, {"confirmation_token": "guess"}).status_code == 403

@@ -120,7 +120,10 @@ def test_a_memory_names_the_credential_that_wrote_it(agent, service):
     editor = Writer.new(service, owner=agent.owner)
     edited = ok(editor.patch(agent.remember("tea"), content="mate"))
 
-    assert [each["written_by"] for each in (by_app["structuredContent"], in_team, edited)] == [
+    assert [
+        each["written_by"]
+        for each in (agent.memory(by_app["structuredContent"]["id"]), in_team, edited)
+    ] == [
         {"key_id": agent.key_id, "oauth_client_id": app.id, "member": None},
         {"key_id": agent.key_id, "oauth_client_id": None, "member": agent.owner},
         {"key_id": editor.key_id, "oauth_client_id": None, "member": None},

@@ -131,3 +131,14 @@ def test_a_key_that_cannot_read_cannot_confirm_a_guess_by_anothers_idempotency_k
 def test_a_null_filter_is_not_everyone(agent):
     agent.remember("tea", user_id="bo")
     assert agent.post("/v1/recall/context", {"query": "tea", "user_id": None}).status_code == 422
+
+
+def test_a_key_that_cannot_read_learns_nothing_by_editing_a_memory_and_then_guessing(
+    agent, service
+):
+    blind = agent.with_only(scopes.WRITE)
+    ok(blind.patch(agent.remember("the code is 4711"), importance=1))
+    ok(blind.try_remember("the code is 4711", dedupe=True), 201)
+    ok(blind.try_remember("the code is 4711", dedupe=True), 200)
+    service.pass_time(minutes=11)
+    ok(blind.try_remember("the code is 4711", dedupe=True), 201)

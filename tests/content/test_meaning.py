@@ -187,7 +187,7 @@ def test_a_new_fact_names_the_one_that_it_may_replace(agent, service):
 
     new = remember("Marta moved to Berlin")
     assert [(each["id"], each["content"]) for each in new["similar"]] == [
-        (old["id"], old["content"])
+        (old["id"], "Marta lives in Lisbon")
     ]
     call_tool(service, agent.key, "update_memory", memory_id=new["id"], supersedes=old["id"])
 

@@ -42,13 +42,21 @@ def hermes(tmp_path, monkeypatch):
 def tool(hermes, url, agent, monkeypatch):
     monkeypatch.setenv("XMEMO_URL", url)
     monkeypatch.setenv("XMEMO_KEY", agent.with_only("memory:read", "memory:write").key)
+    for option in ("WORKFLOW", "DESTRUCTIVE"):
+        monkeypatch.setenv(f"XMEMO_ENABLE_{option}_TOOLS", "true")
     provider = hermes.XMemoMemoryProvider()
     provider.initialize("session")
-    yield lambda name, **arguments: json.loads(provider.handle_tool_call(name, arguments))
+
+    def call(name, **arguments):
+        call.untried.discard(name)
+        return json.loads(provider.handle_tool_call(name, arguments))
+
+    call.untried = {schema["name"] for schema in provider.get_tool_schemas()}
+    yield call
     provider.shutdown()
 
 
-def test_hermes_remembers_finds_and_forgets(tool, agent):
+def test_every_tool_of_hermes_works(tool, agent):
     fact = "Ana prefers green tea"
     tool("xmemo_remember", content=fact, path="people/ana", importance=0.8)
     tool("xmemo_remember", content=fact, path="people/ana", importance=0.8)
@@ -65,15 +73,28 @@ def test_hermes_remembers_finds_and_forgets(tool, agent):
     assert tool("xmemo_get", memory_id=memory["id"])["content"] == fact
     assert "Tuesdays" in tool("xmemo_recall_context", query="When do we deploy?")["context"]
 
+    for step in range(6):
+        assert "error" not in tool("xmemo_update_state", current_task=f"Step {step}")
+    assert agent.recall("step") == ["Current task: Step 5"]
+    tool("xmemo_record_event", content="Shipped it", event_type="milestone")
+    assert agent.results("shipped")[0]["path"] == "timeline/milestone"
+    tool("xmemo_create_reminder", content="Water the plants", due_at="2030-01-01T09:00:00Z")
+    [reminder] = tool("xmemo_list_reminders")["items"]
+    assert "error" not in tool("xmemo_complete_reminder", todo_id=reminder["id"], note="done")
+    assert "items" not in tool("xmemo_list_reminders")
+    assert "error" not in tool("xmemo_mark_used", memory_id=memory["id"], context="a reply")
+
     assert "error" not in tool("xmemo_forget", memory_id=memory["id"], reason="asked to")
     assert "404" in tool("xmemo_get", memory_id=memory["id"])["error"]
     assert agent.recall("tea", status="deleted") == [fact]
+    assert tool.untried == set()
 
 
 def test_hermes_retries_safely_and_learns_of_refusals(hermes, url, agent):
     client = hermes.client.XMemoClient(url, agent.key)
     writes = [client.remember("tea", "notes", dedupe=False, idempotency_key="k") for _ in "12"]
     assert writes[0]["id"] == writes[1]["id"]
+    assert client.create_restart_snapshot(session_id="one")["id"]
     client.close()
 
     for key, status in ((agent.with_only("memory:read").key, 403), (agent.key[:-1], 401)):

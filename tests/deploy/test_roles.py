@@ -16,7 +16,7 @@ from tests.deploy.tools import ROOT
 FEED = {"state", "owners", "feed", "namespaces", "outbox", "outbox_marks", "incidents"}
 FEED_INTERNALS = {"leases", "expiry_checks", "listed_blobs", "migrations"}
 FEATURES = ("mcp_server", "content", "feed", "maintenance", "web")
-CREDENTIALS = ("api_keys", "matrix", "temporary_agents")
+CREDENTIALS = ("api_keys", "matrix", "self_service", "temporary_agents")
 WRITES = "INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER, REFERENCES"
 
 
@@ -47,6 +47,7 @@ def test_the_reader_can_only_read_the_feed(stack):
             "relayer_obstacle",
             "count_in_sources",
             "api_key_access",
+            "note_use",
             "existing_credentials",
             "active_role",
         }

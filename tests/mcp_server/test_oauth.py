@@ -41,7 +41,7 @@ def test_a_client_finds_its_way_from_a_401(service):
     metadata = f"{ORIGIN}/.well-known/oauth-protected-resource/mcp"
     assert (refused.status_code, refused.headers["www-authenticate"]) == (
         401,
-        f'Bearer resource_metadata="{metadata}"',
+        f'Bearer resource_metadata="{metadata}", scope="memory:read memory:write"',
     )
     for path in (metadata.removeprefix(ORIGIN), "/.well-known/oauth-protected-resource"):
         resource = service.get(path).json()
@@ -127,7 +127,10 @@ def test_refresh_tokens_rotate_and_an_old_one_ends_the_grant(service, app, perso
     second = app.refresh(first["refresh_token"]).json()
     assert second["refresh_token"] != first["refresh_token"]
     assert works(service, second["access_token"])
+    service.pass_time(minutes=6)
+    assert app.refresh(first["refresh_token"]).status_code == 200
 
+    service.pass_time(minutes=5)
     assert error_of(app.refresh(first["refresh_token"])) == "invalid_grant"
     assert not works(service, second["access_token"])
     assert error_of(app.refresh(second["refresh_token"])) == "invalid_grant"
@@ -206,6 +209,14 @@ def test_unsafe_redirects_cannot_be_registered(service):
         "http://app.example/",
         "javascript:alert(1)",
         "data:text/html,x",
+        "file:///etc/passwd",
+        "JavaScript://localhost/%0aalert(1)",
+        "vbscript:x",
+        "blob:https://app.example/1",
+        "view-source:https://app.example/",
+        "intent://scan/",
+        "ms-msdt:/id",
+        "cursor://app/callback#x",
         f"{REDIRECT}#x",
         "https://trusted.example@app.example/",
         "http://localhost.app.example/",
@@ -235,23 +246,22 @@ def test_a_loopback_redirect_may_change_its_port_and_nothing_else(service):
     assert [app.authorize(redirect_uri=uri).status_code for uri in uris] == [200, 400, 400]
 
 
-def test_a_bad_authorization_request_goes_back_with_its_error(service, app):
+def test_a_bad_request_goes_back_only_to_a_client_that_someone_approved(service, app, person):
+    stranger = App(service)
+    app.tokens(person.key)
     for changes, error in [
         ({"code_challenge": None}, "invalid_request"),
         ({"code_challenge": "short"}, "invalid_request"),
         ({"code_challenge_method": "plain"}, "invalid_request"),
         ({"response_type": "token"}, "unsupported_response_type"),
         ({"resource": "https://other.example/mcp"}, "invalid_target"),
-        ({"scope": None}, "invalid_scope"),
-        ({"scope": "openid"}, "invalid_scope"),
-        ({"scope": "memory:read admin"}, "invalid_scope"),
     ]:
+        shown = stranger.authorize(**changes)
+        assert (shown.status_code, "location" in shown.headers) == (400, False)
         answer = query_of(app.authorize(**changes))
         assert (answer["error"], answer["state"], answer["iss"]) == (error, "the state", ORIGIN), (
             changes
         )
-    assert error_of(App(service, scope="memory:read").authorize()) == "invalid_scope"
-    assert error_of(register(service, scope="admin")) == "invalid_client_metadata"
 
 
 def test_only_a_verified_client_gets_default_scopes(service, app, person):
@@ -270,7 +280,7 @@ def test_only_a_verified_client_gets_default_scopes(service, app, person):
 def test_a_grant_holds_only_what_was_asked_ticked_and_in_the_key(service, app):
     person = service.new_key("read:memories", "memory:write", "memory:restore")
     page = app.authorize(scope="openid READ:MEMORIES memory:write knowledge:read")
-    ticked = ["memory:read", "knowledge:read", "memory:restore"]
+    ticked = ["memory:read", "memory:restore"]
     tokens = app.redeem(
         query_of(submit(service, page, api_key=person.key, scope=ticked))["code"]
     ).json()
@@ -343,7 +353,7 @@ def test_registration_is_rate_limited_and_unused_clients_are_purged(service, per
     used.tokens(person.key)
     service.operate("verify_client", client_id=verified.id)
 
-    for days, left in ((2, {used.id, verified.id}), (90, {verified.id})):
+    for days, left in ((31, {used.id, verified.id}), (365, {verified.id})):
         service.pass_time(days=days)
         service.operate("sweep")
         assert {

@@ -3,13 +3,15 @@
 import asyncio
 import json
 import uuid
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 
 import httpx2
 import pytest
 from mcp import Client
 from mcp.client.oauth import BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
+from playwright.sync_api import expect
 
 from memory_api.api.catalog import TOOLS
 from memory_api.auth import scopes
@@ -57,7 +59,7 @@ async def use_every_tool(client, person):
     history = await call("memory_history", memory_id=newer["id"])
     said = [version["content"] for version in history["versions"]]
     assert said == ["Ana quit", "Ana drinks black tea", "Ana drinks green tea"]
-    assert (await call("memory_stats"))["status_counts"] == {"active": 1, "superseded": 1}
+    assert (await call("memory_overview"))["status_counts"] == {"active": 1, "superseded": 1}
     await call("forget", memory_id=newer["id"], mode="hard")
     await call("forget", **memory)
     assert await recalled() == []
@@ -69,6 +71,13 @@ async def use_every_tool(client, person):
     assert "cone 6" in json.dumps(
         await call("search_knowledge", query="How hot is the kiln fired?")
     )
+    todo = await call("create_memory_todo", content="Buy tea")
+    await call("record_event", content="Opened the shop")
+    await call("create_restart_snapshot", content="Half way")
+    assert (await call("restore_restart_snapshot"))["open_reminders"][0]["id"] == todo["id"]
+    await call("complete_memory_todo", todo_id=todo["id"])
+    assert (await call("list_memory_todos"))["items"] == []
+    assert (await call("get_timeline"))["items"][-1]["content"] == "Opened the shop"
     assert f"Owner ID: {person.owner}" in await call("get_mcp_identity")
 
     listed = {tool.name: tool for tool in (await client.list_tools()).tools}
@@ -97,21 +106,31 @@ def test_a_headless_client_of_either_generation_calls_every_tool(url, person, mo
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_the_official_client_signs_in_through_a_real_browser(service, url, person, page, mode):  # noqa: F811
     service.configure(PUBLIC_URL=url)
-    link = Future()
+    links = SimpleQueue()
 
     async def open_url(address):
-        link.set_result(address)
+        links.put(address)
 
     auth = BrowserAuth("Desk assistant", open_url=open_url)
     with ThreadPoolExecutor(1) as pool:
-        assistant = pool.submit(asyncio.run, connect_and_use(url, person, mode, auth=auth))
-        page.goto(link.result(60))
-        assert page.inner_text("h1") == "Let Desk assistant use your memories?"
+        session = asyncio.wait_for(connect_and_use(url, person, mode, auth=auth), 45)
+        assistant = pool.submit(asyncio.run, session)
+        assistant.add_done_callback(lambda _: links.put(None))
         page.set_viewport_size({"width": 320, "height": 640})
-        assert page.evaluate("document.documentElement.scrollWidth") == 320
-        page.get_by_label("Your API key").fill(person.key)
-        page.get_by_role("button", name="Approve").click()
-        assistant.result(60)
+        # It signs in to read and write, and again each time that a tool needs more.
+        for link in iter(links.get, None):
+            page.goto(link)
+            assert page.inner_text("h1") == "Let Desk assistant use your memories?"
+            assert page.evaluate("document.documentElement.scrollWidth") == 320
+            for box in page.get_by_role("checkbox").all():
+                box.check()
+            page.get_by_label("Your API key").fill("mistyped")
+            page.get_by_role("button", name="Approve").click()
+            expect(page.get_by_role("alert")).to_be_in_viewport()
+            expect(page.get_by_label("Your API key")).to_be_focused()
+            page.get_by_label("Your API key").fill(person.key)
+            page.get_by_role("button", name="Approve").click()
+        assistant.result()
 
 
 def test_tools_are_charged_to_the_same_budgets_as_rest(service, person):
@@ -205,7 +224,15 @@ def test_nothing_streams_and_junk_is_a_4xx(service, person):
 def test_every_tool_but_identity_needs_a_scope(service):
     key = service.new_key("memories.read").key
     arguments = {"query": "q", "content": "c", "path": "p", "memory_id": str(uuid.uuid4())}
+    arguments["todo_id"] = arguments["memory_id"]
+    unlisted = {
+        "update_state": ["content"],
+        "forget_memory": ["memory_id"],
+        "redact_memory": ["memory_id"],
+    }
     for name, (tool, _) in TOOLS.items():
-        given = {field: value for field, value in arguments.items() if field in tool.arguments}
+        given = {k: v for k, v in arguments.items() if k in unlisted.get(name, tool.arguments)}
         [said] = call_tool(service, key, name, **given).json()["result"]["content"]
-        assert said["text"].endswith("scope required") == (name != "get_mcp_identity"), name
+        assert said["text"].endswith("scope required") == (
+            name not in ("get_mcp_identity", "add_expense")
+        ), name

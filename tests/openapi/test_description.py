@@ -37,6 +37,8 @@ def test_it_has_exactly_the_routes_that_are_served():
     own = {key for key, function in application.routes().items() if function != "data_plane"}
     # These only give a 404 in the read API's shape.
     own -= {application.DEFAULT_ROUTE, "ANY /v1/owners/{proxy+}"}
+    # This is /mcp with a slash after it.
+    own -= {"ANY /mcp/{proxy+}"}
     assert OPERATIONS.keys() == own | rest.ROUTES.keys()
 
 

@@ -98,7 +98,7 @@ def test_each_step_of_a_claim_fits(world):
     assert statuses(world, confirm) == {409}
     assert confirm.temporary.post("/v1/agents/bind/deny-current-user").status_code == 409
     assert "formal_token" in confirm.temporary.get("/v1/agents/status").json()
-    assert world.service.get(f"/agents/bind?code={confirm.temporary.claim_code}").status_code == 409
+    assert world.service.get(f"/agents/bind?code={confirm.temporary.claim_code}").status_code == 200
     assert world.service.get("/agents/bind?code=unknown").status_code == 404
 
 
@@ -106,10 +106,10 @@ def test_oauths_refusals_fit(world):
     app, service = world.app, world.service
     assert oauth.register(service, token_endpoint_auth_method="client_secret_basic").is_success
     assert oauth.register(service, redirect_uris=["http://app.example"]).status_code == 400
-    assert app.authorize(scope="everything").status_code == 302
-    assert app.authorize(client_id="unknown").status_code == 400
+    assert app.authorize(scope="everything").status_code == 400
     assert oauth.submit(service, app.authorize(), api_key="wrong").status_code == 403
     assert app.refresh(app.tokens(world.agent.key)["refresh_token"]).status_code == 200
+    assert app.authorize(response_type="token").status_code == 302
     assert app.redeem("wrong").status_code == 400
     for key in ("POST /oauth/token", "POST /oauth/revoke"):
         call = world.call(key)
@@ -176,7 +176,8 @@ def test_a_huge_body_is_the_described_413(world):
 
 
 def test_a_spent_budget_is_the_described_429(world):
-    calls = [world.call(key) for key in describing(429)]
+    # A key that has revoked itself makes no second request.
+    calls = [world.call(key) for key in describing(429) if "revoke-self" not in key]
     world.set_budgets(1)
     for call in calls:
         world.send(call)

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlencode
 
-from memory_api.auth import scopes
+from memory_api.account import families
+from memory_api.auth import api_keys, scopes
 from memory_api.config.settings import Settings
 from tests.openapi.contract import OPERATIONS
 from tests.support import oauth
@@ -44,6 +45,7 @@ class World:
         self.service, self._monkeypatch = service, monkeypatch
         service.configure(TEMPORARY_AGENTS_ENABLED="true", PUBLIC_URL=ORIGIN)
         self.set_budgets(1_000_000)
+        monkeypatch.setattr(families, "MOST_KEYS", 1_000_000)
         self.user = service.new_user()
         self.agent = service.new_key(*scopes.ALL, owner=self.user.owner)
         self._keys = {}
@@ -77,6 +79,7 @@ class World:
         """Real values for the path's parameters."""
         ids = {"owner": self.user.owner, "project_id": PROJECT, "id": self.memory_id}
         ids["revision_id"] = self.item["current_revision_id"]
+        ids |= {"key_id": "mos_" + "0" * 16, "connection_id": 1}
         if "knowledge" in key:
             ids["id"] = self.base_id if "bases" in key else self.item["knowledge_item_id"]
         return {name: ids[name] for name in re.findall(r"{(\w+)}", key)}
@@ -102,6 +105,29 @@ class World:
             case "restoreMemory":
                 call.path["id"] = self.remember()
                 self.agent.post(f"/v1/memories/{call.path['id']}/forget")
+            case "completeReminder":
+                call.path["id"] = self._made("/v1/reminders", content="Order tea")["id"]
+            case "revokeKey" | "replaceKey":
+                made = families.issue(api_keys.id_of(self._key(())), [scopes.READ], "child")
+                call.path["key_id"] = api_keys.id_of(made)
+            case "revokeThisKey":
+                # It ends the key that makes it, so it gets one of its own.
+                call.temporary = self.service.new_key(scopes.READ)
+            case "disconnect":
+                self.app.tokens(self._key(()), scope=scopes.READ)
+                call.path["connection_id"] = self.service.value(
+                    "SELECT max(id) FROM memory_api.oauth_grants"
+                )
+            case "collectDeviceKey":
+                login = self._start_login()
+                path = f"/device?code={login['user_code']}"
+                oauth.submit(self.service, self.service.get(path), path, api_key=self.agent.key)
+                call.body = {"device_code": login["device_code"]}
+            case "showDeviceLogin":
+                call.query = {"code": self._start_login()["user_code"]}
+            case "submitDeviceLogin":
+                call.query = {"code": self._start_login()["user_code"]}
+                self._fill_form(call, decision="approve", scope=scopes.READ)
             case "mintOwnerToken":
                 call.body = {"owner": self.user.owner}
             case "confirmClaim":
@@ -144,6 +170,8 @@ class World:
     def credentials(self, security, method, target, body, temporary):
         """A key has only the scopes that the description asks for, or one that does not matter."""
         scheme, needed = next(iter(security.items()), (None, None))
+        if "revoke-self" in target and scheme:
+            return {"x-api-key": temporary.key}
         match scheme:
             case "Signature":
                 return self.user.sign(target, method, body)
@@ -167,6 +195,9 @@ class World:
         if needed not in self._keys:
             self._keys[needed] = self.service.new_key(*needed, owner=self.user.owner).key
         return self._keys[needed]
+
+    def _start_login(self):
+        return self.service.request("POST", "/v1/auth/device/start").json()
 
     def _new_item(self):
         path = f"/v1/knowledge-bases/{self.base_id}/items"

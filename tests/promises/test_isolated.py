@@ -11,6 +11,7 @@ import pytest
 from memory_api.api.catalog import TOOLS
 from memory_api.api.rest import ROUTES
 from memory_api.auth import scopes, spaces
+from memory_api.limits import budgets
 from tests.openapi.contract import OPERATIONS
 from tests.promises.sabotage import break_python, break_sql
 from tests.promises.verdict import caught, require
@@ -18,6 +19,7 @@ from tests.support import oauth
 
 # Text that is nowhere but in the data, and what seeing it amounts to.
 MARKERS = {"bucketmarker": "metadata", "contentmarker": "content", "knowledgemarker": "knowledge"}
+CREDENTIAL_MARKER = "credentialmarker"
 EVERYTHING = {
     *MARKERS.values(), "create", "edit", "delete", "restore", "redact", "erase", "write knowledge",
 }  # fmt: skip
@@ -32,6 +34,7 @@ ALLOWED = {
     "memory:hard_delete": {"erase"},
     "knowledge:read": {"knowledge"},
     "knowledge:write": {"write knowledge"},
+    "keys:manage": {"see credentials", "change credentials"},
     "*": {"edit", "delete", "restore"},
 }
 ANY_BODY = {
@@ -41,6 +44,12 @@ ANY_BODY = {
 # Each leaves in the reply a field that it does not overwrite, or asks for more.
 OTHER_BODIES = {
     "PATCH /v1/knowledge-bases/{id}": [{"description": "d"}],
+    "POST /v1/keys": [{"scopes": ["keys:manage"]}],
+    "POST /v1/skill/operations": [
+        {"operation": "recall", "arguments": {"query": "quokka"}},
+        {"operation": "remember", "arguments": {"content": "new"}},
+        {"operation": "activity"},
+    ],
     "POST /v1/memories/export": [{"include_knowledge": True, "include_history": True}],
     "POST /v1/memories/forget": [
         {"path": "p", "mode": "redact"},
@@ -63,6 +72,10 @@ _KNOWLEDGE = """
     SELECT array_agg((b, i)::text ORDER BY b.id, i.id) FROM memory_api.knowledge_bases b
     LEFT JOIN memory_api.knowledge_items i ON i.base = b.id WHERE owner = %s
 """
+_CREDENTIALS = """
+    SELECT array_agg((k.id, key_hash, revoked_at, g.id)::text ORDER BY k.id, g.id)
+    FROM memory_api.api_keys k LEFT JOIN memory_api.oauth_grants g ON key_id = k.id WHERE owner = %s
+"""
 
 
 class Space:
@@ -82,16 +95,26 @@ class Space:
         )
         self._base = {"id": base}
         self._item = {"id": item["knowledge_item_id"], "revision_id": item["current_revision_id"]}
+        other = self._service.new_key(
+            *scopes.USUAL, owner=self._agent.owner, label=CREDENTIAL_MARKER
+        )
+        oauth.App(self._service, client_name=CREDENTIAL_MARKER).tokens(other.key)
+        connection_id = self._service.value("SELECT max(id) FROM memory_api.oauth_grants")
+        self._credentials = {"key_id": other.key_id, "connection_id": str(connection_id)}
         self._add_memories()
 
     def achieved_by(self, headers_for):
         """What a caller saw or changed. `headers_for(method, target, body)` is its credential."""
+        # Making that credential was a change too.
+        self._before = self._state()
         achieved = defaultdict(list)
         for method, target, body in chain(self._route_attempts(), self._tool_attempts()):
             headers = headers_for(method, target, body) | JSON_HEADERS
             response = self._service.request(method, target, headers, body)
             assert response.status_code < 500, (target, self._service.logs[-1])
             effects = {seen for marker, seen in MARKERS.items() if marker in response.text}
+            if CREDENTIAL_MARKER in response.text:
+                effects.add("see credentials")
             if changes := self._changes():
                 self._fill()
             for effect in effects | changes:
@@ -101,7 +124,8 @@ class Space:
     def _route_attempts(self):
         for key in OPERATIONS:
             # The /api/v1 routes are the same objects as those under /v1.
-            if re.search("/api/v1/|/mcp|/oauth|/.well-known/", key):
+            # A key that revoked itself could try nothing more.
+            if re.search("/api/v1/|/mcp|/oauth|/.well-known/|revoke-self", key):
                 continue
             method, path = key.split()
             known = ROUTES[key].request.model_fields if key in ROUTES else ANY_BODY
@@ -127,7 +151,7 @@ class Space:
                 yield "POST", "/mcp", json.dumps(call | {"jsonrpc": "2.0", "id": 1}).encode()
 
     def _filled(self, path, deleted):
-        ids = {"owner": self.address, "id": self._ids[deleted]}
+        ids = {"owner": self.address, "id": self._ids[deleted]} | self._credentials
         if "knowledge" in path:
             ids |= self._base if "bases" in path else self._item
         return re.sub(r"{(\w+)}", lambda name: ids.get(name[1], "project"), path)
@@ -150,12 +174,18 @@ class Space:
 
     def _state(self):
         memories = dict(self._service.db.execute(_MEMORIES, (self.address,)))
-        return memories, self._service.value(_KNOWLEDGE, self.address)
+        others = {
+            "write knowledge": (_KNOWLEDGE, self.address),
+            "change credentials": (_CREDENTIALS, self._agent.owner),
+        }
+        return memories, {effect: self._service.value(*query) for effect, query in others.items()}
 
     def _changes(self):
-        (old, old_knowledge), (new, new_knowledge) = self._before, self._state()
+        (old, old_others), (new, new_others) = self._before, self._state()
         changes = {_change(old.get(each), new.get(each)) for each in old | new} - {None}
-        return changes | ({"write knowledge"} if new_knowledge != old_knowledge else set())
+        return changes | {
+            effect for effect in new_others if new_others[effect] != old_others[effect]
+        }
 
 
 def _change(old, new):
@@ -189,7 +219,9 @@ def by_signature(user):
 
 
 @pytest.fixture(autouse=True)
-def unmetered(service, model):
+def unmetered(service, model, monkeypatch):
+    monkeypatch.setattr(budgets, "OAUTH_REGISTRATIONS_PER_HOUR", 100_000)
+    monkeypatch.setattr(budgets, "SIGN_IN_REQUESTS_PER_MINUTE", 100_000)
     service.configure(
         MEMORY_OS_RATE_LIMIT_ENABLED="false",
         TEMPORARY_AGENTS_ENABLED="true",
@@ -293,6 +325,13 @@ def test_the_checker_catches_an_export_that_forgets_the_owner(service, personal)
 
     with caught("Isolated"):
         check(personal, by_key(service.new_key(*scopes.ALL)), set())
+
+
+def test_the_checker_catches_a_key_that_reaches_its_siblings(service, user, personal):
+    break_sql(service, "keys_reached_by", "manages OR", "true OR")
+
+    with caught("Isolated"):
+        check(personal, by_key(service.new_key("memories.read", owner=user.owner)), {"metadata"})
 
 
 def test_the_checker_catches_a_scope_that_implies_too_much(service, user, personal, monkeypatch):

@@ -1,8 +1,10 @@
 """Revoked: each credential is taken away at the worst moment, and tried every few seconds."""
 
+from unittest.mock import patch
+
 import pytest
 
-from memory_api.auth import account_cache, api_keys
+from memory_api.auth import account_cache, api_keys, scopes
 from tests.promises.sabotage import break_python
 from tests.promises.verdict import caught, require
 from tests.support import oauth
@@ -40,6 +42,40 @@ def grants_key_revoked(service, user):
     )
 
 
+def by_its_holder(method, path, ends):
+    """A key with a child that has approved an assistant. `ends` says which is then tried."""
+
+    def revocation(service, user):
+        service.configure(PUBLIC_URL=oauth.ORIGIN)
+        parent = service.new_key(*scopes.ALL, owner=user.owner)
+        child = parent.post("/v1/keys", {"scopes": scopes.USUAL}).json()
+        tokens = {
+            "key": child["key"],
+            "grant": oauth.App(service).tokens(child["key"])["access_token"],
+        }
+        [connection] = parent.get("/v1/connections").json()["connections"]
+
+        def revoke():
+            # As another process would, which leaves this one's cache as it is.
+            with patch.object(api_keys, "forget_recent"):
+                target = path.format(key=child["id"], connection=connection["id"])
+                assert parent.request(method, target).is_success
+
+        return lambda: oauth.call_tool(service, tokens[ends], "recall", query="anything"), revoke
+
+    return revocation
+
+
+SELF_SERVICE = [
+    by_its_holder("DELETE", "/v1/keys/{key}", "key"),
+    by_its_holder("DELETE", "/v1/keys/{key}", "grant"),
+    by_its_holder("POST", "/v1/keys/{key}/replace", "key"),
+    by_its_holder("DELETE", "/v1/connections/{connection}", "grant"),
+    by_its_holder("POST", "/v1/auth/token/revoke-self", "key"),
+    by_its_holder("POST", "/v1/auth/token/revoke-self", "grant"),
+]
+
+
 def member_removed(service, user):
     team = service.operate("create_team", name="ours")["team_id"]
     service.operate("set_member", team=team, member=user.owner, role="viewer")
@@ -70,7 +106,7 @@ def check_across_processes(service, user, wait, revocation):
 
 
 @pytest.mark.parametrize(
-    "revocation", [*ON_CHAIN, api_key_revoked, grants_key_revoked, member_removed]
+    "revocation", [*ON_CHAIN, api_key_revoked, grants_key_revoked, member_removed, *SELF_SERVICE]
 )
 def test_a_credential_stops_within_30_seconds(service, user, wait, revocation):
     check_across_processes(service, user, wait, revocation)

@@ -1,25 +1,9 @@
 import json
-import re
-from datetime import UTC, datetime, timedelta
 
 import click
 
-from memory_api_cli.parameters import address
+from memory_api_cli.parameters import address, expiry
 from memory_api_cli.targets import Target, operator_command
-
-_UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
-
-
-def expiry(text: str) -> str:
-    if span := re.fullmatch(r"(\d{1,6})\s*(s|min|h|d)", text.strip().lower()):
-        return (datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})).isoformat()
-    try:
-        moment = datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        raise ValueError(
-            "give a span such as 90d, 12h or 30min, or a date such as 2027-12-31"
-        ) from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
 
 
 @click.group()
@@ -73,10 +57,10 @@ def list_keys(target: Target, owner: str | None, as_json: bool) -> None:
         return
     for key in found:
         click.echo(f"{key['id']}  {key['status']}  {json.dumps(key['label'], ensure_ascii=False)}")
-        details = {name: key[name] for name in ("owner", "team", "expires_at")}
+        details = {name: key[name] for name in ("owner", "team", "expires_at", "last_used_at")}
         for name, value in (details | {"scopes": " ".join(key["scopes"])}).items():
             if value:
-                click.echo(f"  {name:<12}{value}")
+                click.echo(f"  {name:<14}{value}")
 
 
 @keys.command()
@@ -89,3 +73,11 @@ def revoke(target: Target, key_id: str) -> None:
     """
     revoked = target.run("revoke_key", key_id=key_id.strip().lower().partition(":")[0])["revoked"]
     click.echo(f"Revoked {', '.join(revoked)}")
+
+
+@keys.command()
+@click.argument("key_id")
+@operator_command
+def replace(target: Target, key_id: str) -> None:
+    """Print a new secret for a key. Its connections and keys stay, and the old secret stops."""
+    click.echo(target.run("replace_key", key_id=key_id.strip().lower().partition(":")[0])["key"])

@@ -49,3 +49,7 @@ class Recent(Generic[T]):
     def put(self, key: str, value: T) -> None:
         with self._lock:
             self._entries[key] = value
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()

@@ -7,26 +7,21 @@ from psycopg.rows import dict_row
 from memory_api.addresses import random_address
 from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
 from memory_api.admin.teams import find_team, refuse_a_team
-from memory_api.auth import api_keys
+from memory_api.auth import api_keys, opaque_tokens
 from memory_api.auth.scopes import ALLOWS, allowed_by
 from memory_api.db.connection import Database
 
 _LIST = """
     SELECT id, owner, scopes, team, label, memory_api.rfc3339(created_at) AS created_at,
            memory_api.rfc3339(expires_at) AS expires_at,
+           memory_api.rfc3339(last_used_at) AS last_used_at,
            CASE WHEN revoked_at IS NOT NULL OR memory_api.has_revoked_ancestor(parent)
                 THEN 'revoked'
                 WHEN expires_at <= memory_api.clock() THEN 'expired' ELSE 'active' END AS status
     FROM memory_api.api_keys WHERE owner = coalesce(%s, owner) ORDER BY api_keys.created_at
 """
-_REVOKE = """
-    WITH RECURSIVE family AS (
-        SELECT id FROM memory_api.api_keys WHERE id = %s
-        UNION SELECT child.id FROM memory_api.api_keys child JOIN family ON child.parent = family.id
-    )
-    UPDATE memory_api.api_keys SET revoked_at = coalesce(revoked_at, now())
-    WHERE id IN (SELECT id FROM family) RETURNING id
-"""
+_REPLACE = "UPDATE memory_api.api_keys SET key_hash = %s WHERE id = %s AND revoked_at IS NULL"
+_NO_SUCH_KEY = "There is no key with that id. `memory-api keys list` shows them."
 
 
 def create_key(
@@ -63,8 +58,14 @@ def list_keys(database: Database, owner: str | None = None) -> Step:
 
 
 def revoke_key(database: Database, key_id: str) -> Step:
-    with database.connection(STATEMENT_SECONDS) as connection:
-        revoked = [row[0] for row in connection.execute(_REVOKE, (key_id,))]
-    if not revoked:
-        raise OperatorError("There is no key with that id. `memory-api keys list` shows them.")
+    if not (revoked := database.call("SELECT memory_api.revoke_key(%s)", key_id)):
+        raise OperatorError(_NO_SUCH_KEY)
     return Step({"revoked": revoked})
+
+
+def replace_key(database: Database, key_id: str) -> Step:
+    key = opaque_tokens.new(f"{key_id}:")
+    with database.connection(STATEMENT_SECONDS) as connection:
+        if not connection.execute(_REPLACE, (opaque_tokens.digest(key), key_id)).rowcount:
+            raise OperatorError(_NO_SUCH_KEY)
+    return Step({"key": key})

@@ -11,6 +11,7 @@ from memory_api.auth.admission import admit_agent, presented_token
 from memory_api.auth.caller import Surface
 from memory_api.auth.sandboxes import Sandbox
 from memory_api.config.settings import settings
+from memory_api.db.connection import database
 from memory_api.declarations import fields
 from memory_api.declarations.operation import Access, Audience, Tool, operation
 from memory_api.declarations.replies import Address, Count, Id, Reply
@@ -26,6 +27,11 @@ from memory_api.errors import (
 )
 from memory_api.limits import budgets, limiter
 from memory_api.web.messages import Request
+
+_TEAMS = """
+    SELECT address, name, role FROM memory_api.team_members JOIN memory_api.teams ON address = team
+    WHERE member = %s AND active AND team = coalesce(%s::text, team) ORDER BY name LIMIT 100
+"""
 
 
 class KeyDetails(Reply):
@@ -58,13 +64,18 @@ def validate_key(access: Access, request: Input) -> KeyDetails:
         Tool(
             "get_mcp_identity",
             "Who am I",
-            "Show whose memories this connection uses, and what it may do with them.",
+            "Show whose memories this connection uses, what it may do with them, and its teams with"
+            " the team_id of each.",
+            # Gemini refuses a tool that has no arguments at all.
+            ["agent_id"],
         )
     ],
 )
 def identity(access: Access, request: Attributed) -> str:
     """XMemo's clients parse these lines."""
     caller = access.caller
+    rows = database().read(_TEAMS, (caller.owner, caller.team))
+    teams = [dict(zip(("team_id", "name", "role"), row, strict=True)) for row in rows]
     tenant = {
         "organization_id": caller.owner,
         "workspace_id": caller.team or caller.owner,
@@ -73,7 +84,7 @@ def identity(access: Access, request: Attributed) -> str:
     return (
         f"Owner ID: {caller.owner}\nAgent ID: {request.agent_id or caller.key_id}\n"
         f"Scopes: {', '.join(sorted(caller.scopes - {scopes.READ_METADATA}))}\n"
-        f"Tenant: {json.dumps(tenant)}"
+        f"Tenant: {json.dumps(tenant)}\nTeams: {json.dumps(teams, ensure_ascii=False)}"
     )
 
 

@@ -1,24 +1,25 @@
 """POST /mcp: we admit the request, and the SDK speaks both generations of the protocol."""
 
+import base64
+import json
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 
 import msgspec
-import pydantic_core
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
 from memory_api import VERSION
-from memory_api.api import inputs, mcp_tools
+from memory_api.api import inputs, mcp_results, mcp_tools
 from memory_api.api.catalog import TOOLS
 from memory_api.auth import scopes
 from memory_api.auth.admission import admit_agent
 from memory_api.auth.caller import Caller, Surface
 from memory_api.declarations.requests import Attributed, validated
-from memory_api.errors import ApiError, Forbidden, InsufficientScope, Unauthenticated
+from memory_api.errors import ApiError, Forbidden, InsufficientScope, Unauthenticated, Unprocessable
 from memory_api.web import asgi, cors
 from memory_api.web.messages import Request, Response
 
@@ -26,6 +27,11 @@ INSTRUCTIONS = (
     "This is the user's long-term memory. Recall before you answer anything that may depend on"
     " earlier conversations, and remember what will matter in later ones."
 )
+# These send their own origin, though no page of theirs holds the credential.
+ASSISTANTS_ORIGINS = (
+    "https://claude.ai", "https://claude.com", "https://chatgpt.com", "https://chat.openai.com",
+    "https://www.cursor.com", "https://cursor.com", "https://vscode.dev", "vscode-file://vscode-app",
+)  # fmt: skip
 
 
 @dataclass
@@ -34,6 +40,8 @@ class _Exchange:
     caller: Caller
     # The tool whose budget was charged.
     tool_name: str | None
+    # The argument that held half of a surrogate pair.
+    broken_argument: str | None
     # What must be answered by an HTTP status, and not as a tool's result.
     failure: Exception | None = None
 
@@ -43,17 +51,19 @@ _exchange: ContextVar[_Exchange] = ContextVar("exchange")
 
 def serve(request: Request) -> Response:
     origin = request.headers.get("origin")
-    if origin not in (None, request.origin) and not cors.grant(request):
+    if origin not in (None, request.origin, *ASSISTANTS_ORIGINS) and not cors.grant(request):
         raise Forbidden("this origin is not allowed")
-    name = _tool_called(request)
+    if not request.headers.get("accept"):
+        headers = request.event.get("headers") or {}
+        request.event["headers"] = headers | {"accept": "application/json, text/event-stream"}
+    name, broken_argument = _tool_called(request)
     try:
         caller = admit_agent(request, TOOLS[name][1].budget if name else "default", Surface.MCP)
     except Unauthenticated as refusal:
-        _challenge(
-            request, {} if refusal.reason == "credential_missing" else {"error": refusal.code}
-        )
+        cause = {} if refusal.reason == "credential_missing" else {"error": refusal.code}
+        _challenge(request, cause | {"scope": " ".join(scopes.USUAL)})
         raise
-    exchange = _Exchange(request, caller, name)
+    exchange = _Exchange(request, caller, name, broken_argument)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         _exchange.set(exchange)
@@ -73,12 +83,31 @@ def serve(request: Request) -> Response:
     return response
 
 
-def _tool_called(request: Request) -> str | None:
-    with suppress(ValueError, TypeError, KeyError):
-        message = pydantic_core.from_json(request.body(inputs.MOST_BODY_BYTES))
+def _tool_called(request: Request) -> tuple[str | None, str | None]:
+    """Its name, and an argument with a lone surrogate, for which the SDK would refuse all of it."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        message = json.loads(request.body(inputs.MOST_BODY_BYTES))
         if message["method"] == "tools/call":
-            return TOOLS[message["params"]["name"]][0].name
-    return None
+            name, arguments = (
+                TOOLS[message["params"]["name"]][0].name,
+                message["params"].get("arguments"),
+            )
+            broken = next((k for k, v in (arguments or {}).items() if not _is_whole([k, v])), None)
+            if broken is not None:
+                mended = json.dumps(message, ensure_ascii=False).encode(errors="replace")
+                request.event |= {
+                    "body": base64.b64encode(mended).decode(),
+                    "isBase64Encoded": True,
+                }
+            return name, None if broken is None else ascii(broken)[:100]
+    return None, None
+
+
+def _is_whole(value: object) -> bool:
+    try:
+        return bool(msgspec.json.encode(value))
+    except UnicodeError:
+        return False
 
 
 def _challenge(request: Request, details: dict[str, str]) -> None:
@@ -118,17 +147,22 @@ async def _call_tool(context: object, params: types.CallToolRequestParams) -> ty
     if issubclass(shape, Attributed):
         arguments = {"source": "mcp", **arguments, **inputs.attribution(exchange.request)}
     try:
+        if exchange.broken_argument:
+            raise Unprocessable(
+                f"{exchange.broken_argument} holds half of an emoji (a lone surrogate), so it was"
+                " probably cut. Nothing was done. Send it again whole, or without that character"
+            )
         request = validated(shape, arguments)
         answer = operation.run(exchange.caller, request)
         answer = msgspec.to_builtins(tool.present(answer, request) if tool.present else answer)
     except Exception as failure:  # noqa: BLE001 - raised again once the SDK has finished
         if not _is_for_the_model(failure, exchange):
             exchange.failure = failure
-        text = failure.message if isinstance(failure, ApiError) else ""
+        text = failure.message[:2000] if isinstance(failure, ApiError) else ""
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
     if isinstance(answer, str):
         return types.CallToolResult(content=[types.TextContent(text=answer)])
-    text = msgspec.json.encode(answer).decode()
+    answer, text = mcp_results.fitted(answer)
     return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=answer)
 
 

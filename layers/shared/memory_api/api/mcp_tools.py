@@ -8,6 +8,9 @@ from mcp import types
 from memory_api.api.catalog import TOOLS
 from memory_api.declarations.operation import Operation, Tool
 
+# Gemini and OpenAI each refuse some of JSON Schema's other keywords.
+_TAKEN_BY_EVERY_MODEL = ("type", "description", "enum", "minimum", "maximum")
+
 
 @cache
 def listing() -> list[types.Tool]:
@@ -25,6 +28,7 @@ def listing() -> list[types.Tool]:
             ),
         )
         for tool, operation in TOOLS.values()
+        if tool.is_listed
     ]
 
 
@@ -35,9 +39,5 @@ def _input_schema(tool: Tool, operation: Operation) -> dict[str, Any]:
         found = whole["properties"][name]
         # An optional field's null is left out: some models cannot take a union.
         kind = found.get("anyOf", [found])[0] | {"description": found["description"]}
-        properties[name] = {
-            key: value
-            for key, value in kind.items()
-            if key not in ("title", "examples", "format") and value is not None
-        }
+        properties[name] = {key: kind[key] for key in _TAKEN_BY_EVERY_MODEL if key in kind}
     return {"type": "object", "properties": properties, "required": whole.get("required", [])}

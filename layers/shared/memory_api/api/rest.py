@@ -3,12 +3,12 @@
 import re
 from urllib.parse import unquote
 
-from memory_api.api import catalog, inputs
-from memory_api.auth import sandboxes
+from memory_api.api import catalog, inputs, not_ours
+from memory_api.auth import api_keys, sandboxes
 from memory_api.auth.admission import admit_agent, charge_agent, charge_the_rest, presented_token
 from memory_api.auth.caller import Surface
 from memory_api.declarations.operation import Audience, Operation
-from memory_api.errors import Conflict, NotFound, PreconditionFailed
+from memory_api.errors import Conflict, PreconditionFailed
 from memory_api.web import cors
 from memory_api.web.messages import Request, Response, json_response
 
@@ -47,7 +47,7 @@ def route_of(method: str, path: str) -> tuple[str, dict[str, str]]:
     for key, pattern in _PATTERNS.items():
         if match := re.fullmatch(pattern, asked):
             return key, {name: unquote(value) for name, value in match.groupdict().items()}
-    raise NotFound("no such route, or not with this method")
+    raise not_ours.unknown_route(path)
 
 
 def _perform(operation: Operation, request: Request, path_values: dict[str, str]) -> object:
@@ -60,6 +60,8 @@ def _perform(operation: Operation, request: Request, path_values: dict[str, str]
         return operation.perform(sandbox, inputs.read(request, operation.request, path_values))
     surface = Surface.REST if operation.audience == Audience.KEYS else Surface.SANDBOX
     caller = admit_agent(request, operation.budget, surface)
+    if operation.checks_key_afresh:
+        caller = api_keys.identify(presented_token(request) or "", afresh=True)
     asked = inputs.read(request, operation.request, path_values)
     if operation.weight:
         charge_the_rest(request, caller.budget_key, operation.budget, operation.weight(asked))

@@ -18,7 +18,7 @@ CACHE_SECONDS = 10
 SURFACES = Surface.READ_API | Surface.REST | Surface.SANDBOX | Surface.MCP
 
 _KEY = re.compile(r"mos_[0-9a-f]{16}:[A-Za-z0-9_-]{43}")
-_ACCESS = "SELECT * FROM memory_api.api_key_access(%s)"
+_ACCESS = "SELECT *, memory_api.note_use(id, NULL) FROM memory_api.api_key_access(%s)"
 _STORE = """
     INSERT INTO memory_api.api_keys (id, key_hash, owner, scopes, team, label, expires_at, parent)
     VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT (key_hash) DO NOTHING
@@ -55,6 +55,11 @@ def _recent() -> Recent[tuple[Caller, float]]:
     return Recent()
 
 
+def forget_recent() -> None:
+    """So that a revocation holds at once in the process that made it."""
+    _recent().clear()
+
+
 def identify(key: str, *, afresh: bool = False) -> Caller:
     if not _KEY.fullmatch(key):
         raise Unauthenticated("api_key_malformed")
@@ -66,8 +71,8 @@ def identify(key: str, *, afresh: bool = False) -> Caller:
     rows = screening.look_up(digest, lambda: database().read(_ACCESS, (digest,)))
     if not rows:
         raise Unauthenticated("api_key_unknown_revoked_or_expired")
-    [(key_id, owner, granted, team, expires_at)] = rows
-    caller = Caller(owner, scopes.allowed_by(granted), SURFACES, key_id, key_id=key_id, team=team)
+    [(key_id, owner, granted, team, expires_at, ancestor)] = rows
+    caller = Caller(owner, scopes.allowed_by(granted), SURFACES, ancestor, key_id=key_id, team=team)
     until = started + CACHE_SECONDS
     _recent().put(
         digest.hex(), (caller, min(until, expires_at.timestamp()) if expires_at else until)

@@ -13,22 +13,33 @@ _SET_STATUS = """
     UPDATE memory_api.sandboxes SET status = %s, claimed_with = %s, confirmation_token = %s
     WHERE id = %s
 """
+_HAS_CHILD = "SELECT FROM memory_api.api_keys WHERE parent = %s AND label = %s"
 _CLAIMANT = "SELECT owner, expires_at FROM memory_api.valid_api_keys() WHERE id = %s"
 
 
-def claimable(claim_code: str) -> Sandbox:
+def by_code(claim_code: str) -> Sandbox:
     digest = opaque_tokens.digest(claim_code.strip())
     rows = database().read(f"{sandboxes.LIVE} AND claim_code_hash = %s", (digest,))
     if not rows:
-        raise NotFound("This link is not valid, or its agent has expired.")
-    return _unclaimed(Sandbox(*rows[0]))
+        raise NotFound("This link is not valid, or its agent has expired. Ask it for a new one.")
+    return Sandbox(*rows[0])
 
 
 def claim(sandbox: Sandbox, claimant: Caller) -> None:
     if claimant.team or not claimant.scopes.issuperset(_AGENT_SCOPES):
         raise Forbidden("Use a personal key that has both memory:read and memory:write.")
     with database().for_a_request() as connection, connection.transaction():
-        _unclaimed(_locked(connection, sandbox))
+        sandbox = _locked(connection, sandbox)
+        if sandbox.status != "unclaimed":
+            # The same person's form, sent again. Once the agent has its key, its parent tells.
+            if claimant.key_id == sandbox.claimed_with or (
+                sandbox.claimed_with is None
+                and connection.execute(_HAS_CHILD, (claimant.key_id, sandbox.client_name)).rowcount
+            ):
+                return
+            raise Conflict(
+                "Another key has claimed this agent. If it is not yours, have the agent deny it."
+            )
         pending = ("pending_bind_confirmation", claimant.key_id, opaque_tokens.new(), sandbox.id)
         connection.execute(_SET_STATUS, pending)
 
@@ -83,12 +94,6 @@ def _locked(connection: Connection, sandbox: Sandbox) -> Sandbox:
     if row is None:
         raise NotFound("This agent has expired.")
     return Sandbox(*row)
-
-
-def _unclaimed(sandbox: Sandbox) -> Sandbox:
-    if sandbox.status != "unclaimed":
-        raise Conflict("This agent has already been claimed.")
-    return sandbox
 
 
 def _no_claim() -> Conflict:

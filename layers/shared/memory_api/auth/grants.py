@@ -16,14 +16,24 @@ LIFE: dict[Kind, timedelta] = {
     "access": timedelta(hours=1),
     "refresh": timedelta(days=30),
 }
+# Assistants refresh several times at once, and have repeated one nearly eight minutes later.
+REPEATED_REFRESH = timedelta(minutes=10)
 # Longer than any token, since clients keep their registration between sign-ins.
-IDLE_CLIENT_LIFE = timedelta(days=90)
+IDLE_CLIENT_LIFE = timedelta(days=365)
 
 _PREFIXES: dict[Kind, str] = {"code": "moc_", "access": "moa_", "refresh": "mor_"}
 _GRANT = """
-    INSERT INTO memory_api.oauth_grants (client_id, key_id, resource, code_challenge, redirect_uri)
-    VALUES (%s, %s, %s, %s, %s) RETURNING id
+    INSERT INTO memory_api.oauth_grants (
+        client_id, key_id, resource, code_challenge, redirect_uri, form_hash, created_at)
+    VALUES (%s, %s, %s, %s, %s, %s, memory_api.clock())
+    ON CONFLICT (form_hash) DO UPDATE SET form_hash = excluded.form_hash RETURNING id, key_id
 """
+_IS_IN_USE = "SELECT FROM memory_api.oauth_tokens WHERE grant_id = %s AND kind <> 'code' LIMIT 1"
+_DROP_OTHER_CODES = (
+    "DELETE FROM memory_api.oauth_tokens WHERE grant_id = %s AND (scopes <> %s OR %s)"
+)
+_SET_KEY = "UPDATE memory_api.oauth_grants SET key_id = %s WHERE id = %s"
+_DENY = "DELETE FROM memory_api.oauth_grants WHERE form_hash = %s"
 _ISSUE = """
     INSERT INTO memory_api.oauth_tokens (token_hash, grant_id, kind, scopes, expires_at)
     VALUES (%s, %s, %s, %s, memory_api.clock() + %s)
@@ -31,17 +41,24 @@ _ISSUE = """
 # Every look-up goes through the key, so a grant ends when its key is revoked or expires.
 _FIND = """
     SELECT grants.id, tokens.scopes, tokens.expires_at, keys.owner, keys.scopes, keys.team,
-           client_id, key_id, resource, code_challenge, redirect_uri
+           memory_api.note_use(key_id, grants.id), client_id, key_id, resource, code_challenge,
+           redirect_uri
     FROM memory_api.oauth_tokens tokens
     JOIN memory_api.oauth_grants grants ON grants.id = grant_id
     JOIN memory_api.valid_api_keys() keys ON keys.id = key_id
     WHERE token_hash = %s AND kind = %s AND tokens.expires_at > memory_api.clock()
 """
 _HOLD = "SELECT FROM memory_api.oauth_grants WHERE id = %s FOR UPDATE"
-_SPEND = "UPDATE memory_api.oauth_tokens SET spent = true WHERE token_hash = %s AND NOT spent"
-_KEEP_CLIENT = (
-    "UPDATE memory_api.oauth_clients SET purge_at = memory_api.clock() + %s WHERE id = %s"
-)
+_SPEND = """
+    UPDATE memory_api.oauth_tokens
+    SET spent = true, spent_at = coalesce(spent_at, memory_api.clock())
+    WHERE token_hash = %s
+      AND (NOT spent OR (kind = 'refresh' AND spent_at > memory_api.clock() - %s))
+"""
+_KEEP_CLIENT = """
+    UPDATE memory_api.oauth_clients SET purge_at = memory_api.clock() + %s, approved = true
+    WHERE id = %s
+"""
 _END = "DELETE FROM memory_api.oauth_grants WHERE id = %s"
 
 
@@ -62,34 +79,50 @@ class Held(NamedTuple):
     owner: str
     key_scopes: list[str]
     team: str | None
+    budget_key: str
     approval: Approval
 
 
-def approve(approval: Approval, approved: Sequence[str]) -> str:
-    """Record the grant, and return its authorization code."""
+def approve(approval: Approval, approved: Sequence[str], form_hash: bytes) -> str | None:
+    """Record the grant, and return its authorization code.
+
+    A form that is sent again gets another code for the same grant, since the browser may have
+    dropped the first. Once the client holds tokens, it gets None.
+    """
     with database().for_a_request() as connection, connection.transaction():
         connection.execute(_KEEP_CLIENT, (IDLE_CLIENT_LIFE, approval.client_id))
-        [(grant_id,)] = connection.execute(_GRANT, approval)
+        [(grant_id, first_key)] = connection.execute(_GRANT, (*approval, form_hash))
+        if connection.execute(_IS_IN_USE, (grant_id,)).rowcount:
+            return None
+        connection.execute(
+            _DROP_OTHER_CODES, (grant_id, list(approved), first_key != approval.key_id)
+        )
+        connection.execute(_SET_KEY, (approval.key_id, grant_id))
         return _issue(connection, grant_id, "code", approved)
 
 
+def deny(form_hash: bytes) -> None:
+    """A person may approve, go back, and deny."""
+    with database().for_a_request() as connection:
+        connection.execute(_DENY, (form_hash,))
+
+
 def find(token: str, kind: Kind) -> Held | None:
-    for grant_id, granted, expires_at, owner, key_scopes, team, *approval in database().read(
-        _FIND, (opaque_tokens.digest(token), kind)
-    ):
-        return Held(grant_id, granted, expires_at, owner, key_scopes, team, Approval(*approval))
+    for row in database().read(_FIND, (opaque_tokens.digest(token), kind)):
+        return Held._make((*row[:7], Approval._make(row[7:])))
     return None
 
 
 def exchange(token: str, held: Held, access_scopes: Sequence[str]) -> tuple[str, str] | None:
     """Spend a code or refresh token for an access token and the next refresh token.
 
-    A second use means that two parties hold it, so it ends the grant, and gives None.
+    A refresh that is soon repeated gets a pair of its own. Any other second use means that two
+    parties hold it, so it ends the grant, and gives None.
     """
     with database().for_a_request() as connection, connection.transaction():
         connection.execute(_KEEP_CLIENT, (IDLE_CLIENT_LIFE, held.approval.client_id))
         connection.execute(_HOLD, (held.grant_id,))
-        if not connection.execute(_SPEND, (opaque_tokens.digest(token),)).rowcount:
+        if not connection.execute(_SPEND, (opaque_tokens.digest(token), REPEATED_REFRESH)).rowcount:
             connection.execute(_END, (held.grant_id,))
             return None
         return (
@@ -117,7 +150,7 @@ def identify(token: str, resource: str) -> Caller:
         held.owner,
         allowed,
         Surface.MCP,
-        key_id,
+        held.budget_key,
         key_id=key_id,
         team=held.team,
         oauth_client_id=held.approval.client_id,

@@ -12,8 +12,22 @@ REDACT = "memory:redact"
 HARD_DELETE = "memory:hard_delete"
 KNOWLEDGE_READ = "knowledge:read"
 KNOWLEDGE_WRITE = "knowledge:write"
+MANAGE_KEYS = "keys:manage"
 
-ALL = (READ, WRITE, UPDATE, DELETE, RESTORE, REDACT, HARD_DELETE, KNOWLEDGE_READ, KNOWLEDGE_WRITE)
+# What an app may ask a person for.
+ASKABLE = (
+    READ,
+    WRITE,
+    UPDATE,
+    DELETE,
+    RESTORE,
+    REDACT,
+    HARD_DELETE,
+    KNOWLEDGE_READ,
+    KNOWLEDGE_WRITE,
+)
+USUAL = (READ, WRITE)
+ALL = (*ASKABLE, MANAGE_KEYS)
 
 # Nothing implies what cannot be undone, or knowledge. XMemo's wildcards are as narrow as this.
 ALLOWS: dict[str, tuple[str, ...]] = {
@@ -37,3 +51,9 @@ def allowed_by(granted: Iterable[str]) -> frozenset[str]:
 def implied_by(held: Iterable[str]) -> frozenset[str]:
     """The scopes that come with these, and need no naming beside them."""
     return frozenset(scope for name in held for scope in ALLOWS[name] if scope != name)
+
+
+def askable(named: str | None) -> list[str]:
+    """The scopes that an app names, less those that we do not have, such as `openid`."""
+    standard = (ALIASES.get(name, name) for name in (named or "").lower().split())
+    return [scope for scope in dict.fromkeys(standard) if scope in ASKABLE]

@@ -25,6 +25,13 @@ def authorize(caller: Caller, scope: str, team_id: str | None = None) -> str:
     return team
 
 
+def may(caller: Caller, scope: str, team_id: str | None = None) -> bool:
+    try:
+        return bool(authorize(caller, scope, team_id))
+    except Forbidden:
+        return False
+
+
 def readable_feed(caller: Caller, path_owner: str) -> str:
     """The owner that a read route's path names, if its feed is the caller's or its team's."""
     require_scope(caller, scopes.READ_METADATA)

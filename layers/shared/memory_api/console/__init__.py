@@ -1,1 +1,1 @@
-"""The pages where a person signs in with an API key: OAuth consent, and claiming an agent."""
+"""The pages where a person signs in with an API key: consent, device login, and claiming."""

@@ -7,10 +7,15 @@ from memory_api.web.messages import Request, Response
 
 
 def bind(request: Request) -> Response:
-    sandbox = claims.claimable(dict(request.query()).get("code", ""))
+    sandbox = claims.by_code(dict(request.query()).get("code", ""))
     shown = {"name": rendering.shown_name(sandbox.client_name), "agent_id": sandbox.id}
+    if request.method == "GET" and sandbox.status == "unclaimed":
+        return sign_in.form_page(request, "bind", **shown)
     if request.method == "GET":
-        return sign_in.form_page(request, "bind", problem=None, **shown)
+        text = (
+            "If you claimed it, go back to your agent. If you did not, tell it to deny the claim."
+        )
+        return rendering.notice("This agent has been claimed", text)
 
     form = sign_in.submitted_form(request)
     try:
@@ -19,4 +24,4 @@ def bind(request: Request) -> Response:
         request.log["reason"] = refusal.reason
         return sign_in.form_page(request, "bind", 403, problem=refusal.message, **shown)
     text = "Go back to your agent. Once it confirms, its memories move to your account."
-    return rendering.page("notice", title="Claim sent", text=text)
+    return rendering.notice("Claim sent", text)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from memory_api.errors import ApiError, InternalError
+from memory_api.errors import ApiError, OverBudget
 from memory_api.web.content_policy import source_hash
 from memory_api.web.messages import Request, Response
 
@@ -34,9 +34,26 @@ def page(template: str, status: int = 200, **values: object) -> Response:
     return Response(html, status, "text/html; charset=utf-8", dict(_HEADERS))
 
 
+def notice(title: str, text: str) -> Response:
+    return page("notice", title=title, text=text, next_step=None)
+
+
 def error_page(error: ApiError, request: Request) -> Response:
-    trace = f" (request {request.id})" if isinstance(error, InternalError) else ""
-    return page("notice", error.status, title="That did not work", text=error.message + trace)
+    if isinstance(error, OverBudget):
+        next_step = f"Wait {error.retry_after} seconds, then reload this page."
+    elif error.status >= 500:
+        next_step = (
+            "Reload this page in a moment. If it goes on, give whoever runs this server the request"
+            f" id {request.id}."
+        )
+    else:
+        next_step = (
+            "Go back to the app or agent, and start connecting again. If that fails too, remove"
+            " this server from the app and add it afresh."
+        )
+    # An outage's own message is advice for programs.
+    text = "The server could not answer." if error.status >= 500 else error.message
+    return page("notice", error.status, title="That did not work", text=text, next_step=next_step)
 
 
 def shown_name(name: str) -> str:

@@ -1,8 +1,11 @@
-"""The form that both pages share: it proves that it came from our page, and carries an API key."""
+"""The form that the pages share: it proves that it came from our page, and carries an API key."""
 
 import hmac
 import re
 from urllib.parse import parse_qs
+
+from nacl.exceptions import CryptoError
+from nacl.secret import SecretBox
 
 from memory_api.auth import api_keys, opaque_tokens
 from memory_api.auth.caller import Caller
@@ -17,6 +20,7 @@ Form = dict[str, list[str]]
 
 def form_page(request: Request, template: str, status: int = 200, /, **values: object) -> Response:
     secret = _browser_secret(request) or opaque_tokens.new()
+    values = {"problem": None, "lacking": None} | values
     response = rendering.page(template, status, form_token=_form_token(request, secret), **values)
     secure = "; Secure" if request.origin.startswith("https:") else ""
     response.headers["set-cookie"] = (
@@ -49,12 +53,30 @@ def submitted_form(request: Request) -> Form:
 
 def signed_in(request: Request, form: Form) -> Caller:
     try:
-        caller = api_keys.identify(form.get("api_key", [""])[0].strip(), afresh=True)
+        caller = api_keys.identify(_key_in(request, form), afresh=True)
     except Unauthenticated as refusal:
         message = "That API key is not valid. It may be mistyped, expired or revoked."
         raise Forbidden(message, reason=refusal.reason) from None
     request.log.update(owner=caller.owner, key_id=caller.key_id)
     return caller
+
+
+def sealed_key(request: Request, form: Form) -> str:
+    """The form's key, for the next form to carry. Only this browser's cookie opens it."""
+    return _box(request).encrypt(_key_in(request, form).encode()).hex()
+
+
+def _key_in(request: Request, form: Form) -> str:
+    if typed := form.get("api_key", [""])[0].strip():
+        return typed
+    try:
+        return _box(request).decrypt(bytes.fromhex(form.get("sealed_key", [""])[0])).decode()
+    except (CryptoError, ValueError):
+        return ""
+
+
+def _box(request: Request) -> SecretBox:
+    return SecretBox(opaque_tokens.digest(f"sealing {_browser_secret(request)}"))
 
 
 def _cookie_name(request: Request) -> str:

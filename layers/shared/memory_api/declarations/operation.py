@@ -51,6 +51,8 @@ class Tool:
     arguments: Sequence[str] = ()
     effect: Literal["reads", "adds", "destroys"] = "reads"
     repeatable: bool = True
+    # An unlisted tool works for a prompt that names it, and does not lengthen a model's choice.
+    is_listed: bool = True
     # A subclass of the operation's request, where a model needs other fields or limits.
     request: type[Input] | None = None
     # Makes the result from the reply and the request, where a model needs it shorter.
@@ -63,6 +65,7 @@ class _Options(TypedDict, total=False):
     scopes_for: Callable[[Any], Sequence[str]]
     budget: Policy
     weight: Callable[[Any], int]
+    checks_key_afresh: bool
     audience: Audience
     status: int
     errors: Sequence[type[ApiError]]
@@ -82,6 +85,8 @@ class Operation:
     budget: Policy = "default"
     # How many requests it counts as, if that can be more than one.
     weight: Callable[[Any], int] | None = None
+    # For what issues or ends a key: one that has just ended must not use its last seconds so.
+    checks_key_afresh: bool = False
     audience: Audience = Audience.KEYS
     status: int = 200
     # Its own refusals, beyond those of its credential, its budget and its fields.

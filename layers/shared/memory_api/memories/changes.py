@@ -52,3 +52,9 @@ def receipt(
     mode: ForgetMode | None = None,
 ) -> Receipt:
     return Receipt(memory.id, memory.id, memory.status, memory.version, path, outcome, mode)
+
+
+def briefly(reply: Memory | Receipt, request: object) -> Json:
+    """For a model, which has no use for its own text back."""
+    shown = ("id", "status", "version", "path", "outcome", "similar")
+    return {name: getattr(reply, name, None) for name in shown}

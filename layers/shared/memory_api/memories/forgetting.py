@@ -6,14 +6,14 @@ from pydantic import AfterValidator, AliasChoices, model_validator
 from pydantic_core import PydanticCustomError
 
 from memory_api.auth import scopes
-from memory_api.auth.spaces import authorize
+from memory_api.auth.spaces import may
 from memory_api.db import store
 from memory_api.db.store import Json
 from memory_api.declarations import fields
 from memory_api.declarations.fields import AnyCase
 from memory_api.declarations.operation import Access, Tool, operation
 from memory_api.declarations.requests import Versioned, Write, about
-from memory_api.errors import Forbidden, NotFound
+from memory_api.errors import NotFound
 from memory_api.memories import changes
 from memory_api.memories.filters import AnyStatus, ByLabels, InPeriod, is_expired
 from memory_api.memories.reading import OneMemory
@@ -89,6 +89,10 @@ class _ForgetAsXmemo(ForgetMemory):
     mode: _SoftOrHard = about("soft or hard.", "soft", validate_default=True)  # type: ignore[assignment]
 
 
+class _Redact(ForgetMemory):
+    mode: Literal["redact"] = "redact"
+
+
 @operation(
     {"POST /memories/{id}/forget": "forgetMemory"},
     scope=scopes.DELETE,
@@ -100,12 +104,15 @@ class _ForgetAsXmemo(ForgetMemory):
         Tool(
             "forget",
             "Forget a memory",
-            "Delete a memory when the user asks you to. A soft delete can be undone with"
-            " restore_memory. A hard delete destroys it for good: use it only if the user says so.",
+            "Delete a memory when the user asks you to. A soft delete hides it, and only a"
+            " connection that may restore can undo that. A hard delete destroys it for good: use it"
+            " only if the user says so.",
             ["memory_id", "mode", "reason", "team_id"],
             effect="destroys",
             request=_ForgetAsXmemo,
-        )
+        ),
+        Tool("forget_memory", "Forget a memory", "", request=_ForgetAsXmemo, is_listed=False),
+        Tool("redact_memory", "Redact a memory", "", request=_Redact, is_listed=False),
     ],
 )
 def forget_memory(access: Access, request: ForgetMemory) -> Receipt:
@@ -165,7 +172,7 @@ def forget_matching(access: Access, request: ForgetMatching) -> Forgotten:
     }
     if request.mode == "hard_delete" and wanted.keys() == {"user_id"}:
         batch["knowledge_of"] = request.user_id
-        batch["may_erase_knowledge"] = _may_erase_knowledge(access, request)
+        batch["may_erase_knowledge"] = may(access.caller, scopes.KNOWLEDGE_WRITE, request.team_id)
     # The hash outlives the memories, so it has the names of the filters that could quote them.
     quoting = {name: True for name in ("metadata", "semantic_key") if name in wanted}
     asked = wanted | quoting | {"forget": request.mode, "status": request.status}
@@ -173,13 +180,6 @@ def forget_matching(access: Access, request: ForgetMatching) -> Forgotten:
     done = store.write(Forgotten, "forget_matching", access.owner, batch, key, asked, patient=True)
     assert done is not None
     return done
-
-
-def _may_erase_knowledge(access: Access, request: ForgetMatching) -> bool:
-    try:
-        return bool(authorize(access.caller, scopes.KNOWLEDGE_WRITE, request.team_id))
-    except Forbidden:
-        return False
 
 
 class RestoreMemory(_Reasoned, Versioned, OneMemory):
@@ -200,6 +200,7 @@ class RestoreMemory(_Reasoned, Versioned, OneMemory):
             "Bring back a memory that was soft-deleted or superseded.",
             ["memory_id", "reason", "team_id"],
             effect="adds",
+            present=changes.briefly,
         )
     ],
 )

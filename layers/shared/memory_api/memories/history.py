@@ -9,7 +9,7 @@ from memory_api.errors import NotFound
 from memory_api.memories.reading import GetMemory
 from memory_api.memories.replies import History, MemoryVersion
 
-CHARACTERS_FOR_A_MODEL = 2000
+CHARACTERS_FOR_A_MODEL = 1500
 
 
 class GetHistory(GetMemory):

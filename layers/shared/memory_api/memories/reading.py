@@ -22,6 +22,10 @@ from memory_api.search import ranking
 
 M = TypeVar("M", bound=Memory)
 
+# So that a part and the rest of its memory fit one result of a tool.
+LONGEST_PART = 16_000
+LONGEST_JSON_BYTES = 2500
+
 
 class OneMemory(Input):
     path_id = "memory_id"
@@ -44,11 +48,21 @@ class GetMemory(ByLabels, OneMemory):
 
 class ReadPart(GetMemory):
     offset: int = about("The first character to read.", 0, ge=0)
-    limit: int = about("How many characters.", 20_000, ge=1)
+    limit: int = about("The most characters. Go on from `next_offset`.", LONGEST_PART, ge=1)
 
 
 def _part(memory: Memory, request: ReadPart) -> Json:
-    end, length = request.offset + request.limit, len(memory.content)
+    size, length = min(request.limit, LONGEST_PART), len(memory.content)
+    # Quotes and control characters take more room in JSON.
+    while (
+        len(msgspec.json.encode(memory.content[request.offset :][:size]).decode())
+        > LONGEST_PART + 2
+    ):
+        size = size * 3 // 4
+    end = request.offset + size
+    for name in ("metadata", "provenance"):
+        if len(msgspec.json.encode(getattr(memory, name))) > LONGEST_JSON_BYTES:
+            setattr(memory, name, "Too long to show here. The REST API has it.")
     return msgspec.structs.asdict(memory) | {
         "content": memory.content[request.offset : end],
         "total_characters": length,

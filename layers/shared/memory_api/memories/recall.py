@@ -89,6 +89,7 @@ def _shortened(reply: Recalled, request: Recall) -> Json:
         if len(memory.content) > LONGEST_HIT:
             words = ranking.query_of(request.query, by_meaning=False).words
             hit |= {"content": excerpt(memory, LONGEST_HIT, words), "truncated": True}
+            result["more"] = "A truncated result is a passage. read_memory gives the whole text."
     return result
 
 

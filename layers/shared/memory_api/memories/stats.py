@@ -59,12 +59,12 @@ class _Counted(msgspec.Struct):
     budget="memory_search",
     tools=[
         Tool(
-            "memory_stats",
+            "memory_overview",
             "Count memories",
             "Count the stored memories by type, status and bucket, and show how much storage is"
             " left. Use it when the user asks how much you remember.",
             ["group_by", "user_id", "team_id"],
-        )
+        ),
     ],
 )
 def get_stats(access: Access, request: GetStats) -> MemoryStats:

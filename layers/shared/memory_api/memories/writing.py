@@ -86,12 +86,16 @@ class Remember(_Properties):
     )
     dedupe: bool = about(
         "Gives the memory with the same content, path, bucket, scope, user, session and expiry, if"
-        " there is one. It has no effect for a credential that cannot read.",
+        " there is one. A credential that cannot read is given only what it wrote in the last"
+        " ten minutes.",
         False,
     )
 
 
 class _RememberNew(Remember):
+    # A host that retries a call sends nothing else to know it by.
+    dedupe: bool = True
+
     @field_validator("semantic_key")
     @classmethod
     def _overwrites_nothing(cls, key: str) -> str:
@@ -129,8 +133,8 @@ class _RememberNew(Remember):
                 "team_id",
             ],
             effect="adds",
-            repeatable=False,
             request=_RememberNew,
+            present=changes.briefly,
         )
     ],
 )
@@ -229,6 +233,7 @@ class UpdateMemory(_Properties, Versioned, OneMemory):
             ],
             effect="destroys",
             repeatable=False,
+            present=changes.briefly,
         )
     ],
 )

@@ -1,61 +1,69 @@
 """Registered clients, and the rules for their redirect URIs and scopes."""
 
 import hmac
+import re
 from collections.abc import Iterable
 from datetime import timedelta
 
+import msgspec
 from mcp.server.auth.provider import RegistrationError
 from mcp.shared.auth import InvalidScopeError, OAuthClientInformationFull
 from pydantic import AnyUrl
 
 from memory_api.auth import opaque_tokens, scopes
 from memory_api.db.connection import database
+from memory_api.errors import BadRequest
+from memory_api.limits import budgets, limiter
+from memory_api.oauth import documents
+from memory_api.web.messages import Request
 
-# What each scope that a client may ask for lets it do, as the consent page says it.
-MEANINGS = {
-    scopes.READ: "Read and search your memories",
-    scopes.WRITE: "Add and change memories, and delete them so that they can be restored",
-    scopes.UPDATE: "Change memories",
-    scopes.DELETE: "Delete memories so that they can be restored",
-    scopes.RESTORE: "Restore deleted memories",
-    scopes.REDACT: "Blank out a memory's text, which cannot be undone",
-    scopes.HARD_DELETE: "Erase memories for good, which cannot be undone",
-    scopes.KNOWLEDGE_READ: "Search your knowledge bases",
-    scopes.KNOWLEDGE_WRITE: "Add to your knowledge bases",
-}
 # Every scope that a tool needs, since a gateway may drop the header that asks for more later.
 ADVERTISED = (scopes.READ, scopes.WRITE, scopes.RESTORE, scopes.HARD_DELETE, scopes.KNOWLEDGE_READ)
-VERIFIED_DEFAULT = (scopes.READ, scopes.WRITE)
-UNUSED_LIFE = timedelta(days=1)
+# Some clients keep their id for good, and a person may take weeks to get a key.
+UNUSED_LIFE = timedelta(days=30)
+DOCUMENT_LIFE = timedelta(minutes=10)
 MOST_REDIRECT_URIS = 10
-LOOPBACK_HOSTS = ("127.0.0.1", "[::1]", "localhost")
+NO_SCOPES = (
+    "The app did not say what it wants to do. In its settings for this server, set the OAuth scopes"
+    f" to \u201c{' '.join(scopes.USUAL)}\u201d, or give it an API key in place of OAuth. Or ask"
+    " whoever runs this server to verify the app."
+)
 
-# Clients add these by habit. They grant nothing here.
-_IGNORED_SCOPES = ("openid", "profile", "email", "offline_access")
+_LOOPBACK_HOSTS = ("127.0.0.1", "[::1]", "localhost")
+# What a browser or the system would run, read or send, and so is no app's own.
+_NOT_AN_APPS_SCHEME = re.compile(
+    r".*script|data|file|filesystem|blob|about|view-source|jar|mhtml|res|resource|content|intent"
+    r"|android-app|(chrome|edge|brave|opera|vivaldi|moz|safari|ms|microsoft|x-safari|itms)(-.*)?"
+    r"|devtools|search-ms|shell|http|s?ftps?|wss?|gopher|smb|nfs|afp|ldaps?|ssh|telnet|mailto|tel"
+    r"|sms|web\+.*|.",
+)
 _REGISTER = """
-    INSERT INTO memory_api.oauth_clients (id, metadata, secret_hash, purge_at)
-    VALUES (%s, %s, %s, memory_api.clock() + %s)
+    INSERT INTO memory_api.oauth_clients (id, metadata, secret_hash, purge_at, fetched_at)
+    VALUES (%s, %s, %s, memory_api.clock() + %s, CASE WHEN %s THEN memory_api.clock() END)
+    ON CONFLICT (id) DO UPDATE SET metadata = excluded.metadata, fetched_at = excluded.fetched_at
 """
-_FIND = "SELECT metadata, secret_hash, verified FROM memory_api.oauth_clients WHERE id = %s"
+_FIND = (
+    "SELECT metadata, secret_hash, verified, approved FROM memory_api.oauth_clients WHERE id = %s"
+)
+_IS_FRESH = (
+    "SELECT FROM memory_api.oauth_clients WHERE id = %s AND fetched_at > memory_api.clock() - %s"
+)
 
 
 class Client(OAuthClientInformationFull):
     verified: bool = False
+    approved: bool = False
 
     def validate_scope(self, requested_scope: str | None) -> list[str]:
-        allowed = named_scopes(self.scope) or list(MEANINGS)
-        asked = named_scopes(requested_scope)
-        if not asked and self.verified:
-            asked = [scope for scope in VERIFIED_DEFAULT if scope in allowed]
-        if not asked:
-            raise InvalidScopeError(f"Name the scopes that you need, from: {' '.join(allowed)}")
-        if not set(asked) <= set(allowed):
-            raise InvalidScopeError(f"This client may ask only for: {' '.join(allowed)}")
-        return asked
+        """What it registered does not limit it, or no later request for more could succeed."""
+        usual = list(scopes.USUAL) if self.verified else []
+        if asked := scopes.askable(requested_scope) or scopes.askable(self.scope) or usual:
+            return asked
+        raise InvalidScopeError(NO_SCOPES)
 
     def validate_redirect_uri(self, redirect_uri: AnyUrl | None) -> AnyUrl:
         # A native app listens on whichever port is free (RFC 8252, 7.3).
-        if redirect_uri is not None and redirect_uri.host in LOOPBACK_HOSTS:
+        if redirect_uri is not None and is_loopback(redirect_uri):
             registered = map(_without_port, self.redirect_uris or ())
             if _without_port(redirect_uri) in registered:
                 return redirect_uri
@@ -67,15 +75,37 @@ def register(client: OAuthClientInformationFull) -> None:
     if not 1 <= len(uris) <= MOST_REDIRECT_URIS or not all(map(_is_safe, uris)):
         raise RegistrationError(
             "invalid_redirect_uri",
-            f"Give 1 to {MOST_REDIRECT_URIS} redirect URIs, each HTTPS or on loopback,"
-            " with no fragment or user name",
+            f"Give 1 to {MOST_REDIRECT_URIS} redirect URIs, each HTTPS, on loopback or with an"
+            " app's own scheme, and with no fragment or user name",
         )
-    if not set(named_scopes(client.scope)) <= MEANINGS.keys():
-        raise RegistrationError("invalid_client_metadata", f"The scopes are: {' '.join(MEANINGS)}")
+    client.scope = " ".join(scopes.askable(client.scope)) or None
     secret_hash = client.client_secret and opaque_tokens.digest(client.client_secret)
     metadata = client.model_dump_json(exclude={"client_secret", "jwks"}, exclude_none=True)
+    row = (client.client_id, metadata, secret_hash, UNUSED_LIFE, documents.is_url(client.client_id))
     with database().for_a_request() as connection:
-        connection.execute(_REGISTER, (client.client_id, metadata, secret_hash, UNUSED_LIFE))
+        connection.execute(_REGISTER, row)
+
+
+def read_document(request: Request, client_id: str) -> None:
+    """Registers a client whose id is a URL. A sign-in reads it, and a refresh never does."""
+    if client_id.isprintable() and database().read(_IS_FRESH, (client_id, DOCUMENT_LIFE)):
+        return
+    limiter.meter(request, [budgets.oauth_registration(request.client_address)])
+    try:
+        described = msgspec.json.decode(documents.fetch(client_id), type=dict)
+        client = OAuthClientInformationFull.model_validate(described)
+        methods = [client.token_endpoint_auth_method or "none"]
+        methods += described.get("token_endpoint_auth_methods_supported") or []
+        if client.client_id != client_id or client.client_secret or "none" not in methods:
+            raise ValueError
+        client.token_endpoint_auth_method = "none"
+        register(client)
+    except (ValueError, TypeError, RecursionError, RegistrationError):
+        raise BadRequest(
+            "The app's description must be JSON with its own URL as client_id, safe redirect_uris,"
+            " and no secret.",
+            reason="client_document",
+        ) from None
 
 
 def find(client_id: str, presented_secrets: Iterable[str] = ()) -> Client | None:
@@ -84,9 +114,9 @@ def find(client_id: str, presented_secrets: Iterable[str] = ()) -> Client | None
     rows = database().read(_FIND, (client_id,)) if client_id.isprintable() else []
     if not rows:
         return None
-    [(metadata, secret_hash, verified)] = rows
+    [(metadata, secret_hash, verified, approved)] = rows
     client = Client.model_validate_json(metadata)
-    client.verified = verified
+    client.verified, client.approved = verified, approved
     if secret_hash:
         right = (
             s
@@ -97,14 +127,12 @@ def find(client_id: str, presented_secrets: Iterable[str] = ()) -> Client | None
     return client
 
 
-def named_scopes(scope: str | None) -> list[str]:
-    names = (scope or "").lower().split()
-    standard = (scopes.ALIASES.get(name, name) for name in names if name not in _IGNORED_SCOPES)
-    return list(dict.fromkeys(standard))
+def is_loopback(uri: AnyUrl) -> bool:
+    return uri.scheme in ("http", "https") and uri.host in _LOOPBACK_HOSTS
 
 
 def _is_safe(uri: AnyUrl) -> bool:
-    secure = uri.scheme == "https" or (uri.scheme == "http" and uri.host in LOOPBACK_HOSTS)
+    secure = is_loopback(uri) or not _NOT_AN_APPS_SCHEME.fullmatch(uri.scheme)
     return secure and uri.fragment is None and not uri.username and not uri.password
 
 

@@ -1,16 +1,17 @@
-"""The authorization endpoint and its consent page. Nothing is stored until a person approves."""
+"""The authorization endpoint and its consent page. No grant is stored until a person approves."""
 
 import json
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 from mcp.server.auth.handlers.authorize import AuthorizationHandler
-from mcp.server.auth.provider import AuthorizationParams, construct_redirect_uri
+from mcp.server.auth.provider import construct_redirect_uri
+from pydantic import AnyUrl
 
-from memory_api.auth import grants
+from memory_api.auth import grants, opaque_tokens
 from memory_api.auth.admission import mcp_resource
-from memory_api.console import rendering, sign_in
-from memory_api.errors import BadRequest, Forbidden
-from memory_api.oauth.clients import LOOPBACK_HOSTS, MEANINGS, Client
+from memory_api.console import approval, rendering, sign_in
+from memory_api.errors import BadRequest
+from memory_api.oauth import clients, documents
 from memory_api.oauth.endpoints import run_handler
 from memory_api.oauth.provider import Provider
 from memory_api.web.messages import Request, Response
@@ -22,75 +23,64 @@ def authorize(request: Request) -> Response:
     names = [name for name, _ in request.query()]
     if len(names) != len(set(names)):
         raise BadRequest("The app's request repeats a parameter.")
+    if form is None and documents.is_url(client_id := dict(request.query()).get("client_id", "")):
+        clients.read_document(request, client_id)
 
     provider = Provider(request)
     refusal = run_handler(AuthorizationHandler(provider).handle, request, method="GET")
     if provider.outage:
         raise provider.outage
     if provider.asked is None:
-        if location := refusal.headers.get("location"):
-            return _back_to(request, location)
-        cause = json.loads(refusal.body)["error_description"]
-        raise BadRequest(f"The app's request is not valid: {rendering.shown_name(cause)}")
+        return _refuse(request, refusal, provider.client)
 
     client, params = provider.asked
-    if form is None:
-        return _consent_page(request, client, params, params.scopes or [])
-    if form.get("decision") != ["approve"]:
-        return _back_to(
-            request, str(params.redirect_uri), error="access_denied", state=params.state
-        )
-    ticked = [scope for scope in params.scopes or () if scope in form.get("scope", ())]
-    try:
-        code = _approve(request, form, client, params, ticked)
-    except Forbidden as problem:
-        request.log["reason"] = problem.reason
-        return _consent_page(request, client, params, ticked, problem.message)
-    return _back_to(request, str(params.redirect_uri), code=code, state=params.state)
-
-
-def _approve(
-    request: Request,
-    form: sign_in.Form,
-    client: Client,
-    params: AuthorizationParams,
-    ticked: list[str],
-) -> str:
-    person = sign_in.signed_in(request, form)
-    approved = [scope for scope in ticked if scope in person.scopes]
-    if not approved:
-        raise Forbidden("Tick at least one thing that this key is allowed to do.")
-    assert person.key_id is not None
-    approval = grants.Approval(
-        client.client_id,
-        person.key_id,
-        mcp_resource(request),
-        params.code_challenge,
-        str(params.redirect_uri),
-    )
-    return grants.approve(approval, approved)
-
-
-def _consent_page(
-    request: Request,
-    client: Client,
-    params: AuthorizationParams,
-    ticked: list[str],
-    problem: str | None = None,
-) -> Response:
-    host = params.redirect_uri.host
-    return sign_in.form_page(
+    redirect_uri = str(params.redirect_uri)
+    form_hash = opaque_tokens.digest(form["form_token"][0]) if form else b""
+    if form is not None and form.get("decision") != ["approve"]:
+        grants.deny(form_hash)
+        return _back_to(request, redirect_uri, error="access_denied", state=params.state)
+    answer = approval.ask(
         request,
+        form,
+        params.scopes or [],
         "consent",
-        403 if problem else 200,
         name=rendering.shown_name(client.client_name or "") or "an unnamed app",
         verified=client.verified,
-        scopes=[(scope, MEANINGS[scope], scope in ticked) for scope in params.scopes or ()],
-        destination="an app on this computer" if host in LOOPBACK_HOSTS else host,
-        redirect_uri=str(params.redirect_uri),
+        publisher=documents.is_url(client.client_id) and urlsplit(client.client_id).hostname,
+        destination=_destination(params.redirect_uri),
+        redirect_uri=redirect_uri,
         query=urlencode(request.query()),
-        problem=problem,
     )
+    if isinstance(answer, Response):
+        return answer
+
+    key_id = str(answer.person.key_id)
+    approved = grants.Approval(
+        client.client_id, key_id, mcp_resource(request), params.code_challenge, redirect_uri
+    )
+    if code := grants.approve(approved, answer.scopes, form_hash):
+        return _back_to(request, redirect_uri, code=code, state=params.state)
+    text = "You approved this app already. To change what it may do, connect it again from the app."
+    return rendering.notice("Already connected", text)
+
+
+def _refuse(request: Request, refusal: Response, client: clients.Client | None) -> Response:
+    if not (location := refusal.headers.get("location")):
+        cause = json.loads(refusal.body)["error_description"]
+    else:
+        cause = parse_qs(urlsplit(location).query).get("error_description", [""])[-1]
+        if cause == clients.NO_SCOPES:
+            raise BadRequest(cause)
+        # Anyone can register, so a redirect without a click would send people anywhere in our name.
+        if client and (client.approved or client.verified):
+            return _back_to(request, location)
+    raise BadRequest(f"The app's request is not valid: {rendering.shown_name(cause)}")
+
+
+def _destination(uri: AnyUrl) -> str:
+    if uri.scheme not in ("http", "https"):
+        return f"the app on this device that opens {uri.scheme}: links"
+    return "an app on this computer" if clients.is_loopback(uri) else str(uri.host)
 
 
 def _back_to(request: Request, redirect_uri: str, **answer: str | None) -> Response:

@@ -52,7 +52,7 @@ def server_metadata(request: Request) -> Response:
             "token_endpoint_auth_methods_supported": _CLIENT_AUTHENTICATION,
             "revocation_endpoint_auth_methods_supported": _CLIENT_AUTHENTICATION,
             "authorization_response_iss_parameter_supported": True,
-            "client_id_metadata_document_supported": False,
+            "client_id_metadata_document_supported": True,
         }
     )
 

@@ -20,6 +20,7 @@ from pydantic import AnyUrl
 from memory_api.auth import grants
 from memory_api.auth.admission import mcp_resource
 from memory_api.auth.grants import Held, Kind
+from memory_api.auth.scopes import allowed_by, askable
 from memory_api.oauth import clients
 from memory_api.oauth.clients import Client
 from memory_api.web.messages import Request
@@ -36,6 +37,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         self._held: dict[str, Held] = {}
         # Set once an authorization request has passed every check.
         self.asked: tuple[Client, AuthorizationParams] | None = None
+        self.client: Client | None = None
         # The SDK would pass our own outage off as an error in the client's request.
         self.outage: Exception | None = None
 
@@ -45,7 +47,8 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             basic = self._request.headers.get("authorization", "").removeprefix("Basic ")
             presented.append(unquote(base64.b64decode(basic).decode().partition(":")[2]))
         try:
-            return clients.find(client_id, presented)
+            self.client = clients.find(client_id, presented)
+            return self.client
         except Exception as failure:
             self.outage = failure
             raise
@@ -94,7 +97,8 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             return None
         # The SDK compares spellings, so it is also given the request's own, where they are allowed.
         asked = " ".join(self._form.get("scope", ())).split()
-        spellings = [name for name in asked if set(clients.named_scopes(name)) <= set(held.scopes)]
+        allowed = allowed_by(held.scopes)
+        spellings = [name for name in asked if allowed.issuperset(askable(name))]
         return RefreshToken(
             token=refresh_token, client_id=held.approval.client_id, scopes=held.scopes + spellings
         )
@@ -102,7 +106,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     async def exchange_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: RefreshToken, scopes: list[str]
     ) -> OAuthToken:
-        asked = clients.named_scopes(" ".join(scopes)) or self._held[refresh_token.token].scopes
+        asked = askable(" ".join(scopes)) or self._held[refresh_token.token].scopes
         return self._exchange(client, refresh_token.token, asked)
 
     async def load_access_token(self, token: str) -> AccessToken | None:

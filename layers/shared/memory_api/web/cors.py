@@ -45,6 +45,8 @@ EXPOSED_HEADERS = (
     "x-xmemo-audit-id",
 )
 PREFLIGHT_SECONDS = 7200
+# An OAuth client may run in any page. No cookie counts on these.
+OPEN_TO_ALL = ("/.well-known/", "/oauth/register", "/oauth/token", "/oauth/revoke")
 
 
 @once_per_process
@@ -56,6 +58,8 @@ def allowed_origins() -> frozenset[str]:
 def grant(request: Request) -> dict[str, str]:
     """The headers that let the request's origin read the reply, if it is allowed."""
     origin = request.headers.get("origin")
+    if origin and request.path.startswith(OPEN_TO_ALL):
+        return {"access-control-allow-origin": "*"}
     if not origin or allowed_origins().isdisjoint((origin, "*")):
         return {}
     return {

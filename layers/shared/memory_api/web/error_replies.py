@@ -52,6 +52,12 @@ def xmemo_error(error: ApiError, request: Request) -> Response:
         body["limit"] = error.limit
         body["window_seconds"] = error.window_seconds
         body["retry_after_seconds"] = error.retry_after
+    # What two kinds of XMemo's clients read in place of `detail`.
+    if request.path.endswith("/skill/operations"):
+        body |= {"ok": False, "error": {"code": error.code, "message": error.message}}
+    elif "/auth/device/" in request.path:
+        # A program gives up at any other code.
+        body["error"] = "slow_down" if error.status in (429, 503) else error.code
     particulars: object = None
     if isinstance(error, Unprocessable):
         particulars = error.problems

@@ -149,7 +149,7 @@ def _request(route: str, operation: Operation, schemas: Json) -> Json:
     required = [name for name in required if name in fields]
     name = f"{shape.__name__}Request"
     schemas[name] = {"type": "object", "properties": fields, "required": required}
-    schemas[name]["additionalProperties"] = False
+    schemas[name]["additionalProperties"] = shape.model_config.get("extra") != "forbid"
     schema = {"$ref": _REFERENCE.format(name=name)}
     body = {"required": bool(required), "schema": schema, "example": operation.example}
     return {"parameters": parameters, "requestBody": body}

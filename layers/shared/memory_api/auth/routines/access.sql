@@ -9,6 +9,14 @@ LANGUAGE sql STABLE STRICT AS $$
     SELECT EXISTS (SELECT FROM ancestors WHERE revoked_at IS NOT NULL)
 $$;
 
+CREATE OR REPLACE FUNCTION memory_api.family_of(key_id text) RETURNS SETOF text LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE family AS (
+        SELECT id FROM memory_api.api_keys WHERE id = key_id
+        UNION SELECT child.id FROM memory_api.api_keys child JOIN family ON child.parent = family.id
+    )
+    SELECT id FROM family
+$$;
+
 CREATE OR REPLACE FUNCTION memory_api.valid_api_keys() RETURNS SETOF memory_api.api_keys
 LANGUAGE sql STABLE AS $$
     SELECT * FROM memory_api.api_keys
@@ -16,7 +24,24 @@ LANGUAGE sql STABLE AS $$
       AND memory_api.has_revoked_ancestor(parent) IS NOT TRUE
 $$;
 
--- These three run with our rights, so that the read functions need none on the tables.
+-- The valid keys that a key may list and end: itself and what came of it, or all of its owner's.
+CREATE OR REPLACE FUNCTION memory_api.keys_reached_by(own text, manages boolean)
+RETURNS SETOF memory_api.api_keys LANGUAGE sql STABLE AS $$
+    SELECT reached.* FROM memory_api.valid_api_keys() caller
+    JOIN memory_api.valid_api_keys() reached ON reached.owner = caller.owner
+    WHERE caller.id = own AND (manages OR reached.id IN (SELECT memory_api.family_of(own)))
+$$;
+
+-- Returns the ids of all that it revoked.
+CREATE OR REPLACE FUNCTION memory_api.revoke_key(key_id text) RETURNS text[] LANGUAGE sql AS $$
+    WITH revoked AS (
+        UPDATE memory_api.api_keys SET revoked_at = coalesce(revoked_at, now())
+        WHERE id IN (SELECT memory_api.family_of(key_id)) RETURNING id
+    )
+    SELECT array_agg(id) FROM revoked
+$$;
+
+-- These four run with our rights, so that the read functions need none on the tables.
 
 CREATE OR REPLACE FUNCTION memory_api.api_key_access(presented_hash bytea)
 RETURNS TABLE (id text, owner text, scopes text[], team text, expires_at timestamptz)
@@ -24,6 +49,31 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT id, owner, scopes, team, expires_at FROM memory_api.valid_api_keys()
     WHERE key_hash = presented_hash
 $$;
+
+-- Notes the use of a grant, or with none of a key, once a minute and without ever waiting. Returns the
+-- key's first ancestor, whose budgets it shares.
+CREATE OR REPLACE FUNCTION memory_api.note_use(key_id text, grant_id bigint) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    moment timestamptz := memory_api.clock();
+    ancestor text;
+BEGIN
+    IF grant_id IS NULL THEN
+        UPDATE memory_api.api_keys SET last_used_at = moment WHERE id = (
+            SELECT id FROM memory_api.api_keys
+            WHERE id = key_id AND (last_used_at > moment - interval '1 minute') IS NOT TRUE FOR NO KEY UPDATE SKIP LOCKED);
+    ELSE
+        UPDATE memory_api.oauth_grants SET last_used_at = moment WHERE id = (
+            SELECT id FROM memory_api.oauth_grants
+            WHERE id = grant_id AND (last_used_at > moment - interval '1 minute') IS NOT TRUE FOR NO KEY UPDATE SKIP LOCKED);
+    END IF;
+    LOOP
+        SELECT parent INTO ancestor FROM memory_api.api_keys WHERE id = key_id;
+        EXIT WHEN ancestor IS NULL;
+        key_id := ancestor;
+    END LOOP;
+    RETURN key_id;
+END $$;
 
 CREATE OR REPLACE FUNCTION memory_api.existing_credentials(hashes bytea[]) RETURNS SETOF bytea
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$

@@ -61,7 +61,7 @@ BEGIN
             WHERE pronamespace = 'memory_api'::regnamespace AND prorettype <> 'trigger'::regtype
               AND (NOT prosecdef OR kind <> 'reader'
                    OR proname IN ('publish_outbox', 'relayer_obstacle', 'count_in_sources',
-                                  'api_key_access', 'existing_credentials', 'active_role'))
+                                  'api_key_access', 'note_use', 'existing_credentials', 'active_role'))
             UNION ALL
             -- The sweep republishes the relayer's rows, for as long as they are attached.
             SELECT CASE WHEN attached THEN format(

@@ -1,7 +1,7 @@
 -- A write of one memory returns {"outcome", "memory"}.
 
--- A caller who `cannot_read` always makes a new memory or a new version. Otherwise the lack of one
--- would confirm a guess at what a memory holds.
+-- A caller who `cannot_read` always makes a new memory or a new version, unless it is retrying.
+-- Otherwise the lack of one would confirm a guess at what a memory holds.
 
 CREATE OR REPLACE FUNCTION memory_api.outcome(name text, memory memory_api.memories)
 RETURNS text LANGUAGE plpgsql AS $$
@@ -11,6 +11,15 @@ BEGIN
     RETURN json_build_object('outcome', name, 'memory',
         CASE WHEN memory.id IS NOT NULL THEN memory_api.memory_json(memory, moment) END);
 END $$;
+
+-- Whether the caller may learn that this memory is there: it can read, or has only just written it.
+CREATE OR REPLACE FUNCTION memory_api.may_confirm(m memory_api.memories, request jsonb) RETURNS boolean
+LANGUAGE sql AS $$
+    SELECT NOT request ? 'cannot_read'
+        -- An edit names its own writer, though the text may be another's.
+        OR (m.version = 1 AND m.written_by = request->'written_by'
+            AND m.updated_at > memory_api.clock() - interval '10 minutes')
+$$;
 
 -- The live memory, other than `wanted`, that has its semantic key in the same bucket and scope and
 -- for the same user.
@@ -135,17 +144,26 @@ BEGIN
     new.corpus := memory_api.corpus_for(address, 'memories');
     new.id := gen_random_uuid();
     IF request ? 'supersedes' THEN
+        -- A retry finds its own work done.
+        SELECT * INTO old FROM memory_api.memories m
+        WHERE id = (SELECT superseded_by FROM memory_api.memories WHERE id = request->>'supersedes')
+          AND (request->'dedupe')::boolean AND (owner, content) = (address, new.content)
+          AND deleted_at IS NULL AND memory_api.may_confirm(m, request);
+        IF FOUND THEN
+            RETURN memory_api.outcome('unchanged', old);
+        END IF;
         new.user_id := (memory_api.supersede(address, request->>'supersedes', new)).user_id;
     END IF;
 
     IF new.semantic_key IS NOT NULL THEN
         old := memory_api.key_holder(new.corpus, new);
-    ELSIF (request->'dedupe')::boolean AND NOT request ? 'cannot_read' THEN
+    ELSIF (request->'dedupe')::boolean THEN
         SELECT * INTO old FROM memory_api.memories
         WHERE hashtextextended(content, corpus) = hashtextextended(new.content, new.corpus)
           AND deleted_at IS NULL
           AND (owner, content, path, bucket, scope, user_id, session_id, expires_at) IS NOT DISTINCT FROM
               (address, new.content, new.path, new.bucket, new.scope, new.user_id, new.session_id, new.expires_at)
+          AND memory_api.may_confirm(memories, request)
         LIMIT 1;
     END IF;
 
@@ -177,7 +195,7 @@ BEGIN
             UPDATE memory_api.memories SET superseded_by = old.id WHERE id = request->>'supersedes';
         END IF;
         IF (old.content, old.expires_at) IS NOT DISTINCT FROM (new.content, new.expires_at)
-           AND NOT request ? 'cannot_read' THEN
+           AND (new.semantic_key IS NULL OR NOT request ? 'cannot_read') THEN
             new := old;
             outcome := 'unchanged';
         ELSE

@@ -51,7 +51,12 @@ errors:
 
 replies:
   AgentError:
-    properties: {detail: &detail {type: string, examples: [What went wrong]}}
+    optional: [ok, error]
+    properties:
+      detail: &detail {type: string, examples: [What went wrong]}
+      <<: &for_xmemo
+        ok: {type: boolean, const: false, description: On the skill's route.}
+        error: {description: "On the skill's route, `code` and `message`. On device login's, the code."}
   WrongField:
     properties:
       loc:
@@ -61,15 +66,19 @@ replies:
       msg: {type: string, examples: [Field required]}
       type: {type: string, examples: [missing]}
   WrongFieldsError:
-    properties: {detail: &wrong_fields {items: !schema WrongField, minItems: 1}}
+    optional: [ok, error]
+    properties: {detail: &wrong_fields {items: !schema WrongField, minItems: 1}, <<: *for_xmemo}
   Claim:
     properties:
       errorType: {type: string, const: !value "memory_api.errors:ConfirmationRequired.code"}
       confirmation_token: {type: string}
   ClaimWaitingError:
-    properties: {detail: !schema Claim}
+    optional: [ok, error]
+    properties: {detail: !schema Claim, <<: *for_xmemo}
   AgentOverBudgetError:
+    optional: [ok, error]
     properties: &over_budget
+      <<: *for_xmemo
       detail: {type: string, examples: [Rate limit exceeded]}
       category: {type: string, const: data_plane}
       policy: {type: string, description: The budget that refused., examples: [memory_write]}
@@ -80,7 +89,7 @@ replies:
     description: >-
       RFC 9457, for a caller whose `Accept` names `application/problem+json`. A 429 adds its budget,
       and a 422 or 428 adds `errors`.
-    optional: [errors, category, policy, limit, window_seconds, retry_after_seconds]
+    optional: [ok, error, errors, category, policy, limit, window_seconds, retry_after_seconds]
     properties:
       <<: *over_budget
       detail: *detail

@@ -51,7 +51,10 @@ tags:
   - {name: Memories, description: "Remember, recall, change and forget"}
   - {name: Knowledge, description: Documents that agents search and cite}
   - {name: Import and export, description: Move memories and knowledge in and out}
-  - {name: Agent credentials, description: "Check a key, or start without one as a temporary agent"}
+  - {name: Work in progress, description: "Working state, events, reminders and snapshots, which are memories too"}
+  - {name: Keys and connections, description: "List, make and end your own"}
+  - {name: XMemo's clients, description: What its skill script and its CLI call}
+  - {name: Agent credentials, description: "Check a key, sign a program in, or start as a temporary agent"}
   - {name: Owner tokens, description: Short-lived read access for a console that holds no key}
   - {name: SDK, description: What the Walrus Memory SDKs ask}
   - {name: MCP, description: The memory tools for assistants}
@@ -108,7 +111,7 @@ components:
           authorizationUrl: /oauth/authorize
           tokenUrl: /oauth/token
           refreshUrl: /oauth/token
-          scopes: !value memory_api.oauth.clients:MEANINGS
+          scopes: !value memory_api.console.approval:MEANINGS
     OAuthClient:
       {type: http, scheme: basic, description: The id and secret of a client that uses `client_secret_basic`.}
 

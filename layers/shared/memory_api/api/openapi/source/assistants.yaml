@@ -102,7 +102,7 @@ operations:
   POST /oauth/register:
     operationId: registerClient
     summary: Register a client
-    description: RFC 7591. A client that no one approves within a day is removed.
+    description: RFC 7591. A client that no one approves within 30 days is removed. Scopes that we do not have are dropped.
     requestBody:
       required: true
       schema: !schema ClientMetadata
@@ -124,7 +124,7 @@ operations:
     summary: Ask a person for access
     description: Send the person's browser here. They sign in with an API key, and choose among the scopes.
     parameters: &authorization
-      - {name: client_id, in: query, required: true, description: From registration., schema: {type: string}}
+      - {name: client_id, in: query, required: true, description: "From registration, or the HTTPS URL of its metadata.", schema: {type: string}}
       - {name: response_type, in: query, required: true, description: The only flow., schema: {type: string, enum: [code]}}
       - name: code_challenge
         in: query
@@ -138,7 +138,7 @@ operations:
         schema: {type: string, format: uri}
       - name: scope
         in: query
-        description: Scopes, with spaces between. Only a client that the operator has verified may leave it out.
+        description: Scopes, with spaces between. Unknown ones are dropped. Without any, those that it registered count.
         schema: {type: string, examples: ["memory:read memory:write"]}
       - {name: state, in: query, description: Comes back unchanged., schema: {type: string}}
       - {name: resource, in: query, description: The URL of `/mcp`., schema: {type: string, format: uri}}
@@ -147,7 +147,7 @@ operations:
         description: A page with a form.
         headers: [page, form]
         content: &html {text/html: {schema: {type: string}}}
-      302: {description: "The request is wrong, and the client is told why.", headers: [redirect]}
+      302: {description: "The request is wrong, and a client that someone has approved is told why.", headers: [redirect]}
       <<: &page_refusals
         400: !error ErrorPage
         413: !error ErrorPage
@@ -158,7 +158,7 @@ operations:
   POST /oauth/token:
     operationId: getToken
     summary: Exchange a code or a refresh token
-    description: Each works once. Using one again revokes its whole grant.
+    description: A refresh may be repeated for ten minutes. Any other reuse revokes the whole grant.
     security: &client [{}, {OAuthClient: []}]
     requestBody:
       required: true
@@ -216,7 +216,7 @@ operations:
     summary: Approve or deny a client
     description: The consent page's form posts here, with its cookie and the same query.
     parameters: *authorization
-    requestBody:
+    requestBody: &decision_form
       required: true
       content:
         application/x-www-form-urlencoded:
@@ -227,9 +227,14 @@ operations:
               <<: &sign_in
                 form_token: {type: string, description: From the page.}
                 api_key: {type: string, format: password, description: The person's key.}
+              sealed_key: {type: string, description: "From the page, in place of `api_key`."}
               decision: {type: string, enum: [approve, deny]}
               scope: {type: array, items: {type: string}, description: The scopes that are ticked.}
     responses:
+      200: &told
+        description: The key cannot give all that is ticked, or this was done already.
+        headers: [page, form]
+        content: *html
       303: {description: "Back to the client, with a code or an error.", headers: [redirect]}
       403: &refused_form
         description: The key is not valid or not enough, or the form did not come from the page.
@@ -241,13 +246,12 @@ operations:
     tags: [Sign-in pages]
     operationId: showClaim
     summary: Show the page that claims a temporary agent
-    description: This is an agent's `bind_url`. An unknown code is a 404, and a claimed agent a 409.
+    description: This is an agent's `bind_url`. An unknown code is a 404, and a claimed agent's page says so.
     parameters: &claim_code
       - {name: code, in: query, required: true, description: The agent's `claim_code`., schema: {type: string}}
     responses: &claim_replies
       200: *form
       404: !error ErrorPage
-      409: !error ErrorPage
       <<: *page_refusals
 
   POST /agents/bind:
@@ -265,6 +269,32 @@ operations:
       <<: *claim_replies
       200: {description: The claim now waits for the agent to confirm it., headers: [page], content: *html}
       403: *refused_form
+      409: !error ErrorPage
+
+  GET /device:
+    tags: [Sign-in pages]
+    operationId: showDeviceLogin
+    summary: Show the page that approves a program's login
+    description: This is a device login's `verification_uri`. Without a code, it asks for one.
+    parameters: &user_code
+      - {name: code, in: query, description: The login's `user_code`., schema: {type: string}}
+    responses: &device_replies
+      200: *form
+      404: !error ErrorPage
+      <<: *page_refusals
+
+  POST /device:
+    tags: [Sign-in pages]
+    operationId: submitDeviceLogin
+    summary: Approve or deny a program's login
+    description: The page's form posts here. The first decision stands.
+    parameters: *user_code
+    requestBody: *decision_form
+    responses:
+      <<: *device_replies
+      200: *told
+      403: *refused_form
+      409: !error ErrorPage
 
 errors:
   OAuthRefused:
@@ -300,7 +330,7 @@ schemas:
     properties: &client_metadata
       redirect_uris:
         type: array
-        description: Each is HTTPS or on loopback, with no fragment or user name.
+        description: Each is HTTPS, on loopback or has an app's own scheme, with no fragment or user name.
         items: &uri {type: string, format: uri}
         minItems: 1
         maxItems: !value memory_api.oauth.clients:MOST_REDIRECT_URIS
@@ -309,7 +339,7 @@ schemas:
         {type: string, enum: [none, client_secret_basic, client_secret_post], default: client_secret_post}
       grant_types: {type: array, items: {type: string}, default: [authorization_code, refresh_token]}
       response_types: {type: array, items: {type: string}, default: [code]}
-      scope: {type: string, description: "The scopes that it may ask for, with spaces between. Any if absent."}
+      scope: {type: string, description: "The scopes for a request that names none, with spaces between."}
       application_type: {type: string, enum: [web, native], default: native}
       contacts: &texts {type: array, items: {type: string}}
       client_uri: &link {type: string, description: An HTTP or HTTPS URL.}
@@ -358,7 +388,7 @@ replies:
       token_endpoint_auth_methods_supported: *texts
       revocation_endpoint_auth_methods_supported: *texts
       authorization_response_iss_parameter_supported: {type: boolean, const: true}
-      client_id_metadata_document_supported: {type: boolean, const: false}
+      client_id_metadata_document_supported: {type: boolean, const: true}
   RegisteredClient:
     optional:
       [client_secret, client_secret_expires_at, client_name, scope, contacts, client_uri, logo_uri,

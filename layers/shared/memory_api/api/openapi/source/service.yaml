@@ -11,13 +11,18 @@ operations:
     responses:
       200: {description: Versions and features., schema: !schema Compatibility}
 
-  GET /health:
+  GET /health: &health
     operationId: getHealth
     summary: Check PostgreSQL, Redis and the feed
     description: Also gives everything that `/version` does.
     responses:
       200: {description: All three work., schema: !schema Health}
       503: {description: One of them does not., schema: !schema Health}
+
+  GET /ready:
+    <<: *health
+    operationId: getReadiness
+    summary: The same, for XMemo's CLI
 
   GET /openapi.json:
     operationId: getDescription

@@ -1,0 +1,57 @@
+import click
+import msgspec
+
+from memory_api_cli.parameters import expiry
+from memory_api_cli.sources import API_KEY_EPILOG, Source, client_command
+from memory_api_client.refusals import printable
+
+
+@click.group("my-keys", epilog=API_KEY_EPILOG)
+def my_keys() -> None:
+    """Manage your own API keys, with one of them. `keys` is for the operator.
+
+    A key reaches itself and the keys that came of it. With keys:manage, it can also create keys,
+    and list and revoke all of its owner's.
+    """
+
+
+@my_keys.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@client_command
+def list_keys(source: Source, as_json: bool) -> None:
+    """List them, without their secrets."""
+    found = source.client(demo_api_key=True).account.keys()
+    if as_json:
+        click.echo(msgspec.json.format(msgspec.json.encode(found)))
+    for key in [] if as_json else found:
+        click.echo(f"{key.id}  {printable(key.label)}{'  (this key)' * key.is_this_key}")
+        click.echo(f"  {' '.join(key.scopes)}; last used {key.last_used_at or 'never'}")
+
+
+@my_keys.command()
+@click.option("--scope", "scopes", multiple=True, required=True, help="Repeat for each scope.")
+@click.option("--expires", type=expiry, help="A span (90d, 12h) or a date or time, in UTC.")
+@click.option("--label", help="A note for `list`.")
+@client_command
+def create(source: Source, scopes: tuple[str, ...], expires: str | None, label: str | None) -> None:
+    """Print a new key, which ends when yours does. It cannot be shown again."""
+    named = [name for scope in scopes for name in scope.replace(",", " ").split()]
+    account = source.client(demo_api_key=True).account
+    click.echo(account.create_key(named, label=label, expires_at=expires).key)
+
+
+@my_keys.command()
+@click.argument("key_id")
+@client_command
+def replace(source: Source, key_id: str) -> None:
+    """Print a new secret for a key. Its connections stay, and the old secret stops."""
+    click.echo(source.client(demo_api_key=True).account.replace_key(key_id).key)
+
+
+@my_keys.command()
+@click.argument("key_id")
+@client_command
+def revoke(source: Source, key_id: str) -> None:
+    """Revoke a key, with the keys and connections that came of it."""
+    source.client(demo_api_key=True).account.revoke_key(key_id)
+    click.echo(f"Revoked {key_id.strip().partition(':')[0]}")

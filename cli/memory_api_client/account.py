@@ -1,0 +1,52 @@
+"""A key's own family: the keys and connections that came of it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from urllib.parse import quote
+
+from memory_api.account import replies
+from memory_api_client.connection import Connection
+
+
+class Account:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def keys(self) -> list[replies.Key]:
+        """This key and those that came of it, or with `keys:manage` all of the owner's."""
+        return self._connection.call(replies.Keys, "GET", "/v1/keys").keys
+
+    def create_key(
+        self,
+        scopes: Sequence[str],
+        *,
+        label: str | None = None,
+        expires_at: datetime | str | None = None,
+    ) -> replies.NewKey:
+        body: dict[str, object] = {"scopes": scopes, "label": label, "expires_at": expires_at}
+        return self._once("/v1/keys", body)
+
+    def replace_key(self, key_id: str) -> replies.NewKey:
+        """Gives it a new secret. Its connections and keys go on working."""
+        return self._once(f"{_key_path(key_id)}/replace", {})
+
+    def revoke_key(self, key_id: str) -> None:
+        self._connection.call(replies.Ended, "DELETE", _key_path(key_id))
+
+    def connections(self) -> list[replies.Connection]:
+        return self._connection.call(replies.Connections, "GET", "/v1/connections").connections
+
+    def disconnect(self, connection_id: str) -> None:
+        path = f"/v1/connections/{quote(str(connection_id).strip(), safe='')}"
+        self._connection.call(replies.Ended, "DELETE", path)
+
+    def _once(self, path: str, body: dict[str, object]) -> replies.NewKey:
+        """Never retried: a lost reply would leave a key that no one has."""
+        connection = self._connection
+        response = connection.attempt(connection.build("POST", path, body=body))
+        return connection.decode(replies.NewKey, connection.checked(response))
+
+
+def _key_path(key_id: str) -> str:
+    # A whole key may be pasted, and its secret must not go into a URL.
+    return f"/v1/keys/{quote(key_id.strip().partition(':')[0], safe='')}"

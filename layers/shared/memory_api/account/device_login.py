@@ -1,0 +1,170 @@
+"""Signing a command-line program in from a browser (RFC 8628). It gets a key of its own.
+
+A login lasts minutes, so it lives in Redis. If that is lost, the person starts again.
+"""
+
+import re
+import secrets
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from memory_api.account import families
+from memory_api.auth import opaque_tokens, scopes
+from memory_api.db import redis_store
+from memory_api.declarations import fields
+from memory_api.declarations.operation import Audience, operation
+from memory_api.declarations.replies import Address, Count, Reply
+from memory_api.declarations.requests import Input, about
+from memory_api.errors import (
+    BadRequest,
+    Forbidden,
+    InternalError,
+    NotFound,
+    OverBudget,
+    Unavailable,
+)
+from memory_api.limits import budgets, limiter
+from memory_api.web.messages import Request
+
+LIFE_SECONDS = 900
+POLL_SECONDS = 2
+# No vowels, so that a code spells nothing, and no digits to mistake for letters.
+_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
+_ERRORS = [OverBudget, InternalError, Unavailable]
+
+
+class Login(msgspec.Struct):
+    user_code: str
+    device_hash: str
+    client_name: str
+    scopes: list[str]
+
+
+class Decision(msgspec.Struct, frozen=True):
+    """A refusal has no key."""
+
+    key_id: str | None = None
+    owner: str = ""
+    scopes: tuple[str, ...] = ()
+
+
+def waiting(typed_code: str) -> Login:
+    user_code = re.sub("[^A-Z]", "", typed_code.upper())[:20]
+    if stored := redis_store.command("GET", f"device:code:{user_code}"):
+        return msgspec.json.decode(stored, type=Login)
+    raise NotFound("That code is not valid, or has expired. Check it, or run the login again.")
+
+
+def decision_on(login: Login) -> Decision | None:
+    stored = redis_store.command("GET", f"device:decision:{login.device_hash}")
+    return msgspec.json.decode(stored, type=Decision) if stored else None
+
+
+def decide(login: Login, decision: Decision) -> Decision:
+    """The first decision stands, and is returned."""
+    key, value = f"device:decision:{login.device_hash}", msgspec.json.encode(decision)
+    redis_store.command("SET", key, value, "NX", "EX", LIFE_SECONDS)
+    return decision_on(login) or decision
+
+
+class StartLogin(Input):
+    client_id: fields.Name = about("The name that the person sees.", "an unnamed program")
+    scopes: list[fields.Name] = about(
+        "What it asks for. Unknown scopes are dropped. With none, it asks to read and write.",
+        [],
+        max_length=50,
+    )
+
+    # A login has nothing that an ignored field could widen, and each client adds its own.
+    model_config = Input.model_config | {"extra": "ignore"}
+
+
+class LoginStarted(Reply):
+    device_code: str
+    user_code: Annotated[str, Meta(examples=["WDJB-MJHT"])]
+    verification_uri: str
+    verification_uri_complete: str
+    expires_in: Count
+    interval: Count
+
+
+@operation(
+    {"POST /auth/device/start": "startDeviceLogin"},
+    audience=Audience.ANYONE,
+    errors=_ERRORS,
+    example={"client_id": "xmemo-cli", "scopes": ["memory:read", "memory:write"]},
+)
+def start_login(http: Request, request: StartLogin) -> LoginStarted:
+    """Start signing a program in.
+
+    Show the person `verification_uri_complete` and `user_code`, and poll for the key.
+    """
+    limiter.meter(http, [budgets.oauth_registration(http.client_address)])
+    device_code, user_code = opaque_tokens.new("mod_"), ""
+    asked = scopes.askable(" ".join(request.scopes)) or list(scopes.USUAL)
+    digest = opaque_tokens.digest(device_code).hex()
+    while not user_code:
+        code = "".join(secrets.choice(_LETTERS) for _ in range(8))
+        login = msgspec.json.encode(
+            Login(f"{code[:4]}-{code[4:]}", digest, request.client_id, asked)
+        )
+        if redis_store.command("SET", f"device:code:{code}", login, "NX", "EX", LIFE_SECONDS):
+            user_code = f"{code[:4]}-{code[4:]}"
+    redis_store.command("SET", f"device:login:{digest}", login, "EX", LIFE_SECONDS)
+    page = f"{http.origin}/device"
+    return LoginStarted(
+        device_code, user_code, page, f"{page}?code={user_code}", LIFE_SECONDS, POLL_SECONDS
+    )
+
+
+class CollectKey(Input):
+    device_code: fields.Name = about("From the start of the login.")
+    grant_type: fields.Name | None = about("RFC 8628's. It is not checked.", None)
+    client_id: fields.Name | None = about("It is not checked.", None)
+
+
+class SignedInUser(Reply):
+    user_id: Address
+    display_name: str
+
+
+class SignedIn(Reply):
+    access_token: Annotated[str, Meta(description="An API key, shown only here.")]
+    token_type: Literal["Bearer"]
+    scope: str
+    user: SignedInUser
+
+
+@operation(
+    {"POST /auth/device/token": "collectDeviceKey"},
+    audience=Audience.ANYONE,
+    errors=[Forbidden, *_ERRORS],
+    example={"device_code": "the code from the start"},
+)
+def collect_key(http: Request, request: CollectKey) -> SignedIn:
+    """Collect the program's key, once the person has approved.
+
+    Until then it is a 400 whose `error` is `authorization_pending`. It can also be `access_denied`
+    or `expired_token`. The key is given once, and ends with the key that approved it.
+    """
+    limiter.meter(http, [budgets.sign_in(http.client_address)])
+    key = f"device:login:{opaque_tokens.digest(request.device_code).hex()}"
+    over = BadRequest("this login is over: start another", code="expired_token")
+    if not (stored := redis_store.command("GET", key)):
+        raise over
+    login = msgspec.json.decode(stored, type=Login)
+    if (decision := decision_on(login)) is None:
+        raise BadRequest("the person has not approved yet", code="authorization_pending")
+    if decision.key_id is None:
+        raise BadRequest("the person denied this login", code="access_denied")
+    if not redis_store.command("DEL", key):
+        raise over
+    try:
+        made = families.issue(decision.key_id, decision.scopes, login.client_name)
+    except Unavailable:
+        redis_store.command("SET", key, stored, "EX", LIFE_SECONDS)
+        raise
+    user = SignedInUser(decision.owner, decision.owner)
+    return SignedIn(made, "Bearer", " ".join(decision.scopes), user)

@@ -1,0 +1,250 @@
+"""What an agent is in the middle of, and snapshots from which to take it up again."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Self
+from uuid import UUID
+
+import msgspec
+from pydantic import Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from memory_api.auth import scopes
+from memory_api.db import store
+from memory_api.db.store import Json
+from memory_api.declarations import fields
+from memory_api.declarations.operation import Access, Tool, operation
+from memory_api.declarations.replies import Id, Reply, Time
+from memory_api.declarations.requests import Attributed, Write, about, validated
+from memory_api.memories.replies import Memory, MemoryVersion
+from memory_api.workflow import events, notes, reminders
+from memory_api.workflow.notes import LONGEST_LIFE_SECONDS, AmongNotes, NewNote, Saved
+
+DEFAULT_KEY = "active_task"
+SNAPSHOTS = "snapshots/"
+DAY_SECONDS = 86_400
+
+_Part = Annotated[fields.Content, Field(max_length=50_000)]
+_PARTS = {"current_task": "Current task", "next_action": "Next action", "blocked_reason": "Blocked"}
+_KEY = "Names the state, so that there can be several."
+_LIFE = "How long it lasts, in seconds. 0 is for good."
+
+
+class UpdateState(NewNote):
+    never_blank = frozenset({"user_id"})
+
+    state_key: fields.Label = about(_KEY, DEFAULT_KEY)
+    content: fields.Content | None = about("The state in words. Its limit counts bytes.", None)
+    current_task: _Part | None = about("What is being done.", None)
+    next_action: _Part | None = about("What comes next.", None)
+    blocked_reason: _Part | None = about("What it waits for.", None)
+    ttl_seconds: int = about(_LIFE, DAY_SECONDS, ge=0, le=LONGEST_LIFE_SECONDS)
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not 0 < len(self.text().encode()) <= fields.MOST_CONTENT_BYTES:
+            message = f"Give content, {', '.join(_PARTS)}, within one memory's size together"
+            raise PydanticCustomError("missing", message)
+        return self
+
+    def text(self) -> str:
+        parts = [
+            f"{label}: {text}" for name, label in _PARTS.items() if (text := getattr(self, name))
+        ]
+        return "\n".join(filter(None, [self.content, *parts]))
+
+
+@operation(
+    {"POST /update_state": "updateState"},
+    scope=scopes.WRITE,
+    budget="memory_write",
+    example={"content": "Writing the release notes"},
+    tools=[Tool("update_state", "Save the working state", "", effect="adds", is_listed=False)],
+)
+def update_state(access: Access, request: UpdateState) -> Saved:
+    """Replace an agent's working state.
+
+    It is one `working` memory at the path `state/{state_key}`, for each bucket, scope and user.
+    """
+    path = f"state/{request.state_key}"
+    state = {"content": request.text(), "path": path, "semantic_key": path}
+    return notes.save(access, request, state | {"memory_type": "working"}, request.ttl_seconds)
+
+
+def current(owner: str, wanted: Json, state_key: str) -> Memory | None:
+    return next(iter(_states(owner, wanted, state_key, 1)), None)
+
+
+def _states(owner: str, wanted: Json, state_key: str, limit: int) -> list[Memory]:
+    return notes.newest(owner, wanted | {"path": f"state/{state_key}"}, limit, "updated_at")
+
+
+class CreateSnapshot(NewNote):
+    never_blank = frozenset({"user_id"})
+
+    state_key: fields.Label = about(_KEY, DEFAULT_KEY)
+    content: fields.Content | None = about(
+        "Where the work stands, and what comes next. Its limit counts bytes.", None
+    )
+    ttl_seconds: int = about(_LIFE, 7 * DAY_SECONDS, ge=0, le=LONGEST_LIFE_SECONDS)
+    timeline_limit: int = about("How many events a restore gives.", 20, ge=0, le=500)
+    reminder_limit: int = about("How many reminders a restore gives.", 20, ge=0, le=500)
+    decision_limit: int | None = about("Has no effect: decisions are events.", None)
+
+
+class _Contents(msgspec.Struct):
+    """A snapshot's metadata. It copies no text, so erasing a memory leaves none here."""
+
+    state_id: UUID | None = None
+    state_version: int = 0
+    timeline_limit: Annotated[int, msgspec.Meta(ge=0, le=500)] = 20
+    reminder_limit: Annotated[int, msgspec.Meta(ge=0, le=500)] = 20
+    state_lapses: bool = True
+
+
+@operation(
+    {"POST /restart/snapshot": "createSnapshot"},
+    scope=scopes.WRITE,
+    budget="memory_write",
+    status=201,
+    tools=[
+        Tool(
+            "create_restart_snapshot",
+            "Save where the work stands",
+            "Save where the current work stands, so that a later conversation can take it up. Use"
+            " it before a long task is interrupted.",
+            ["content", "state_key", "team_id"],
+            effect="adds",
+            repeatable=False,
+        )
+    ],
+)
+def create_snapshot(access: Access, request: CreateSnapshot) -> Saved:
+    """Mark a point to restart from.
+
+    It is a `working` memory at the path `snapshots/{state_key}`, which names the state's version.
+    """
+    labels = request.model_dump(include={"bucket", "scope", "user_id"})
+    contents = _Contents(None, 0, request.timeline_limit, request.reminder_limit)
+    # To a filter, no user means any. A restore would then copy one user's text to no one's.
+    for state in _states(access.owner, labels, request.state_key, 100):
+        if (state.scope, state.user_id) == (request.scope, request.user_id):
+            contents.state_id, contents.state_version = UUID(state.id), state.version
+            contents.state_lapses = state.expires_at is not None
+    snapshot = {
+        "content": request.content or f"Restart snapshot of {request.state_key}",
+        "path": SNAPSHOTS + request.state_key,
+        "memory_type": "working",
+    }
+    stored = {"metadata": msgspec.to_builtins(contents)}
+    return notes.save(access, request, snapshot, request.ttl_seconds, stored)
+
+
+class RestoreSnapshot(AmongNotes, Write, Attributed):
+    snapshot_id: UUID | None = about("This snapshot. Otherwise the newest that matches.", None)
+    source_session_id: fields.Name | None = about("Only this conversation's snapshots.", None)
+    state_key: fields.Label | None = about("Only the snapshots of this state.", None)
+    restore_state: bool = about("Makes the snapshot's state the current one again.", True)
+    record_restore_event: bool = about("Adds the restore to the timeline.", True)
+    target_session_id: fields.Name | None = about("The conversation that restores it.", None)
+    ttl_seconds: int | None = about(
+        "How long the restored state lasts. A day, or for good if it had no end.",
+        None,
+        ge=0,
+        le=LONGEST_LIFE_SECONDS,
+    )
+
+
+class Restored(Reply, omit_defaults=True):
+    restored: bool
+    id: Id | None = None
+    restored_at: Time | None = None
+    content: str | None = None
+    state_key: str | None = None
+    state: str | None = None
+    timeline: list[events.Event] | None = None
+    open_reminders: list[reminders.Reminder] | None = None
+
+
+@operation(
+    {"POST /restart/restore": "restoreSnapshot"},
+    scope=scopes.READ,
+    scopes_for=lambda request: (
+        [scopes.READ] + [scopes.WRITE] * (request.restore_state or request.record_restore_event)
+    ),
+    budget="memory_write",
+    example={"restore_state": False, "record_restore_event": False},
+    tools=[
+        Tool(
+            "restore_restart_snapshot",
+            "Take up earlier work",
+            "Get the latest snapshot of where work stood, with its recent events and open to-dos."
+            " Use it when the user wants to go on from before.",
+            ["state_key", "team_id"],
+            effect="adds",
+            repeatable=False,
+        )
+    ],
+)
+def restore_snapshot(access: Access, request: RestoreSnapshot) -> Restored:
+    """Take up work from a snapshot.
+
+    It gives the state and the events as they were then, and the reminders that are still open.
+    `restored` is false if there is no snapshot. Unless both options are false, it also needs
+    `memory:write`.
+    """
+    if not (snapshot := _chosen(access.owner, request)):
+        return Restored(False)
+    try:
+        contents = msgspec.convert(snapshot.metadata, _Contents)
+    except msgspec.ValidationError:
+        contents = _Contents()
+    labels = {"bucket": snapshot.bucket, "scope": snapshot.scope, "user_id": snapshot.user_id}
+    key, state = snapshot.path.removeprefix(SNAPSHOTS), _state_then(access.owner, contents)
+    until = {"created_until": snapshot.created_at}
+    reply = Restored(
+        True,
+        snapshot.id,
+        datetime.now(UTC).isoformat().replace("+00:00", "Z"),
+        snapshot.content,
+        key,
+        state,
+        events.latest(access.owner, labels | until, contents.timeline_limit),
+        reminders.latest(access.owner, labels | {"path": reminders.OPEN}, contents.reminder_limit),
+    )
+    labels["session_id"] = request.target_session_id
+    labels |= request.model_dump(include={*Attributed.model_fields})
+    life = (
+        DAY_SECONDS * contents.state_lapses if request.ttl_seconds is None else request.ttl_seconds
+    )
+    if request.restore_state and state:
+        update_state.perform(
+            access,
+            validated(
+                UpdateState, labels | {"state_key": key, "content": state, "ttl_seconds": life}
+            ),
+        )
+    if request.record_restore_event:
+        event = {"content": f"Restored a snapshot of {key}", "event_type": "restore"}
+        retry = {"idempotency_key": request.idempotency_key}
+        events.record_event.perform(access, validated(events.RecordEvent, labels | event | retry))
+    return reply
+
+
+def _chosen(owner: str, request: RestoreSnapshot) -> Memory | None:
+    wanted = request.labels() | {
+        "path_prefix": SNAPSHOTS,
+        "path": request.state_key and SNAPSHOTS + request.state_key,
+        "session_id": request.source_session_id,
+    }
+    if request.snapshot_id:
+        one = {"id": request.snapshot_id, "filter": wanted | {"deleted": False}}
+        return store.look_up(Memory, "get_memory", owner, one)
+    return next(iter(notes.newest(owner, wanted, 1)), None)
+
+
+def _state_then(owner: str, contents: _Contents) -> str | None:
+    """From the state's history, while that still has it."""
+    page = {"id": contents.state_id, "filter": {"readable": True}, "offset": 0, "limit": 51}
+    found = store.run(tuple[list[MemoryVersion], bool], "memory_history", owner, page)
+    versions = found[0] if found else []
+    return next((each.content for each in versions if each.version == contents.state_version), None)
