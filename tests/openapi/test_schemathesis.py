@@ -50,7 +50,9 @@ def send(world, call, case, session):
     def sign(request):
         body = request.body or b""
         body = body.encode() if isinstance(body, str) else body
-        security = {"ApiKey": scopes.ALL} if "ApiKey" in call.security else call.security
+        # Only the key that it came of may replace a key.
+        is_widened = "ApiKey" in call.security and not call.key.endswith("/replace")
+        security = {"ApiKey": scopes.ALL} if is_widened else call.security
         request.headers.update(call.headers)
         request.headers.update(
             world.credentials(security, request.method, request.path_url, body, call.temporary)
