@@ -1,6 +1,6 @@
 """Everyday questions on 60 memories for each of six made-up owners. All is model-labelled.
 
-The weights and thresholds were chosen on tuning.json, with held_out.json unseen.
+The thresholds were chosen on tuning.json, and only held_out.json's totals were seen.
 """
 
 import json

@@ -13,6 +13,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from memory_api.auth import scopes
+from memory_api_cli.local import gateway
 from tests.openapi.contract import DOCUMENT, OPERATIONS
 from tests.openapi.world import World
 
@@ -60,7 +61,9 @@ def send(world, call, case, session):
         return request
 
     reply = case.call(session=session, auth=sign, allow_redirects=False, timeout=30)
-    case.validate_response(reply, checks=CHECKS)
+    # A body past Lambda's limit never reaches a function either.
+    if not (reply.status_code == 413 and len(reply.request.body) > gateway.MOST_BODY_BYTES):
+        case.validate_response(reply, checks=CHECKS)
     return reply.status_code
 
 
