@@ -1,11 +1,15 @@
-"""Types of command-line values."""
+"""Types of command-line values, and the options that several commands share."""
 
 import re
 from datetime import UTC, datetime, timedelta
 
+import click
+
 from memory_api.addresses import parse_address
 
 _UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def address(text: str) -> str:

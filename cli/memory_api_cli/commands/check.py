@@ -5,6 +5,7 @@ import click
 
 from memory_api.admin.check import Finding
 from memory_api_cli.outside_checks import check_account, check_api
+from memory_api_cli.parameters import json_option
 from memory_api_cli.targets import Target, operator_command
 
 _COLOURS = {"ok": "green", "skipped": "yellow", "failed": "red"}
@@ -12,7 +13,7 @@ _COLOURS = {"ok": "green", "skipped": "yellow", "failed": "red"}
 
 @click.command()
 @click.option("--url", help="Reach the API here, such as at its custom domain.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @operator_command
 def check(target: Target, url: str | None, as_json: bool) -> None:
     """Test a deployment from outside and inside, and name the fix for each failure.

@@ -1,6 +1,7 @@
 import click
 import msgspec
 
+from memory_api_cli.parameters import json_option
 from memory_api_cli.sources import API_KEY_EPILOG, Source, client_command
 from memory_api_client.refusals import printable
 
@@ -11,18 +12,19 @@ def connections() -> None:
 
 
 @connections.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @client_command
 def list_connections(source: Source, as_json: bool) -> None:
     """List them, newest first."""
     found = source.client(demo_api_key=True).account.connections()
-    if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode(found)))
-    for each in [] if as_json else found:
-        click.echo(f"{each.id}  {printable(each.client_name or each.client_id)}")
-        click.echo(f"  {' '.join(each.scopes)}; last used {each.last_used_at or 'never'}")
     if not found:
         click.echo("No assistant is connected.", err=True)
+    if as_json:
+        click.echo(msgspec.json.format(msgspec.json.encode(found)))
+        return
+    for each in found:
+        click.echo(f"{each.id}  {printable(each.client_name or each.client_id)}")
+        click.echo(f"  {' '.join(each.scopes)}; last used {each.last_used_at or 'never'}")
 
 
 @connections.command()

@@ -2,7 +2,7 @@ import json
 
 import click
 
-from memory_api_cli.parameters import address, expiry
+from memory_api_cli.parameters import address, expiry, json_option
 from memory_api_cli.targets import Target, operator_command
 
 
@@ -47,7 +47,7 @@ def create(
 
 @keys.command("list")
 @click.option("--owner", type=address, help="Only this owner's keys.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @operator_command
 def list_keys(target: Target, owner: str | None, as_json: bool) -> None:
     """List keys, without their secrets."""

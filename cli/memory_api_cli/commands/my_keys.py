@@ -1,7 +1,7 @@
 import click
 import msgspec
 
-from memory_api_cli.parameters import expiry
+from memory_api_cli.parameters import expiry, json_option
 from memory_api_cli.sources import API_KEY_EPILOG, Source, client_command
 from memory_api_client.refusals import printable
 
@@ -16,14 +16,15 @@ def my_keys() -> None:
 
 
 @my_keys.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @client_command
 def list_keys(source: Source, as_json: bool) -> None:
     """List them, without their secrets."""
     found = source.client(demo_api_key=True).account.keys()
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(found)))
-    for key in [] if as_json else found:
+        return
+    for key in found:
         click.echo(f"{key.id}  {printable(key.label)}{'  (this key)' * key.is_this_key}")
         click.echo(f"  {' '.join(key.scopes)}; last used {key.last_used_at or 'never'}")
 

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from memory_api.addresses import address_of, parse_address
+from memory_api_cli.parameters import json_option
 from memory_api_cli.sources import (
     EPILOG,
     Source,
@@ -52,7 +53,7 @@ class Totals:
 
 @click.command(epilog=EPILOG)
 @namespace_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @client_command
 def summary(source: Source, namespace: str | None, as_json: bool) -> None:
     """Show what each namespace holds, and what each agent wrote.

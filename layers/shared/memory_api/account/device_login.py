@@ -102,16 +102,15 @@ def start_login(http: Request, request: StartLogin) -> LoginStarted:
     Show the person `verification_uri_complete` and `user_code`, and poll for the key.
     """
     limiter.meter(http, [budgets.oauth_registration(http.client_address)])
-    device_code, user_code = opaque_tokens.new("mod_"), ""
+    device_code = opaque_tokens.new("mod_")
     asked = scopes.askable(" ".join(request.scopes)) or list(scopes.USUAL)
     digest = opaque_tokens.digest(device_code).hex()
-    while not user_code:
+    while True:
         code = "".join(secrets.choice(_LETTERS) for _ in range(8))
-        login = msgspec.json.encode(
-            Login(f"{code[:4]}-{code[4:]}", digest, request.client_id, asked)
-        )
+        user_code = f"{code[:4]}-{code[4:]}"
+        login = msgspec.json.encode(Login(user_code, digest, request.client_id, asked))
         if redis_store.command("SET", f"device:code:{code}", login, "NX", "EX", LIFE_SECONDS):
-            user_code = f"{code[:4]}-{code[4:]}"
+            break
     redis_store.command("SET", f"device:login:{digest}", login, "EX", LIFE_SECONDS)
     page = f"{http.origin}/device"
     return LoginStarted(

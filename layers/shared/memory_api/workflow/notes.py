@@ -61,9 +61,10 @@ def save(
     )
     asked = labels | columns | {"ttl_seconds": ttl_seconds}
     end = datetime.now(UTC) + timedelta(seconds=ttl_seconds) if ttl_seconds else None
-    stored = labels | columns | (unasked or {}) | {"expires_at": end}
+    own = columns | (unasked or {})
+    stored = labels | own | {"expires_at": end}
     given = (request.metadata or {}) | ({"path": request.path} if request.path else {})
-    stored["metadata"] = given | (columns | (unasked or {})).get("metadata", {})
+    stored["metadata"] = given | own.get("metadata", {})
     write = {
         "columns": stored,
         "indexed": indexing.memory(columns["content"]),

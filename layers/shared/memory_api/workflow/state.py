@@ -244,6 +244,7 @@ def _chosen(owner: str, request: RestoreSnapshot) -> Memory | None:
 
 def _state_then(owner: str, contents: _Contents) -> str | None:
     """From the state's history, while that still has it."""
+    # The state as it is, and the 50 earlier versions that a history keeps.
     page = {"id": contents.state_id, "filter": {"readable": True}, "offset": 0, "limit": 51}
     found = store.run(tuple[list[MemoryVersion], bool], "memory_history", owner, page)
     versions = found[0] if found else []
