@@ -10,7 +10,7 @@ Metadata:
 Parameters:
   Environment:
     Type: String
-    Description: prod spans two zones, with database and cache failover and RDS Proxy
+    Description: prod spans two zones, with failover and RDS Proxy. Each parameter that is auto follows this
     Default: dev
     AllowedValues: [dev, prod]
   AlarmEmail:
@@ -39,10 +39,11 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
   RequestsPerSecond:
-    Type: Number
+    Type: String
     Description: The gateway's throttle, for each route
-    Default: 100
-    MinValue: 1
+    Default: auto
+    AllowedPattern: auto|[1-9][0-9]*
+    ConstraintDescription: must be auto, or a whole number above 0
   EmbeddingModel:
     Type: String
     Description: none, amazon.titan-embed-text-v2:0, or the ONNX model that sam build had in EMBEDDING_MODEL
@@ -72,14 +73,14 @@ Parameters:
     AllowedPattern: "|arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:.+-[A-Za-z0-9]{6}"
     ConstraintDescription: must be a secret's whole ARN
 
-  DatabaseClass: {Type: String, Default: db.t4g.micro}
+  DatabaseClass: {Type: String, Default: auto}
   DatabaseVersion: {Type: String, Default: "17.11"}
   BackupDays:
-    Type: Number
+    Type: String
     Description: An account on the free plan allows only 1
-    Default: 1
-    MinValue: 1
-    MaxValue: 35
+    Default: auto
+    AllowedPattern: auto|[1-9]|[12][0-9]|3[0-5]
+    ConstraintDescription: must be auto, or from 1 to 35
   CacheNodeType: {Type: String, Default: cache.t4g.micro}
 
   ExistingVpcId:
@@ -175,13 +176,25 @@ Rules:
       - Assert: !Not [!Contains [[me-central-1, me-south-1], !Ref AWS::Region]]
         AssertDescription: This Region has no cache.t4g.micro. Add CacheNodeType=cache.t3.micro
   RegionHasDatabaseClass:
-    RuleCondition: !And [!Equals [!Ref ExistingDatabaseUrl, ""], !Equals [!Ref DatabaseClass, db.t4g.micro]]
+    RuleCondition: !And
+      - !Equals [!Ref ExistingDatabaseUrl, ""]
+      - !Or
+        - !Equals [!Ref DatabaseClass, db.t4g.micro]
+        - !And [!Equals [!Ref DatabaseClass, auto], !Equals [!Ref Environment, dev]]
     Assertions:
       - Assert: !Not [!Equals [!Ref AWS::Region, ca-west-1]]
         AssertDescription: This Region has no db.t4g.micro. Add DatabaseClass=db.t3.micro
 
+Mappings:
+  Auto:
+    dev: {DatabaseClass: db.t4g.micro, BackupDays: 1, RequestsPerSecond: 100}
+    prod: {DatabaseClass: db.t4g.medium, BackupDays: 14, RequestsPerSecond: 1000}
+
 Conditions:
   IsProd: !Equals [!Ref Environment, prod]
+  AutoClass: !Equals [!Ref DatabaseClass, auto]
+  AutoBackups: !Equals [!Ref BackupDays, auto]
+  AutoThrottle: !Equals [!Ref RequestsPerSecond, auto]
   HasChain: !Not [!Equals [!Ref SuiNetwork, none]]
   HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
   MakesNetwork: !Equals [!Ref ExistingVpcId, ""]
@@ -267,9 +280,9 @@ Resources:
         SubnetIds: !If [MakesNetwork, !GetAtt Network.Outputs.StoreSubnetIds, !Ref ExistingSubnetIds]
         ClientGroupId: !GetAtt FunctionGroup.GroupId
         MultiAz: !If [IsProd, "true", "false"]
-        InstanceClass: !Ref DatabaseClass
+        InstanceClass: !If [AutoClass, !FindInMap [Auto, !Ref Environment, DatabaseClass], !Ref DatabaseClass]
         Version: !Ref DatabaseVersion
-        BackupDays: !Ref BackupDays
+        BackupDays: !If [AutoBackups, !FindInMap [Auto, !Ref Environment, BackupDays], !Ref BackupDays]
         # DependsOn cannot name what may not exist.
         After: !If [MakesCache, !Ref Cache, ""]
 
@@ -347,8 +360,8 @@ Resources:
       # The handlers authenticate. Without this, `sam deploy --guided` asks about every route.
       Auth: {EnableIamAuthorizer: false}
       DefaultRouteSettings:
-        ThrottlingRateLimit: !Ref RequestsPerSecond
-        ThrottlingBurstLimit: !Ref RequestsPerSecond
+        ThrottlingRateLimit: !If [AutoThrottle, !FindInMap [Auto, !Ref Environment, RequestsPerSecond], !Ref RequestsPerSecond]
+        ThrottlingBurstLimit: !If [AutoThrottle, !FindInMap [Auto, !Ref Environment, RequestsPerSecond], !Ref RequestsPerSecond]
       AccessLogSettings:
         DestinationArn: !GetAtt AccessLogs.Arn
         Format: >-

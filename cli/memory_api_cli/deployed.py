@@ -34,6 +34,9 @@ class DeployedStack:
             self._aws = boto3.Session()
             [stack] = self._aws.client("cloudformation").describe_stacks(StackName=name)["Stacks"]
         self.status = stack["StackStatus"]
+        self.parameters = {
+            each["ParameterKey"]: each["ParameterValue"] for each in stack.get("Parameters", ())
+        }
         self.outputs = {out["OutputKey"]: out["OutputValue"] for out in stack.get("Outputs", ())}
         if "AdminFunctionName" not in self.outputs:
             raise OperatorError(

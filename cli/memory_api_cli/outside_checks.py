@@ -21,6 +21,8 @@ from memory_api_client.credentials import DelegateKey
 LOG_SECONDS = 60
 # Below this, a few slow requests throttle all the others.
 LEAST_CONCURRENCY = 50
+# A stack that was made before `auto` holds these as if someone had chosen them.
+DEV_VALUES = {"RequestsPerSecond": "100", "DatabaseClass": "db.t4g.micro", "BackupDays": "1"}
 # What a gateway might be tempted to tidy: order, repeats, either case of escape, a bare key.
 ODD_QUERY = "z=a%3Ab%2fc&a=1+2%2B3&a=%20%25&empty=&bare&u=%C3%A9"
 
@@ -44,6 +46,7 @@ def check_account(stack: DeployedStack) -> list[Finding]:
     return [
         finding("last deploy", partial(_last_deploy, stack)),
         finding("concurrency", partial(_concurrency, stack)),
+        finding("throttle", partial(_throttle, stack)),
     ]
 
 
@@ -176,3 +179,14 @@ def _concurrency(stack: DeployedStack) -> str:
             "In Service Quotas, ask for more of Lambda's Concurrent executions.",
         )
     return f"the account can run {limit} functions at once"
+
+
+def _throttle(stack: DeployedStack) -> str:
+    held = [name for name, value in DEV_VALUES.items() if stack.parameters.get(name) == value]
+    if stack.parameters.get("Environment") == "prod" and "RequestsPerSecond" in held:
+        raise Problem(
+            f"this prod stack has dev's {DEV_VALUES['RequestsPerSecond']} requests a second",
+            f"Deploy with --parameter-overrides {' '.join(f'{name}=auto' for name in held)},"
+            " or with values of your own.",
+        )
+    return f"RequestsPerSecond is {stack.parameters.get('RequestsPerSecond')}"

@@ -95,6 +95,9 @@ class Stack:
                 return self.value(then if self.value({"Condition": condition}) else otherwise)
             case {"Condition": str(name)}:
                 return self.value(self.template["Conditions"][name])
+            case {"Fn::FindInMap": path}:
+                name, row, column = self.value(path)
+                return str(self.template["Mappings"][name][row][column])
             case {"Fn::Equals": [left, right]}:
                 return self.value(left) == self.value(right)
             case {"Fn::Contains": [options, wanted]}:

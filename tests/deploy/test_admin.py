@@ -172,7 +172,12 @@ class Cloud:
 
 
 @pytest.fixture
-def cloud(stack, aws, monkeypatch):
+def parameters():
+    return {"Environment": "dev", "RequestsPerSecond": "100"}
+
+
+@pytest.fixture
+def cloud(stack, aws, monkeypatch, parameters):
     cloud = Cloud(stack, aws)
     with http.serving(cloud.lambda_api) as lambda_url, http.serving(cloud.api) as url:
         monkeypatch.setenv("AWS_ENDPOINT_URL_LAMBDA", lambda_url)
@@ -180,11 +185,14 @@ def cloud(stack, aws, monkeypatch):
         outputs = {"ApiUrl": url, "AdminFunctionName": "the-admin", "FunctionLogGroup": LOG_GROUP}
         group = {"Type": "AWS::Logs::LogGroup", "Properties": {"LogGroupName": LOG_GROUP}}
         template = {
+            "Parameters": {name: {"Type": "String"} for name in parameters},
             "Resources": {"Logs": group},
             "Outputs": {name: {"Value": value} for name, value in outputs.items()},
         }
         aws.client("cloudformation").create_stack(
-            StackName="memory-api-dev", TemplateBody=json.dumps(template)
+            StackName="memory-api-dev",
+            TemplateBody=json.dumps(template),
+            Parameters=[{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
         )
         cloud.logs.create_log_stream(logGroupName=LOG_GROUP, logStreamName="one")
         yield cloud
@@ -252,6 +260,21 @@ def test_check_passes_a_sound_stack(cloud, model):
     result = cloud.run("check")
     assert result.exit_code == 0, result.stdout
     assert {line.split()[0] for line in result.stdout.splitlines()} == {"ok"}
+
+
+@pytest.mark.parametrize(
+    ("parameters", "fix"),
+    [
+        (
+            outside_checks.DEV_VALUES | {"Environment": "prod", "DatabaseClass": "db.m7g.large"},
+            "--parameter-overrides RequestsPerSecond=auto BackupDays=auto,",
+        ),
+        (outside_checks.DEV_VALUES | {"Environment": "prod", "RequestsPerSecond": "auto"}, None),
+    ],
+)
+def test_check_finds_production_held_to_devs_throttle(cloud, fix):
+    found = cloud.failures().get("throttle")
+    assert fix in found if fix else found is None
 
 
 def test_check_passes_a_stack_with_no_chain(cloud, stack):

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import subprocess
 import tomllib
 from collections import defaultdict
 
@@ -12,10 +13,12 @@ from memory_api import errors, telemetry
 from memory_api.config import tls
 from memory_api.config.settings import load
 from memory_api.maintenance.run import COUNTS
+from memory_api_cli import outside_checks
 from memory_api_cli.local.application import routes
 from memory_api_cli.state import SETTING_NAMES
 from tests.deploy.cloudformation import PSEUDO, Refused, Stack
-from tests.deploy.tools import ROOT, make
+from tests.deploy.tools import ROOT, SAM_PYTHON, make
+from tests.upgrade import releases
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -27,6 +30,12 @@ OVERRIDES = [
     *re.findall(r"sam deploy .*--parameter-overrides (.*)", GUIDE.replace("\\\n", "")),
 ]
 COMBINATIONS = [dict(word.split("=", 1) for word in shlex.split(text)) for text in OVERRIDES]
+SIZES = {
+    "dev": {"DatabaseClass": "db.t4g.micro", "BackupDays": "1", "RequestsPerSecond": "100"},
+    "prod": {"DatabaseClass": "db.t4g.medium", "BackupDays": "14", "RequestsPerSecond": "1000"},
+}
+CHOSEN = {"DatabaseClass": "db.m7g.large", "BackupDays": "35", "RequestsPerSecond": "5000"}
+BEFORE_AUTO = "3e49f89"
 READ_FUNCTIONS = ("NamespacesFunction", "MemoriesFunction", "AgentsFunction", "AccessFunction")
 ARN = "arn:aws:secretsmanager:us-east-1:123456789012:secret:name-AbCdEf"
 
@@ -53,6 +62,16 @@ class Plan:
     def variables(self, function):
         return self.functions[function]["Environment"]["Variables"]
 
+    def sizes(self):
+        """What the resources get for each parameter that can be `auto`."""
+        [stage] = self.all("ApiGatewayV2::Stage").values()
+        [throttle] = set(stage["DefaultRouteSettings"].values())
+        found = {"RequestsPerSecond": throttle}
+        for database in self.all("RDS::DBInstance").values():
+            found["DatabaseClass"] = database["DBInstanceClass"]
+            found["BackupDays"] = database["BackupRetentionPeriod"]
+        return found
+
     def allowed(self, function):
         """Each action, and the resources that the function's role may use it on."""
         role = self.of(self.functions[function]["Role"])
@@ -73,6 +92,27 @@ def plan(transformed, request):
     return Plan(transformed, request.param)
 
 
+def transform(root, *overrides):
+    script = ROOT / "tests/deploy/transform.py"
+    return json.loads(subprocess.check_output([SAM_PYTHON, script, root, *overrides]))
+
+
+@pytest.fixture(scope="module")
+def released(transformed, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("template") / "release"
+    releases.environment_of(BEFORE_AUTO, folder)
+    return transform(folder)
+
+
+def replaced(transformed, before, after):
+    return {
+        name
+        for name, old in before.resources.items()
+        for key in transformed["create_only"].get(old["Type"], ())
+        if old["Properties"].get(key) != after.resources[name]["Properties"].get(key)
+    }
+
+
 def test_the_templates_pass_sams_lint():
     make("validate")
 
@@ -88,6 +128,61 @@ def test_a_plain_deploy_sends_no_parameter_and_so_undoes_none():
     assert COMBINATIONS[0] == {}
     # A guided one would save every parameter in samconfig.toml.
     assert "--guided" not in "".join(re.findall(r"```sh(.*?)```", GUIDE, re.DOTALL))
+
+
+def test_sam_reads_each_documented_command_as_these_tests_do(transformed):
+    assert transform(ROOT, *OVERRIDES)["parsed"] == COMBINATIONS
+
+
+def test_each_documented_command_gives_the_sizes_of_its_environment(plan):
+    assert plan.sizes().items() <= SIZES[plan.parameters["Environment"]].items()
+
+
+def test_each_documented_command_for_production_says_so_and_the_sizes_are_as_documented():
+    commands = re.findall(r"--config-env prod --parameter-overrides .*", GUIDE.replace("\\\n", ""))
+    assert commands
+    assert all("Environment=prod" in command for command in commands)
+    assert COMBINATIONS[1] == {"Environment": "prod"}, "any other would undo an operator's choice"
+    for name in CHOSEN:
+        assert f"| {name} | {SIZES['dev'][name]} | {SIZES['prod'][name]} |" in GUIDE.replace(
+            "`", ""
+        )
+
+
+@pytest.mark.parametrize("environment", SIZES)
+@pytest.mark.parametrize("name", CHOSEN)
+def test_a_chosen_size_wins_and_leaves_the_others_alone(transformed, environment, name):
+    for value in (CHOSEN[name], SIZES["dev"][name]):
+        plan = Plan(transformed, {"Environment": environment, name: value})
+        assert plan.sizes() == SIZES[environment] | {name: value}
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {},
+        {"Environment": "prod"},
+        {"Environment": "prod"} | SIZES["prod"],
+        {"Environment": "prod"} | CHOSEN,
+        CHOSEN,
+    ],
+    ids=["dev", "prod with dev's sizes", "prod", "prod with its own", "dev with its own"],
+)
+def test_an_upgrade_keeps_a_stacks_sizes_until_it_is_given_auto(transformed, released, given):
+    before = Plan(released, given)
+    environment = before.parameters["Environment"]
+    # SAM sends samconfig.toml's overrides, and has CloudFormation keep every other value.
+    after = Plan(transformed, before.parameters | COMBINATIONS[before.is_prod])
+    assert after.sizes() == before.sizes()
+    assert replaced(transformed, before, after) == set()
+
+    freed = Plan(transformed, after.parameters | dict.fromkeys(CHOSEN, "auto"))
+    assert freed.sizes() == SIZES[environment]
+    assert replaced(transformed, after, freed) == set()
+
+
+def test_check_knows_the_sizes_that_an_older_stack_holds(released):
+    assert Plan(released, {"Environment": "prod"}).sizes() == outside_checks.DEV_VALUES
 
 
 def test_the_api_serves_the_local_gateways_routes_on_the_default_stage(plan):
@@ -108,8 +203,7 @@ def test_the_api_serves_the_local_gateways_routes_on_the_default_stage(plan):
     assert "admin" not in served.values()
     assert "x-amazon-apigateway-cors" not in api["Body"], "it would replace the handlers' headers"
     assert stage["StageName"] == "$default"
-    for limit in ("ThrottlingRateLimit", "ThrottlingBurstLimit"):
-        assert int(stage["DefaultRouteSettings"][limit]) > 0
+    assert stage["DefaultRouteSettings"].keys() == {"ThrottlingRateLimit", "ThrottlingBurstLimit"}
     assert "lambda_request_id" in json.loads(stage["AccessLogSettings"]["Format"])
 
 
@@ -310,6 +404,9 @@ def test_alarms_and_the_dashboard_watch_metrics_that_exist(plan):
         },
         {"ExistingCacheUrl": "rediss://:pw@host"},
         {"ExistingCacheClusterMode": "true"},
+        {"RequestsPerSecond": "0"},
+        {"BackupDays": "0"},
+        {"BackupDays": "36"},
         {"SuiProviderSecretArn": ARN},
         {"OwnerTokenSecretArn": "the secret itself, pasted by mistake"},
     ],
@@ -319,7 +416,12 @@ def test_parameters_that_cannot_work_are_refused_before_anything_is_made(transfo
         Plan(transformed, given)
 
 
-def test_a_region_is_refused_just_when_it_lacks_something_and_the_named_fix_works(transformed):
+@pytest.mark.parametrize("environment", SIZES)
+def test_a_region_is_refused_just_when_it_lacks_something_and_the_named_fix_works(
+    transformed, environment
+):
+    given = {"Environment": environment}
+    defaults = Plan(transformed, given).parameters | SIZES[environment]
     offered, refused = transformed["offered"], set()
     rules = transformed["root"]["Rules"]
     with_roots = {file.stem for file in tls.ROOTS.glob("*-*.pem")}
@@ -334,17 +436,17 @@ def test_a_region_is_refused_just_when_it_lacks_something_and_the_named_fix_work
     refreshed = transformed | {"root": transformed["root"] | {"Rules": rules}}
     for region in offered["CacheNodeType"].keys() & offered["DatabaseClass"].keys():
         try:
-            plan = Plan(refreshed, {}, region=region)
+            plan = Plan(refreshed, given, region=region)
         except Refused as refusal:
             name, size = re.search(r"Add (\w+)=(\S+)", str(refusal)).groups()
-            assert transformed["root"]["Parameters"][name]["Default"] not in offered[name][region]
-            plan = Plan(refreshed, {name: size}, region=region)
+            assert defaults[name] not in offered[name][region]
+            plan = Plan(refreshed, given | {name: size}, region=region)
             refused.add(region)
         for name, sizes in offered.items():
-            assert plan.parameters[name] in sizes[region], region
+            assert (plan.parameters | plan.sizes())[name] in sizes[region], region
     assert refused
     for region in with_roots - refused:
-        Plan(transformed, {}, region=region)
+        Plan(transformed, given, region=region)
 
 
 def test_a_first_deploy_can_roll_back_wherever_it_fails_and_keeps_its_log(plan):
@@ -372,14 +474,11 @@ def test_each_handler_is_in_the_shared_layer_so_that_both_change_in_one_step(pla
 
 
 def test_dev_becomes_prod_with_a_new_cache_and_the_same_database(transformed):
-    dev, prod = (Plan(transformed, given).resources for given in COMBINATIONS[:2])
-    replaced = {
-        name
-        for name, before in dev.items()
-        for key in transformed["create_only"].get(before["Type"], ())
-        if before["Properties"].get(key) != prod[name]["Properties"].get(key)
-    }
-    assert replaced == {"Cache.Nodes"}
+    before = Plan(transformed, {})
+    after = Plan(transformed, before.parameters | {"Environment": "prod"})
+    assert after.sizes() == SIZES["prod"]
+    assert replaced(transformed, before, after) == {"Cache.Nodes"}
+    dev, prod = before.resources, after.resources
     # The functions use the old one until the new one is ready.
     [rule] = prod["Cache.Group"]["Properties"]["SecurityGroupIngress"]
     for stack in (dev, prod):

@@ -3,11 +3,13 @@ SAM's environment."""
 
 import json
 import re
+import shlex
 import sys
 from importlib.resources import files
 from pathlib import Path
 
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
+from samcli.cli.types import CfnParameterOverridesType
 from samcli.yamlhelper import yaml_parse
 from samtranslator.translator.transform import transform
 
@@ -43,5 +45,10 @@ for name, file in {
         r: re.findall(r'"(\w+\.t\w+\.\w+)"', json.dumps(v)) for r, v in regions.items()
     }
 
-facts = {"create_only": create_only, "offered": offered}
+# SAM has a parser of its own for what follows --parameter-overrides.
+parsed = [
+    CfnParameterOverridesType().convert(shlex.split(text), None, None) for text in sys.argv[2:]
+]
+
+facts = {"create_only": create_only, "offered": offered, "parsed": parsed}
 json.dump({"root": transform(template, {}, None), "nested": nested} | facts, sys.stdout)
