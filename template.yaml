@@ -48,6 +48,15 @@ Parameters:
     Type: String
     Description: none, amazon.titan-embed-text-v2:0, or the ONNX model that sam build had in EMBEDDING_MODEL
     Default: Xenova/all-MiniLM-L6-v2
+  Settings:
+    Type: String
+    Description: Any of docs/settings.md that has no parameter, as NAME=value,NAME=value
+    Default: ""
+    # Migration checks the rest. What may be secret is refused here, before anything stores it.
+    AllowedPattern: '|(?!(.*,)?(OWNER_TOKEN_SECRET|OWNER_TOKEN_SERVICE_CREDENTIAL|SUI_GRAPHQL_HEADER|DATABASE_URL|REDIS_URL)=)\w+=(\S*[^\s,])?'
+    ConstraintDescription: >-
+      must be NAME=value,NAME=value with no spaces. OWNER_TOKEN_SECRET, OWNER_TOKEN_SERVICE_CREDENTIAL,
+      SUI_GRAPHQL_HEADER, DATABASE_URL and REDIS_URL hold secrets, and have parameters of their own
 
   SuiNetwork:
     Type: String
@@ -239,15 +248,7 @@ Globals:
         TRUSTED_PROXY_HOPS: !Ref TrustedProxyHops
         TEMPORARY_AGENTS_ENABLED: !Ref TemporaryAgents
         EMBEDDING_MODEL: !Ref EmbeddingModel
-        # Empty means the default. Set these, or any other of docs/settings.md, here.
-        READ_API_RATE_LIMIT_PER_MINUTE: ""
-        MEMORY_OS_ENV: ""
-        EMBEDDING_LEAST_SIMILARITY: ""
-        SUI_GRAPHQL_URL: ""
-        MEMWAL_PACKAGE_ID: ""
-        MEMWAL_REGISTRY_ID: ""
-        WALRUS_PACKAGE_ID: ""
-        WALRUS_STAKING_ID: ""
+        STACK_SETTINGS: !Ref Settings
         # Leave these empty. They are declared because `sam local` passes on no others.
         OWNER_TOKEN_SECRET: ""
         OWNER_TOKEN_SERVICE_CREDENTIAL: ""
@@ -418,7 +419,7 @@ Resources:
           DATABASE_MAINTENANCE_SECRET_ARN: !GetAtt Identity.Outputs.MaintenanceSecretArn
           OWNER_TOKEN_SERVICE_CREDENTIAL_ARN: !GetAtt Identity.Outputs.CredentialArn
 
-  # Every other function waits for this, so new code never meets an old schema.
+  # Every other function waits for this, so new code never meets an old schema or a bad setting.
   Migration:
     Type: Custom::Migration
     Properties:
@@ -427,6 +428,7 @@ Resources:
       # It runs again when one of these changes.
       Code: !Ref SharedLayer
       Connections: !Ref ExistingDatabasePercent
+      Settings: [!Ref Settings, !Ref AllowedOrigins, !Ref SuiNetwork, !Ref TrustedProxyHops]
       Database: !If [MakesDatabase, !GetAtt Database.Outputs.Url, !Ref ExistingDatabaseUrl]
 
   # Turns on the database's deletion protection in prod. It comes last, because a first deploy that

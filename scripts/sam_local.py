@@ -13,8 +13,9 @@ from urllib.parse import urlsplit
 
 import click
 
+from memory_api.config.settings import LISTABLE_NAMES, SETTING_NAMES
 from memory_api_cli.local.servers import HOST
-from memory_api_cli.state import SETTING_NAMES, running_stack, state_dir_option, write_private
+from memory_api_cli.state import running_stack, state_dir_option, write_private
 
 HOST_IN_CONTAINER = "host.docker.internal"
 SERVERS = ("DATABASE_URL", "REDIS_URL", "SUI_GRAPHQL_URL")
@@ -69,6 +70,9 @@ async def run_sam(state_dir: Path, arguments: tuple[str, ...], port: int) -> int
         variables = dict.fromkeys(SETTING_NAMES, "") | env | {"PUBLIC_URL": f"http://{HOST}:{port}"}
         # The stack's is a folder of this machine, and the containers have the layer's.
         variables["EMBEDDING_MODEL"] = os.environ.get("EMBEDDING_MODEL", "")
+        # SAM passes on only the variables that the template declares.
+        listed = [f"{name}={text}" for name in LISTABLE_NAMES if (text := variables.pop(name))]
+        variables["STACK_SETTINGS"] = ",".join(filter(None, [variables["STACK_SETTINGS"], *listed]))
         file = state_dir / "sam-env.json"
         write_private(file, {"Parameters": variables})
         options = ["--env-vars", str(file), "--add-host", f"{HOST_IN_CONTAINER}:host-gateway"]

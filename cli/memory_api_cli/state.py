@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 import click
-import msgspec
 
 from memory_api import process
-from memory_api.config.settings import Settings, settings
+from memory_api.config.settings import SETTING_NAMES as SETTING_NAMES
+from memory_api.config.settings import settings
 
 DEFAULT_STATE_DIR = Path(".dev")
 DESCRIPTION = "dev.json"
 FUNCTIONS_LOG = "functions.log"
 LEDGER = "chain.sqlite"
-SETTING_NAMES = [field.encode_name for field in msgspec.structs.fields(Settings)]
 
 state_dir_option = click.option(
     "--state-dir",

@@ -70,6 +70,8 @@ def test_an_update_keeps_its_id_and_a_deletion_keeps_the_data(deploy, service):
     ("changes", "reason"),
     [
         ({"ALLOWED_ORIGINS": "example.com"}, "ALLOWED_ORIGINS is not valid"),
+        ({"STACK_SETTINGS": "CHAIN_GRACE_SEC=600"}, "cannot hold CHAIN_GRACE_SEC."),
+        ({"STACK_SETTINGS": "CHAIN_GRACE_SECS=soon"}, "CHAIN_GRACE_SECS is not valid"),
         ({"DATABASE_URL": "{place}"}, "certificate verify failed"),
         ({"DATABASE_SECRET_ARN": "{token}"}, "DATABASE_SECRET_ARN names is not valid"),
         ({"DATABASE_READER_SECRET_ARN": "{token}-gone"}, "secret_ResourceNotFoundException"),

@@ -129,10 +129,11 @@ def test_a_deploy_rehearsed_with_the_templates_settings(
     }
 
     @cache
-    def function(name):
+    def function(name, **changes):
         properties = resources[name]["Properties"]
         declared = properties["Environment"]["Variables"]
         variables = {key: stand_ins.get(value, value) for key, value in declared.items()} | local
+        variables |= changes
         layers = [host_build / re.search(r"\w+Layer", layer)[0] for layer in properties["Layers"]]
         # Half way through an update, a function has its new settings and its old code.
         old = tmp_path / "release/functions" / code[name]
@@ -151,9 +152,10 @@ def test_a_deploy_rehearsed_with_the_templates_settings(
     with ExitStack() as running:
         bucket = running.enter_context(http.serving(Response()))
         ids = dict.fromkeys(("StackId", "RequestId", "LogicalResourceId"), "id")
-        answer = function("AdminFunction").invoke(
-            {"RequestType": "Create", "ResponseURL": bucket} | ids
-        )
+        create = {"RequestType": "Create", "ResponseURL": bucket} | ids
+        answer = function("AdminFunction", STACK_SETTINGS="CHAIN_GRACE_SEC=1").invoke(create)
+        assert (answer["Status"], "CHAIN_GRACE_SEC." in answer["Reason"]) == ("FAILED", True)
+        answer = function("AdminFunction").invoke(create)
         assert answer["Status"] == "SUCCESS", answer
 
         instance = make_instance(aws)

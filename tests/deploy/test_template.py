@@ -11,11 +11,10 @@ import pytest
 
 from memory_api import errors, telemetry
 from memory_api.config import tls
-from memory_api.config.settings import load
+from memory_api.config.settings import LISTABLE_NAMES, OWN_PARAMETERS, SETTING_NAMES, load
 from memory_api.maintenance.run import COUNTS
 from memory_api_cli import outside_checks
 from memory_api_cli.local.application import routes
-from memory_api_cli.state import SETTING_NAMES
 from tests.deploy.cloudformation import PSEUDO, Refused, Stack
 from tests.deploy.tools import ROOT, SAM_PYTHON, make
 from tests.upgrade import releases
@@ -316,12 +315,54 @@ def test_no_secret_is_in_the_template_an_environment_or_an_output(plan):
 def test_each_function_starts_with_its_settings(plan):
     for name in plan.functions:
         variables = plan.variables(name)
-        assert variables.keys() <= set(SETTING_NAMES)
+        assert variables.keys() <= set(SETTING_NAMES) - set(LISTABLE_NAMES)
         arns = {key: ARN for key, value in variables.items() if key.endswith("_ARN") and value}
         settings = load(variables | arns)
         assert settings.temporary_agents_enabled == (plan.parameters["TemporaryAgents"] == "true")
         assert settings.trusted_proxy_hops == int(plan.parameters["TrustedProxyHops"])
         assert settings.memory_os_env == "production"
+        for setting, value in re.findall(r"(\w+)=([^,]+)", plan.parameters["Settings"]):
+            assert str(getattr(settings, setting.lower())) == value
+
+
+def test_every_setting_can_be_given_without_editing_the_template(transformed):
+    assert set(OWN_PARAMETERS.values()) <= transformed["root"]["Parameters"].keys()
+    plan = Plan(transformed, {"Settings": ",".join(f"{name}=1" for name in LISTABLE_NAMES)})
+    wired = {name for function in plan.functions for name in plan.variables(function)}
+    # The header comes from the secret that SUI_GRAPHQL_SECRET_ARN names.
+    assert set(SETTING_NAMES) - set(LISTABLE_NAMES) - wired == {"SUI_GRAPHQL_HEADER"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"Settings": "CHAIN_GRACE_SECS=soon"},
+        {"AllowedOrigins": "example.com"},
+        {"TrustedProxyHops": "1.5"},
+        {"SuiNetwork": "mainnet"},
+    ],
+)
+def test_a_changed_setting_is_tried_by_the_migration_before_any_route_gets_it(transformed, change):
+    before, after = Plan(transformed, {}), Plan(transformed, change)
+    assert after.variables("AdminFunction") != before.variables("AdminFunction")
+    assert after.of("<Migration>") != before.of("<Migration>")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "OWNER_TOKEN_SECRET",
+        "OWNER_TOKEN_SERVICE_CREDENTIAL",
+        "SUI_GRAPHQL_HEADER",
+        "DATABASE_URL",
+        "REDIS_URL",
+    ],
+)
+def test_a_secret_among_the_settings_is_refused_by_name_before_it_is_stored(transformed, name):
+    assert name in transformed["root"]["Parameters"]["Settings"]["ConstraintDescription"]
+    for listed in (f"{name}=hunter2", f"CHAIN_GRACE_SECS=1,{name}=hunter2"):
+        with pytest.raises(Refused):
+            Plan(transformed, {"Settings": listed})
 
 
 def test_a_function_may_read_the_secrets_it_is_given_and_no_others(plan):
@@ -407,6 +448,10 @@ def test_alarms_and_the_dashboard_watch_metrics_that_exist(plan):
         {"RequestsPerSecond": "0"},
         {"BackupDays": "0"},
         {"BackupDays": "36"},
+        {"Settings": "CHAIN_GRACE_SECS"},
+        {"Settings": "CHAIN_GRACE_SECS=1 OWNER_TOKEN_TTL_SECS=2"},
+        # What SAM leaves of a list with a space after its comma.
+        {"Settings": "CHAIN_GRACE_SECS=1,"},
         {"SuiProviderSecretArn": ARN},
         {"OwnerTokenSecretArn": "the secret itself, pasted by mistake"},
     ],

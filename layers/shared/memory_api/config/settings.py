@@ -1,6 +1,7 @@
 """The environment variables that the functions read. docs/settings.md explains each."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -12,6 +13,22 @@ from memory_api.process import once_per_process
 
 SHORTEST_TOKEN_SECRET = 32
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+# The stack's parameter for each of these. Other resources may depend on it, or the value is secret.
+OWN_PARAMETERS = {
+    "ALLOWED_ORIGINS": "AllowedOrigins",
+    "DATABASE_CONNECTION_PERCENT": "ExistingDatabasePercent",
+    "DATABASE_URL": "ExistingDatabaseUrl",
+    "EMBEDDING_MODEL": "EmbeddingModel",
+    "OWNER_TOKEN_SECRET": "OwnerTokenSecretArn",
+    "OWNER_TOKEN_SERVICE_CREDENTIAL": "ServiceCredentialArn",
+    "PUBLIC_URL": "PublicUrl",
+    "REDIS_CLUSTER_MODE": "ExistingCacheClusterMode",
+    "REDIS_URL": "ExistingCacheUrl",
+    "SUI_GRAPHQL_HEADER": "SuiProviderSecretArn",
+    "SUI_NETWORK": "SuiNetwork",
+    "TEMPORARY_AGENTS_ENABLED": "TemporaryAgents",
+    "TRUSTED_PROXY_HOPS": "TrustedProxyHops",
+}
 
 Arn = Annotated[str, Meta(pattern=r"^arn:[\w-]+:secretsmanager:\S+$")]
 Header = Annotated[str, Meta(pattern=r"^[\w-]+:[ -~]+$")]
@@ -38,6 +55,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
     redis_secret_arn: Arn | None = None
     redis_cluster_mode: bool = False
     stack_name: str = "local"
+    stack_settings: str = ""
     allowed_origins: Origins = ""
     trusted_proxy_hops: Annotated[int, Meta(ge=0, le=32)] = 0
     read_api_rate_limit_per_minute: Budget = 200
@@ -107,13 +125,52 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
                     )
 
 
+SETTING_NAMES = [field.encode_name for field in msgspec.structs.fields(Settings)]
+# What the stack's `Settings` parameter may hold.
+LISTABLE_NAMES = [
+    name
+    for name in SETTING_NAMES
+    if not (name in OWN_PARAMETERS or name.startswith("STACK_") or name.endswith("_ARN"))
+]
+
+
 def load(variables: Mapping[str, str]) -> Settings:
     """An empty variable counts as unset, as CloudFormation leaves it."""
+    variables = _with_stack_settings(variables)
     values: dict[str, Any] = {}
     for field in msgspec.structs.fields(Settings):
         if text := variables.get(field.encode_name, "").strip():
             values[field.name] = _convert(field, text)
     return Settings(**values)
+
+
+def _with_stack_settings(variables: Mapping[str, str]) -> Mapping[str, str]:
+    """CloudFormation cannot turn a list into variables, so one variable carries the list."""
+    if not (listed := variables.get("STACK_SETTINGS", "").strip()):
+        return variables
+    merged = dict(variables)
+    # A value may have commas of its own.
+    for entry in re.split(r",(?=\w+=)", listed):
+        name, equals, text = entry.partition("=")
+        if not equals:
+            raise SettingsError("Settings must be NAME=value, with commas between them")
+        if name not in LISTABLE_NAMES:
+            raise SettingsError(f"Settings cannot hold {name}. {_advice_on(name)}")
+        if merged.get(name, "").strip():
+            raise SettingsError(f"{name} is set twice")
+        merged[name] = text
+    return merged
+
+
+def _advice_on(name: str) -> str:
+    from difflib import get_close_matches
+
+    if name in OWN_PARAMETERS:
+        return f"Use the parameter {OWN_PARAMETERS[name]}."
+    if name in SETTING_NAMES:
+        return "The stack sets it."
+    nearest = get_close_matches(name, SETTING_NAMES, 1, cutoff=0.8)
+    return f"Did you mean {nearest[0]}?" if nearest else "There is no such setting."
 
 
 def _convert(field: msgspec.structs.FieldInfo, text: str) -> object:
