@@ -439,7 +439,7 @@ Resources:
     DependsOn:
       - Monitoring
       - ApiApiGatewayDefaultStage
-      - MaintenanceFunctionEveryFiveMinutes
+      - MaintenanceFunctionEveryMinute
       - MaintenanceFunctionEventInvokeConfig
       - IndexerFunctionEveryMinute
       - IndexerFunctionEventInvokeConfig
@@ -493,16 +493,16 @@ Resources:
       Role: !GetAtt Identity.Outputs.MaintenanceRoleArn
       MemorySize: 512
       # The next round is the retry.
-      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 300}
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
       Environment:
         Variables:
           DATABASE_URL: !If [MakesDatabase, !GetAtt Database.Outputs.Url, !Ref ExistingDatabaseUrl]
           DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.MaintenanceSecretArn
           REDIS_SECRET_ARN: ""
           OWNER_TOKEN_SECRET_ARN: ""
-      Timeout: 290
+      Timeout: 120
       Events:
-        EveryFiveMinutes: {Type: Schedule, Properties: {Schedule: rate(5 minutes)}}
+        EveryMinute: {Type: Schedule, Properties: {Schedule: rate(1 minute)}}
 
   IndexerFunction:
     Type: AWS::Serverless::Function

@@ -102,7 +102,7 @@ Resources:
       Statistic: Maximum
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
-      Period: 300
+      Period: 60
       DatapointsToAlarm: 1
       EvaluationPeriods: 1
       TreatMissingData: ignore
@@ -121,8 +121,8 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 3600
       Period: 300
-      DatapointsToAlarm: 6
-      EvaluationPeriods: 6
+      DatapointsToAlarm: 3
+      EvaluationPeriods: 3
       TreatMissingData: breaching
       AlarmActions: [!Ref Topic]
       OKActions: [!Ref Topic]

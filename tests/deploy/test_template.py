@@ -397,6 +397,26 @@ def test_each_function_has_its_own_database_role(plan):
         assert re.fullmatch(f"memory_api_{kind}_[0-9a-f]{{12}}", username(name))
 
 
+@pytest.mark.parametrize("function", ["MaintenanceFunction", "IndexerFunction"])
+def test_scheduled_work_starts_every_minute_and_rounds_never_pile_up(transformed, function):
+    plan = Plan(transformed, {})
+    rules = plan.all("Events::Rule").values()
+    [rule] = [rule for rule in rules if rule["Targets"][0]["Arn"] == f"<{function}.Arn>"]
+    assert rule["ScheduleExpression"] == "rate(1 minute)"
+    assert plan.functions[function]["Timeout"] == 120
+    queue = plan.of(f"<{function}EventInvokeConfig>")
+    assert (queue["MaximumRetryAttempts"], queue["MaximumEventAgeInSeconds"]) == (0, 60)
+
+
+def test_a_lost_link_fires_its_alarm_at_once_and_stopped_maintenance_soon_after(transformed):
+    plan = Plan(transformed, {})
+    broken, stalled = (plan.of(f"<Monitoring.{name}>") for name in ("FeedBroken", "SweepStalled"))
+    assert broken["Period"] * broken["EvaluationPeriods"] == 60
+    # A round reports when it ends, so a minute can pass with no report.
+    assert broken["TreatMissingData"] == "ignore"
+    assert stalled["Period"] * stalled["EvaluationPeriods"] == 15 * 60
+
+
 def test_alarms_and_the_dashboard_watch_metrics_that_exist(plan):
     refusals = {getattr(error, "metric", None) for error in vars(errors).values()}
     emitted = {
@@ -416,7 +436,6 @@ def test_alarms_and_the_dashboard_watch_metrics_that_exist(plan):
 
     alarms = {alarm["MetricName"]: alarm for alarm in plan.all("CloudWatch::Alarm").values()}
     assert alarms.keys() >= {"5xx", "Latency", "FailClosedRefusals", "ChainFailures", "FeedBroken"}
-    assert alarms["FeedBroken"]["EvaluationPeriods"] == 1
     assert alarms["OldestUncheckedAge"]["TreatMissingData"] == "breaching"
     for metric, alarm in alarms.items():
         assert (alarm["Namespace"], metric, *alarm["Dimensions"][0].values()) in real
