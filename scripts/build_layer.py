@@ -4,6 +4,7 @@ import argparse
 import compileall
 import json
 import py_compile
+import runpy
 import shutil
 import subprocess
 import sys
@@ -50,6 +51,12 @@ def drop_unused_aws_services(packages: Path) -> None:
     file.write_text(json.dumps(endpoints))
 
 
+def stamp_commit(packages: Path) -> None:
+    provenance = runpy.run_path(f"{ROOT}/layers/shared/memory_api/config/provenance.py")
+    stamp = packages / "memory_api/config" / provenance["STAMP"].name
+    stamp.write_text(json.dumps(provenance["build"]()))
+
+
 def compile_bytecode(packages: Path) -> None:
     # A layer is read-only, so Python cannot cache bytecode there. SAM's zip resets every date, so
     # bytecode that is checked by date would be stale.
@@ -79,6 +86,7 @@ def main() -> None:
             shutil.copytree(
                 ours, packages / ours.name, ignore=shutil.ignore_patterns("__pycache__")
             )
+        stamp_commit(packages)
     for pattern in UNUSED_BY_THE_MODEL:
         for path in list(packages.glob(pattern)):
             shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -11,6 +11,7 @@ from memory_api.auth.admission import admit_reader, presented_token
 from memory_api.auth.caller import Surface
 from memory_api.auth.scopes import READ_METADATA
 from memory_api.chain.deployment import deployment
+from memory_api.config import provenance
 from memory_api.db.health import check_stores
 from memory_api.feed.query import checked_namespace
 from memory_api.feed.reading import namespace_totals
@@ -26,7 +27,6 @@ COMPATIBILITY = {
     "minSupportedSdk": {"typescript": "0.0.4", "python": "0.1.0", "mcp": "0.0.1"},
     "featureFlags": {"auth.accountBoundNonce": True, "runtime.versionEndpoint": True},
     "deprecations": [],
-    "build": {},
 }
 
 
@@ -34,14 +34,18 @@ class StatsRequest(msgspec.Struct):
     namespace: str = "default"
 
 
+def about() -> dict[str, object]:
+    return {**COMPATIBILITY, "build": provenance.build()}
+
+
 def version(request: Request) -> Response:
-    return json_response(COMPATIBILITY)
+    return json_response(about())
 
 
 def health(request: Request) -> Response:
     checks = {name: "ok" if works else "down" for name, works in check_stores().items()}
     status = "unavailable" if "down" in checks.values() else "ok"
-    body = {"status": status, "version": VERSION, "checks": checks, **COMPATIBILITY}
+    body = {"status": status, "version": VERSION, "checks": checks, **about()}
     return json_response(body, 200 if status == "ok" else 503)
 
 

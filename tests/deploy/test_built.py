@@ -22,6 +22,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from memory_api.auth import scopes
+from memory_api.config import provenance
 from memory_api.console import rendering, site
 from memory_api_cli.local import http, servers
 from memory_api_cli.local.chain import LOCAL_IDS
@@ -188,6 +189,9 @@ def test_a_deploy_rehearsed_with_the_templates_settings(
         for path in ("/openapi.json", "/docs"):
             assert function("AccessFunction").invoke(http_event("GET", path))["statusCode"] == 200
 
+        version = function("AccessFunction").invoke(http_event("GET", "/version"))
+        assert json.loads(version["body"])["build"] == provenance.build()
+
         console = function("ConsoleFunction")
         assert "htmx" in console.invoke(http_event("GET", f"/console/{rendering.SCRIPT}"))["body"]
         link = json.loads(console.invoke(http_event("POST", "/console/links", headers))["body"])
@@ -217,7 +221,7 @@ def script(folder, name, text):
     (folder / name).chmod(0o755)
 
 
-def test_sam_local_serves_the_dev_stack_through_sams_gateway(host_build, tmp_path):
+def test_sam_local_serves_the_dev_stack_through_sams_gateway(host_build, tmp_path, monkeypatch):
     """Only Docker is missing: a second loopback address stands for its bridge."""
     bridge, port = "127.0.0.2", servers.free_port()
     script(tmp_path, "docker", f"echo {bridge}")
@@ -233,6 +237,7 @@ def test_sam_local_serves_the_dev_stack_through_sams_gateway(host_build, tmp_pat
     options = ["--state-dir", tmp_path / "dev", "--port", str(port), "start-api"]
     command = [sys.executable, ROOT / "scripts/sam_local.py", *options]
     with ExitStack() as running:
+        monkeypatch.setenv("READ_API_RATE_LIMIT_PER_MINUTE", "77")
         _, stack = running.enter_context(dev(tmp_path / "dev"))
         sam = running.enter_context(subprocess.Popen(command, env=env, stdout=subprocess.PIPE))
         running.callback(sam.terminate)
@@ -247,6 +252,7 @@ def test_sam_local_serves_the_dev_stack_through_sams_gateway(host_build, tmp_pat
         first, second = (api.get(target, headers=h) for h in (headers, user.sign(target)))
         assert (first.status_code, second.status_code) == (200, 200)
         assert first.json()["memories"]
+        assert first.headers["x-ratelimit-limit"] == "77"
         assert first.headers["content-encoding"] == "gzip"
         assert first.headers["x-request-id"] != second.headers["x-request-id"]
         replay = api.get(target, headers=headers)

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from memory_api import VERSION
+from memory_api.config import provenance
 from memory_api.config.settings import SettingsError, load
 from memory_api_cli.local.chain import LOCAL_IDS
 from memory_api_cli.local.servers import free_port
@@ -14,7 +16,7 @@ ORIGIN = "https://console.example"
 def test_version_has_what_the_sdks_check(service):
     version = service.get("/version").json()
     assert version["apiVersion"] == "1.0.0"
-    assert version["relayerVersion"]
+    assert (version["relayerVersion"], version["build"]) == (VERSION, provenance.build())
     assert version["minSupportedSdk"] == {"typescript": "0.0.4", "python": "0.1.0", "mcp": "0.0.1"}
 
 

@@ -53,7 +53,12 @@ replies:
         properties: {typescript: {type: string}, python: {type: string}, mcp: {type: string}}
       featureFlags: {type: object, additionalProperties: {type: boolean}}
       deprecations: {type: array, maxItems: 0}
-      build: {properties: {}}
+      build:
+        description: Empty if the code was built with no git history.
+        optional: [commit, buildTimestamp]
+        properties:
+          commit: {type: string, description: "The git commit, with `-dirty` after it if a tracked file was edited."}
+          buildTimestamp: {type: string, format: date-time, description: When that commit was made.}
   Health:
     properties:
       <<: *compatibility
