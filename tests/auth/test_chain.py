@@ -1,6 +1,5 @@
 """/agents, and what is made of the chain's answers."""
 
-import json
 import os
 import time
 from pathlib import Path
@@ -12,7 +11,9 @@ from starlette.responses import Response
 from memory_api import process
 from memory_api.addresses import address_of, random_address
 from memory_api.chain import accounts, client
+from memory_api.errors import ChainUnavailable
 from memory_api_cli.local.chain import SCHEMA
+from memory_api_cli.local.ledger import LONGEST_LABEL_BYTES, MOST_KEYS
 
 QUERIES = sorted(Path(client.__file__).with_name("queries").glob("*.graphql"))
 
@@ -129,19 +130,31 @@ def test_suis_own_schema_accepts_our_queries():
         assert graphql.validate(schema, graphql.parse(path.read_text())) == [], path.name
 
 
-def test_a_full_batch_of_ids_keeps_to_suis_limits(service, user, monkeypatch):
-    source, sent = client.chain(), []
-    post = source._post
-    monkeypatch.setattr(source, "_post", lambda body, end: sent.append(body) or post(body, end))
-    ids = [user.account_id, source.deployment.registry_id]
-    ids += [random_address() for _ in range(accounts.MOST_AT_ONCE - len(ids))]
+def test_a_full_batch_of_real_accounts_with_all_their_keys_is_read(service):
+    users = [service.new_user() for _ in range(accounts.MOST_AT_ONCE)]
+    for user in users:
+        for _ in range(MOST_KEYS - 1):
+            service.ledger.add_key(user.account_id, os.urandom(32), "x" * LONGEST_LABEL_BYTES)
+    ids, deadline = [user.account_id for user in users], time.monotonic() + 30
 
-    assert accounts.accounts_among(source, ids, time.monotonic() + 30) == [user.account_id]
-    found = accounts.read_accounts(source, ids, time.monotonic() + 30)
+    assert accounts.accounts_among(client.chain(), ids, deadline) == ids
+    found = accounts.read_accounts(client.chain(), ids, deadline)
 
-    assert [account.owner for account, _ in found.values() if account] == [user.owner]
-    assert max(map(len, sent)) <= 5000
-    if folder := os.environ.get("REFERENCE_DATA"):
-        schema = graphql.build_schema((Path(folder) / "sui-schema.graphql").read_text())
-        for body in sent:
-            assert graphql.validate(schema, graphql.parse(json.loads(body)["query"])) == []
+    assert [found[each][0].owner for each in ids] == [user.owner for user in users]
+
+
+def test_a_batch_tells_accounts_from_other_objects_and_from_nothing(service, user):
+    source, deadline = client.chain(), time.monotonic() + 30
+    ids = [random_address(), user.account_id, source.deployment.registry_id]
+
+    assert accounts.accounts_among(source, ids, deadline) == [user.account_id]
+    found = accounts.read_accounts(source, ids, deadline)
+
+    assert [account and account.owner for account, _ in found.values()] == [None, user.owner, None]
+
+
+def test_a_batch_that_comes_back_short_is_an_outage(service, user):
+    service.chain.tamper = lambda answer, *_: {"data": answer["data"] | {"multiGetObjects": [None]}}
+    ids = [random_address(), user.account_id]
+    with pytest.raises(ChainUnavailable):
+        accounts.accounts_among(client.chain(), ids, time.monotonic() + 30)

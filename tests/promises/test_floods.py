@@ -161,6 +161,15 @@ def test_a_flood_that_has_ended_keeps_no_one_out_and_its_ids_are_dropped(
     assert service.chain.count(query) > before
 
 
+def test_a_full_queue_of_real_accounts_is_let_in_together(service):
+    *waiting, last = users = [service.new_user() for _ in range(accounts.MOST_AT_ONCE)]
+    service.redis.zadd(lookups._WAITING, {user.account_id: 0 for user in waiting})
+
+    assert last.get().status_code == 200
+    assert {user.get().status_code for user in users} == {200}
+    assert len(service.chain.requests) == 2
+
+
 def test_real_accounts_use_up_none_of_the_budget(service):
     assert {service.new_user().get().status_code for _ in range(LOOKUPS_PER_MINUTE + 5)} == {200}
     assert service.chain.count("Account") == LOOKUPS_PER_MINUTE + 5

@@ -25,13 +25,14 @@ class FaultyChain:
         return sum(name == operation for name, _ in self.requests)
 
     async def __call__(self, scope, receive, send):
+        request = Request(scope, receive)
         try:
-            asked = await Request(scope, receive).json()
+            asked = await request.json()
         except ClientDisconnect:
             return
         name = asked["query"].split()[1].partition("(")[0]
         self.requests.append((name, asked["variables"]))
-        answer = self.chain.answer(asked["query"], asked["variables"])
+        answer = self.chain.answer(asked["query"], asked["variables"], len(await request.body()))
         if self.tamper:
             answer = self.tamper(answer, name, asked["variables"])
         await asyncio.sleep(self.delay)

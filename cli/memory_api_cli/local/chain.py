@@ -16,12 +16,12 @@ from starlette.types import Receive, Scope, Send
 from memory_api import base64url
 from memory_api.addresses import address_of, parse_address
 from memory_api.chain.deployment import Deployment
+from memory_api_cli.local.chain_limits import DEFAULT_PAGE, LARGEST_PAGE, PageMeter, check_request
 from memory_api_cli.local.ledger import EPOCH_MS, Ledger
 
 Node = dict[str, Any]
 
 SCHEMA = graphql.build_schema(Path(__file__).with_name("chain.graphql").read_text())
-LARGEST_PAGE = 50
 STAKING_VERSION = "3"
 
 
@@ -44,31 +44,40 @@ class LocalChain:
         self._ids = ids
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
         try:
-            asked = await Request(scope, receive).json()
-            response = JSONResponse(self.answer(asked["query"], asked.get("variables")))
+            asked, size = await request.json(), len(await request.body())
+            response = JSONResponse(self.answer(asked["query"], asked.get("variables"), size))
         except (ValueError, TypeError, KeyError):
             response = JSONResponse({"errors": [{"message": "not a GraphQL request"}]}, 400)
         await response(scope, receive, send)
 
-    def answer(self, query: str, variables: Node | None) -> Node:
+    def answer(self, query: str, variables: Node | None, request_bytes: int) -> Node:
         document, errors = _checked(query)
         if document is None or errors:
             return {"data": None, "errors": [error.formatted for error in errors]}
+        try:
+            check_request(document, variables or {}, request_bytes)
+        except graphql.GraphQLError as refusal:
+            return {"data": None, "errors": [refusal.formatted]}
         root = {
             "address": self._address,
             "chainIdentifier": "local",
             "checkpoint": {"timestamp": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}Z"},
+            "multiGetObjects": self._objects,
             "object": self._object,
             "serviceConfig": {"maxPageSize": LARGEST_PAGE},
             "type": self._type,
         }
-        result = graphql.execute_sync(SCHEMA, document, root, variable_values=variables)
+        result = graphql.execute_sync(SCHEMA, document, root, PageMeter(), variables)
         return dict(result.formatted)
 
     def _type(self, _: object, type: str) -> Node | None:
         known = (self._ids.account_type, self._ids.registry_type, self._ids.blob_type)
         return {"repr": type} if type in known else None
+
+    def _objects(self, info: object, keys: list[Node]) -> list[Node | None]:
+        return [self._object(info, key["address"]) for key in keys]
 
     def _object(self, _: object, address: str) -> Node | None:
         address = _sui_address(address)
@@ -112,7 +121,12 @@ class LocalChain:
         }
         fields = {"id": address, "version": STAKING_VERSION}
         staking = _object(epoch, f"{walrus}::staking::Staking", fields)
-        return staking | {"dynamicFields": {"nodes": [field]}}
+
+        def dynamic_fields(info: Any, first: int = DEFAULT_PAGE) -> Node:
+            info.context.count_one()
+            return {"nodes": [field][:first]}
+
+        return staking | {"dynamicFields": dynamic_fields}
 
     def _address(self, _: object, address: str) -> Node:
         address = _sui_address(address)
@@ -125,10 +139,12 @@ class LocalChain:
             return {"value": _value("0x2::object::ID", account["id"])}
 
         def objects(
-            _: object, first: int = 20, after: str | None = None, filter: Node | None = None
+            info: Any,
+            first: int = DEFAULT_PAGE,
+            after: str | None = None,
+            filter: Node | None = None,
         ) -> Node:
-            if first > LARGEST_PAGE:
-                raise graphql.GraphQLError(f"Page size is too large: {first} > {LARGEST_PAGE}")
+            info.context.count_one()
             wanted = (filter or {}).get("type") in (None, self._ids.blob_type)
             rows = self._ledger.blobs(address, after or "", first + 1) if wanted else []
             nodes = [self._blob(row) for row in rows[:first]]

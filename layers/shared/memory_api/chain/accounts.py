@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Sequence
-from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
@@ -12,10 +11,8 @@ from memory_api.errors import ChainUnavailable
 
 Address = Annotated[str, msgspec.Meta(pattern=r"^0x[0-9a-f]{64}\Z")]
 
-# Sui takes 5,000 bytes and 300 fields in a query, and an account needs seven fields.
+# Sui takes 5,000 bytes in a request, and each id needs 81.
 MOST_AT_ONCE = 40
-_TYPE = "version asMoveObject{contents{type{repr}}}"
-_WHOLE = "version asMoveObject{contents{type{repr} json}}"
 
 
 class DelegateKey(msgspec.Struct, frozen=True):
@@ -63,6 +60,11 @@ class _ObjectReply(Shape, frozen=True):
     object: _Object[_Contents] | None
 
 
+class _ObjectsReply(Shape, Generic[C], frozen=True):
+    checkpoint: Checkpoint
+    multi_get_objects: list[_Object[C] | None]
+
+
 class _Value(Shape, frozen=True):
     json: Address
 
@@ -97,13 +99,13 @@ def read_accounts(
     chain: Chain, ids: Sequence[str], deadline: float
 ) -> dict[str, tuple[Account | None, int]]:
     """The same for several ids, in one query."""
-    found = _read_objects(chain, ids, _WHOLE, _Object[_Contents], deadline)
+    found = _read_objects(chain, "objects", ids, _ObjectsReply[_Contents], deadline)
     return {each: _account(chain, each, found[each]) for each in ids}
 
 
 def accounts_among(chain: Chain, ids: Sequence[str], deadline: float) -> list[str]:
     """By their types alone, since a few large objects would make the reply too long for all."""
-    found = _read_objects(chain, ids, _TYPE, _Object[_Typed], deadline)
+    found = _read_objects(chain, "object_types", ids, _ObjectsReply[_Typed], deadline)
     return [each for each in ids if _contents(found[each], chain.deployment.account_type)]
 
 
@@ -151,17 +153,10 @@ def _read_object(chain: Chain, object_id: str, deadline: float) -> _Object[_Cont
 
 
 def _read_objects(
-    chain: Chain, ids: Sequence[str], fields: str, shape: type[_Object[C]], deadline: float
+    chain: Chain, query: str, ids: Sequence[str], shape: type[_ObjectsReply[C]], deadline: float
 ) -> dict[str, _Object[C] | None]:
-    # The ids are parsed addresses. As variables, they would take twice the room.
-    objects = " ".join(f'o{n}:object(address:"{each}"){{...F}}' for n, each in enumerate(ids))
-    text = f"query Objects {{checkpoint{{timestamp}} {objects}}} fragment F on Object{{{fields}}}"
-    reply: Any = chain.run(text, {}, _objects_reply(len(ids), shape), deadline)
+    reply = chain.query(query, {"keys": [{"address": each} for each in ids]}, shape, deadline)
     require_fresh(reply.checkpoint)
-    return {each: getattr(reply, f"o{n}") for n, each in enumerate(ids)}
-
-
-@cache
-def _objects_reply(count: int, shape: Any) -> Any:
-    objects = [(f"o{n}", shape | None) for n in range(count)]
-    return msgspec.defstruct("Objects", [("checkpoint", Checkpoint), *objects], bases=(Shape,))
+    if len(reply.multi_get_objects) != len(ids):
+        raise ChainUnavailable("chain_reply_malformed")
+    return dict(zip(ids, reply.multi_get_objects, strict=True))

@@ -51,10 +51,7 @@ class Chain:
         self, name: str, variables: Mapping[str, object], shape: type[T], deadline: float
     ) -> T:
         """Run `queries/<name>.graphql`. `deadline` is on the monotonic clock."""
-        return self.run(query_text(name), variables, shape, deadline)
-
-    def run(self, text: str, variables: Mapping[str, object], shape: type[T], deadline: float) -> T:
-        body = msgspec.json.encode({"query": text, "variables": variables})
+        body = msgspec.json.encode({"query": query_text(name), "variables": variables})
         try:
             answer = self._first_answer(body, deadline)
             reply = msgspec.json.decode(answer, type=_Reply[shape])  # type: ignore[valid-type]
