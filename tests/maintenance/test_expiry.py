@@ -9,6 +9,8 @@ import pytest
 from starlette.responses import Response
 
 from memory_api import base64url
+from memory_api.admin import run_step
+from memory_api.admin import sweep as admin_sweep
 from memory_api.chain import walrus
 from memory_api.chain.client import chain
 from memory_api.db.connection import database
@@ -120,6 +122,142 @@ def test_an_extension_a_long_slip_and_a_lapse_are_each_sent_once(service, user):
     service.ledger.add_blobs(user.owner, [Blob(blob_id, EPOCH + 9)])
     assert sent_after(days=2)
     assert replica.memories[blob_id]["status"] == "active"
+
+
+def checks_in(service, rounds, **between_rounds):
+    checks = []
+    for _ in range(rounds):
+        service.pass_time(**between_rounds)
+        checks.append(sweep()["OwnersChecked"])
+    return checks
+
+
+def renew(user, blob_ids):
+    user.service.ledger.add_blobs(user.owner, [Blob(blob_id, EPOCH + 9) for blob_id in blob_ids])
+
+
+def test_an_owner_near_an_expiry_is_checked_hourly_until_the_renewal_shows(service, user):
+    blob_ids = store_on_walrus(user, end_epoch=EPOCH + 1)
+    store_on_walrus(service.new_user(), end_epoch=EPOCH + 2)
+    sweep()
+    assert checks_in(service, 8, minutes=15) == [0, 0, 0, 1] * 2
+    renew(user, blob_ids)
+    assert checks_in(service, 3, hours=1) == [1, 0, 0]
+    assert end_epochs(user) == [EPOCH + 9]
+
+
+def test_hourly_checks_begin_when_an_expiry_comes_within_two_weeks(service, user):
+    store_on_walrus(user, end_epoch=EPOCH + 1)
+    shift_epoch_start(service, hours=3.5)
+    sweep()
+    assert checks_in(service, 6, hours=1) == [0, 0, 0, 1, 1, 1]
+
+
+def test_hourly_checks_go_on_for_a_day_after_a_lapse(service, user):
+    store_on_walrus(user, end_epoch=EPOCH)
+    store_on_walrus(user, end_epoch=EPOCH - 1)
+    shift_epoch_start(service, hours=-21.5)
+    sweep()
+    assert {memory["status"] for memory in user.page()["memories"]} == {"expired"}
+    assert checks_in(service, 6, hours=1) == [1, 1, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("trouble", ["BlobsMissing", "SweepFailures"])
+def test_no_back_off_delays_an_hourly_check_or_is_cancelled_by_it(service, user, trouble):
+    store_on_walrus(user, end_epoch=EPOCH + 1)
+    user.store(blob_id=new_blob_id())
+    sweep()
+    if trouble == "SweepFailures":
+        service.chain.tamper = lambda answer, name, _: {} if name == "Blobs" else answer
+    for _ in range(10):
+        service.operate("sweep", everything=True)
+    tries = []
+    for _ in range(4):
+        service.pass_time(minutes=30)
+        tries.append(sweep()[trouble])
+    assert tries == [0, 1, 0, 1]
+
+
+def test_agents_memories_and_deleted_ones_bring_no_hourly_checks(service, user):
+    store_on_walrus(user)
+    [deleted] = store_on_walrus(user, end_epoch=EPOCH + 1)
+    sweep()
+    user.delete(deleted)
+    agent = service.new_key("memory:write", owner=user.owner)
+    soon = (datetime.now(UTC) + timedelta(days=3)).isoformat()
+    assert agent.post(
+        "/v1/remember", {"content": "tea", "path": "p", "expires_at": soon}
+    ).is_success
+    assert checks_in(service, 3, hours=1) == [1, 0, 0]
+
+
+def test_an_owner_whom_the_last_release_put_off_for_a_day_is_brought_forward(service, user):
+    store_on_walrus(user, end_epoch=EPOCH + 1)
+    sweep()
+    service.db.execute(
+        "UPDATE memory_api.expiry_checks"
+        " SET due_at = now() + '24 hours', rank = extract(epoch FROM now() + '24 hours')"
+    )
+    assert checks_in(service, 2, hours=1) == [1, 1]
+
+
+def sweep_owner(service, owner, *options):
+    return run("sweep", "--owner", owner, *options, "--database-url", service.database_url)
+
+
+@pytest.mark.parametrize("typed", [str, lambda owner: f" {owner[2:].upper()}\n"])
+def test_one_owner_is_checked_on_demand_and_no_other(service, user, typed):
+    blob_ids = store_on_walrus(user)
+    sweep()
+    renew(user, blob_ids)
+    store_on_walrus(other := service.new_user())
+
+    assert sweep_owner(service, typed(user.owner)).exit_code == 0
+    assert (end_epochs(user), end_epochs(other)) == ([EPOCH + 9], [None])
+
+
+def test_a_check_on_demand_takes_steps_and_drops_an_older_listing(service, user, monkeypatch):
+    service.configure(SWEEP_CHAIN_REQUESTS_PER_SECOND=1)
+    monkeypatch.setattr(admin_sweep, "ROUND_SECONDS", 0.9)
+    blob_ids = store_on_walrus(user, 100)
+    assert run_step(database(), "sweep", {"owner": user.owner}).resume
+    assert service.value("SELECT count(*) FROM memory_api.listed_blobs") == 50
+    renew(user, blob_ids)
+
+    done = service.operate("sweep", owner=user.owner)
+
+    assert (done["OwnersChecked"], done["RowsResolved"]) == (1, 100)
+    assert (set(end_epochs(user)), service.chain.count("Blobs")) == ({EPOCH + 9}, 1 + 4)
+
+
+@pytest.mark.parametrize("failing", ["Clock", "Blobs"])
+def test_a_check_on_demand_that_fails_says_so_and_is_left_to_the_schedule(service, user, failing):
+    store_on_walrus(user)
+    sweep()
+    service.chain.tamper = lambda answer, name, _: {} if name == failing else answer
+    result = sweep_owner(service, user.owner)
+    assert (result.exit_code, "put off" in result.stderr) == (1, True)
+    service.chain.tamper = None
+    assert checks_in(service, 1, minutes=5) == [1]
+
+
+def test_a_check_on_demand_that_cannot_be_made_says_why(service, user):
+    def refuses(exit_code, words, *arguments):
+        result = sweep_owner(service, *arguments)
+        return result.exit_code == exit_code and words in result.stderr
+
+    agent = service.new_key("memory:write")
+    assert agent.post("/v1/remember", {"content": "tea", "path": "p"}).is_success
+    store_on_walrus(user)
+    assert refuses(1, f"{agent.owner} has no memories on Walrus", agent.owner)
+    assert refuses(1, "has no memories on Walrus", "0x1")
+    assert refuses(2, "is not an address", "ana")
+    assert refuses(2, "is not an address", "")
+    assert refuses(2, "only one of --all and --owner", user.owner, "--all")
+    service.configure(SUI_NETWORK="", SUI_GRAPHQL_URL="")
+    assert refuses(1, "chain settings are missing", user.owner)
+    service.operate("detach")
+    assert refuses(1, "attach", user.owner)
 
 
 def test_a_new_epoch_that_begins_early_expires_its_blobs(service, user):

@@ -2,9 +2,10 @@
 
 import time
 
-from memory_api.admin.database import relayer_fault
-from memory_api.admin.step import Step
+from memory_api.admin.database import publish_outbox, relayer_fault
+from memory_api.admin.step import OperatorError, Step
 from memory_api.db.connection import Database
+from memory_api.maintenance.expiry import ExpirySweep
 from memory_api.maintenance.run import COUNTS, HOUSEKEEPING, JOB_SHARE, chain_to_sweep, maintain
 
 ROUND_SECONDS = 20
@@ -18,6 +19,12 @@ _STILL_DUE = """
     SELECT count(*) FROM memory_api.expiry_checks
     WHERE due_at <= memory_api.clock() AND least(requested_at, began_at, due_at) <= %s::timestamptz
 """
+_OWNER_ON_WALRUS = """
+    SELECT (SELECT id FROM memory_api.owners WHERE address = %s AND EXISTS (
+        SELECT FROM memory_api.feed
+        WHERE owner_id = owners.id AND NOT superseded AND blob_id IS NOT NULL))
+"""
+_OWNER_COUNTS = ("OwnersChecked", "RowsResolved", "BlobsMissing", "SweepFailures")
 
 
 def sweep(
@@ -25,7 +32,10 @@ def sweep(
     everything: bool = False,
     due_by: str | None = None,
     so_far: dict[str, float] | None = None,
+    owner: str | None = None,
 ) -> Step:
+    if owner is not None:
+        return _check_owner(database, owner, so_far)
     if everything:
         database.call(_ALL_DUE_NOW)
     started = time.monotonic()
@@ -43,6 +53,28 @@ def sweep(
         return Step({}, resume, "Checking owners", checked, checked + due)
     fault = relayer_fault(database)
     return Step(metrics | {"fault": fault, "skipped": None if fault else _skipped_expiry(database)})
+
+
+def _check_owner(database: Database, owner: str, so_far: dict[str, float] | None) -> Step:
+    """No other owner's check runs, so none can delay this one or make it fail."""
+    if fault := relayer_fault(database):
+        raise OperatorError(fault)
+    if skipped := _skipped_expiry(database):
+        raise OperatorError(f"Expiry dates were not looked up, because {skipped}")
+    if so_far is None:
+        publish_outbox(database)
+    owner_id = database.call(_OWNER_ON_WALRUS, owner)
+    source = chain_to_sweep(database)
+    if owner_id is None or source is None:
+        raise OperatorError(f"{owner} has no memories on Walrus, so there is no expiry to check.")
+    if so_far is None:
+        database.call("CALL memory_api.restart_expiry_check(%s)", owner_id)
+
+    counts = ExpirySweep(database, source, time.monotonic() + ROUND_SECONDS).run_for(owner_id)
+    metrics = {name: counts[name] + (so_far or {}).get(name, 0) for name in _OWNER_COUNTS}
+    if counts["OwnersChecked"] or counts["SweepFailures"]:
+        return Step(metrics | {"fault": None})
+    return Step({}, {"owner": owner, "so_far": metrics}, "Checking the owner")
 
 
 def _skipped_expiry(database: Database) -> str | None:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import LiteralString, NamedTuple
 
 import psycopg
 
@@ -66,33 +66,42 @@ class ExpirySweep:
         self._out_of_slots = False
 
     def run(self) -> Counter[str]:
+        """Check the owners who are due."""
+        self._database.call("CALL memory_api.hasten_expiry_checks()")
         if not self._database.call(
             "SELECT min(due_at) <= memory_api.clock() FROM memory_api.expiry_checks"
         ):
             return Counter()
-        try:
-            clock = walrus.read_clock(self._chain, self._request_deadline())
-        except ChainUnavailable as outage:
-            telemetry.log("Walrus clock not read", {"reason": outage.reason}, logging.WARNING)
+        if (clock := self._read_clock()) is None:
             return Counter(SweepFailures=1)
         with ThreadPoolExecutor(WORKERS, "sweep") as workers:
             return sum(workers.map(self._work, [clock] * WORKERS), Counter())
 
-    def _work(self, clock: walrus.Clock) -> Counter[str]:
+    def run_for(self, owner_id: int) -> Counter[str]:
+        """Give one owner every turn, until its check ends or fails, or time is up."""
+        if (clock := self._read_clock()) is None:
+            return Counter(SweepFailures=1)
         counts: Counter[str] = Counter()
-        while turn := self._claim():
-            try:
-                self._take(turn, clock, counts)
-            except (ChainUnavailable, psycopg.errors.LockNotAvailable) as error:
-                counts["SweepFailures"] += 1
-                self._failures_in_a_row += 1
-                reason = error.reason if isinstance(error, ChainUnavailable) else "owner_locked"
-                fields = {"owner": turn.address, "reason": reason}
-                telemetry.log("expiry check put off", fields, logging.WARNING)
-                self._end(turn, failed=True)
+        while turn := self._claim("SELECT * FROM memory_api.seize_expiry_check(%s)", owner_id):
+            self._attempt(turn, clock, counts)
+            if counts["OwnersChecked"] or counts["SweepFailures"]:
+                break
         return counts
 
-    def _claim(self) -> Turn | None:
+    def _read_clock(self) -> walrus.Clock | None:
+        try:
+            return walrus.read_clock(self._chain, self._request_deadline())
+        except ChainUnavailable as outage:
+            telemetry.log("Walrus clock not read", {"reason": outage.reason}, logging.WARNING)
+            return None
+
+    def _work(self, clock: walrus.Clock) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        while turn := self._claim("SELECT * FROM memory_api.claim_expiry_check()"):
+            self._attempt(turn, clock, counts)
+        return counts
+
+    def _claim(self, statement: LiteralString, *params: object) -> Turn | None:
         if (
             time.monotonic() >= self._deadline
             or self._out_of_slots
@@ -100,8 +109,19 @@ class ExpirySweep:
         ):
             return None
         with self._database.connection(BACKGROUND_SECONDS) as connection:
-            row = connection.execute("SELECT * FROM memory_api.claim_expiry_check()").fetchone()
+            row = connection.execute(statement, params).fetchone()
         return Turn(*row) if row else None
+
+    def _attempt(self, turn: Turn, clock: walrus.Clock, counts: Counter[str]) -> None:
+        try:
+            self._take(turn, clock, counts)
+        except (ChainUnavailable, psycopg.errors.LockNotAvailable) as error:
+            counts["SweepFailures"] += 1
+            self._failures_in_a_row += 1
+            reason = error.reason if isinstance(error, ChainUnavailable) else "owner_locked"
+            fields = {"owner": turn.address, "reason": reason}
+            telemetry.log("expiry check put off", fields, logging.WARNING)
+            self._end(turn, failed=True)
 
     def _take(self, turn: Turn, clock: walrus.Clock, counts: Counter[str]) -> None:
         ends_at = min(time.monotonic() + TURN_SECONDS, self._deadline)

@@ -25,11 +25,57 @@ CREATE OR REPLACE FUNCTION memory_api.queue_expiry_checks() RETURNS bigint LANGU
     SELECT count(*) FROM requested
 $$;
 
+-- Whether a renewal is likely: a memory on Walrus expires within two weeks, or lapsed within a day.
+-- Our dates are estimates and epochs run late, so one that looks lapsed may yet be renewed in time.
+CREATE OR REPLACE FUNCTION memory_api.is_near_expiry(owner bigint) RETURNS boolean LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_sort = off
+AS $$
+DECLARE
+    earliest timestamptz := memory_api.clock() - interval '1 day';
+    latest timestamptz := memory_api.clock() + interval '14 days';
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM memory_api.shelves CROSS JOIN LATERAL (
+            SELECT FROM memory_api.feed
+            WHERE owner_id = shelves.owner_id AND shelf = shelves.shelf AND blob_id IS NOT NULL
+              AND memory_api.or_never(expires_at) BETWEEN earliest AND latest
+            ORDER BY memory_api.or_never(expires_at) LIMIT 1
+        ) memory
+        WHERE owner_id = owner AND first_expiry <= latest AND last_expiry >= earliest);
+END $$;
+
+-- An owner near an expiry is checked hourly, whatever the back-off. Rounds are five minutes apart,
+-- so a wait of a full hour would just miss one.
 CREATE OR REPLACE PROCEDURE memory_api.postpone_expiry_check(owner bigint, delay interval)
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF delay > '55 minutes' AND memory_api.is_near_expiry(owner) THEN
+        delay := '55 minutes';
+    END IF;
     UPDATE memory_api.expiry_checks
     SET due_at = memory_api.clock() + delay, rank = extract(epoch FROM memory_api.clock() + delay)
-    WHERE owner_id = owner
+    WHERE owner_id = owner;
+END $$;
+
+-- Makes due the owners who were given a long wait, and are near an expiry now. It waits for no one.
+CREATE OR REPLACE PROCEDURE memory_api.hasten_expiry_checks() LANGUAGE sql AS $$
+    UPDATE memory_api.expiry_checks
+    SET due_at = memory_api.clock(), rank = extract(epoch FROM memory_api.clock())
+    WHERE owner_id = ANY (ARRAY(
+        SELECT owner_id FROM memory_api.expiry_checks
+        WHERE due_at > (SELECT memory_api.clock() + interval '1 hour') AND memory_api.is_near_expiry(owner_id)
+        FOR UPDATE SKIP LOCKED))
+$$;
+
+-- Makes an owner due. A check in progress is dropped, since its listing may be from before a renewal.
+CREATE OR REPLACE PROCEDURE memory_api.restart_expiry_check(owner bigint) LANGUAGE sql AS $$
+    INSERT INTO memory_api.expiry_checks AS checks (owner_id, due_at, rank)
+    VALUES (owner, memory_api.clock(), 0)
+    ON CONFLICT (owner_id) DO UPDATE SET
+        due_at = excluded.due_at, rank = least(checks.rank, 0), turn = checks.turn + 1, failures = 0,
+        began_at = NULL, chain_cursor = NULL, apply_through = NULL;
+    DELETE FROM memory_api.listed_blobs WHERE owner_id = owner;
 $$;
 
 -- One minute, doubling up to a day.
@@ -68,6 +114,17 @@ BEGIN
         DELETE FROM memory_api.listed_blobs WHERE owner_id = claimed.owner_id;
     END LOOP;
 END $$;
+
+-- Takes one owner's turn, due or not, even from a run that holds it.
+CREATE OR REPLACE FUNCTION memory_api.seize_expiry_check(owner bigint)
+RETURNS TABLE (owner_id bigint, address text, turn bigint, chain_cursor text, listed boolean)
+LANGUAGE sql AS $$
+    CALL memory_api.postpone_expiry_check(owner, '2 minutes');
+    UPDATE memory_api.expiry_checks SET turn = turn + 1, began_at = coalesce(began_at, memory_api.clock())
+    WHERE owner_id = owner
+    RETURNING owner_id, (SELECT address FROM memory_api.owners WHERE id = owner), turn, chain_cursor,
+              apply_through IS NOT NULL
+$$;
 
 -- Saves listed blobs. With no cursor the listing is whole; with one, the owner goes to the back.
 CREATE OR REPLACE PROCEDURE memory_api.save_listing(
