@@ -35,7 +35,7 @@ _BARE_TABLE = """
 """
 _BARE_INSERT = "INSERT INTO bare (owner, content) VALUES (%s, %s) RETURNING id"
 _BARE_SELECT = "SELECT * FROM bare WHERE id = %s AND owner = %s"
-_LOAD = "SELECT count(memory_api.remember(%s, write)) FROM jsonb_array_elements(%s) AS write"
+_LOAD = "SELECT count(routines.remember(%s, write)) FROM jsonb_array_elements(%s) AS write"
 
 ROUNDS = 1000
 QUESTIONS = 200

@@ -42,7 +42,7 @@ _GROUP_BY_AGENT = """
     SELECT agent_id, count(*), sum(blob_size_bytes) FROM vector_entries WHERE owner = %s GROUP BY 1
 """
 _PLAIN = {"The same figures": _GROUP_BY, "Only each agent's count and bytes": _GROUP_BY_AGENT}
-_OURS = "SELECT * FROM memory_api.summary(%s, false, 1000)"
+_OURS = "SELECT * FROM routines.summary(%s, false, 1000)"
 
 
 def in_days(days):

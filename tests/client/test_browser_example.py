@@ -50,7 +50,7 @@ def test_it_follows_writes_deletions_a_new_token_and_a_resync(service, user, tab
 
     with service.db.transaction():
         user.delete("newest")
-        service.db.execute("SELECT memory_api.publish_outbox(%s)", (user.owner,))
+        service.db.execute("SELECT routines.publish_outbox(%s)", (user.owner,))
         service.db.execute("DELETE FROM memory_api.feed WHERE deleted")
     service.operate("resync")
     says(tab, "Memories: 401")

@@ -81,7 +81,7 @@ def test_every_way_of_saving_a_file_gives_the_same_memories(agent, bring, servic
         result = bring(name, data)
         assert (result.exit_code, result.stdout, stored(agent)) == (0, "Imported 2.\n", ROWS), name
         assert bring(name, data).stdout == "Imported 0; 2 already there or repeated.\n"
-        service.value("SELECT memory_api.erase_content(%s)", agent.owner)
+        service.value("SELECT routines.erase_content(%s)", agent.owner)
 
 
 def test_what_is_passed_over_or_assumed_is_said(agent, bring):
@@ -356,7 +356,7 @@ def test_the_commands_move_everything_out_and_in(agent, run, service, tmp_path):
     agent.patch(agent.remember("one\u2028line"), content="two")
     agent.new_item(agent.new_base(), "A document")
     assert run("export", "--content", "-o", "all.jsonl").exit_code == 0
-    service.value("SELECT memory_api.erase_content(%s)", agent.owner)
+    service.value("SELECT routines.erase_content(%s)", agent.owner)
 
     assert run("import", "all.jsonl").stdout == "Imported 4.\n"
 

@@ -67,7 +67,7 @@ def test_moved_memories_keep_their_ids_keys_and_words(agent, sandbox, service):
     agent.remember("own tea", semantic_key="drink", idempotency_key="both")
     moved = sandbox.remember("sandbox tea", semantic_key="drink", idempotency_key="one")
     sandbox.remember("other", idempotency_key="both")
-    assert service.value("SELECT memory_api.move_content(%s, %s)", sandbox.owner, agent.owner) == 2
+    assert service.value("SELECT routines.move_content(%s, %s)", sandbox.owner, agent.owner) == 2
     assert agent.recall("tea") == ["sandbox tea"]
     assert agent.recall("tea", status="deleted") == ["own tea"]
     assert sandbox.recall("*") == []
@@ -81,7 +81,7 @@ def test_a_write_that_races_a_sandboxs_end_is_refused_and_leaves_nothing(agent, 
     sandbox.remember("tea", idempotency_key="k")
     closer = service.writer()
     closer.execute("DELETE FROM memory_api.sandboxes")
-    closer.execute("SELECT memory_api.erase_content(%s)", (sandbox.owner,))
+    closer.execute("SELECT routines.erase_content(%s)", (sandbox.owner,))
     with ThreadPoolExecutor(1) as threads:
         late = threads.submit(sandbox.try_remember, "late")
         while not (late.done() or service.value("SELECT bool_or(NOT granted) FROM pg_locks")):

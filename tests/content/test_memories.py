@@ -97,9 +97,9 @@ def test_a_late_retry_does_not_bring_back_what_was_forgotten(agent, mode):
 def test_idempotency_keys_are_kept_for_thirty_days(agent, service):
     agent.remember("tea", idempotency_key="k")
     service.pass_time(days=29)
-    assert service.value("SELECT memory_api.purge_idempotency_keys()") == 0
+    assert service.value("SELECT routines.purge_idempotency_keys()") == 0
     service.pass_time(days=2)
-    assert service.value("SELECT memory_api.purge_idempotency_keys()") == 1
+    assert service.value("SELECT routines.purge_idempotency_keys()") == 1
 
 
 def test_a_semantic_key_names_one_memory_in_its_bucket_and_scope(agent):

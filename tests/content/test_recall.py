@@ -85,7 +85,7 @@ def test_another_owners_memories_change_no_score(agent, service):
 def store_at_once(agent, memories):
     writes = [{"columns": m, "indexed": indexing.memory(m["content"])} for m in memories]
     agent.service.value(
-        "SELECT count(memory_api.remember(%s, write)) FROM jsonb_array_elements(%s) AS write",
+        "SELECT count(routines.remember(%s, write)) FROM jsonb_array_elements(%s) AS write",
         agent.owner,
         json.dumps(writes),
     )

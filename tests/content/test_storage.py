@@ -109,9 +109,9 @@ def test_a_table_that_is_added_later_is_moved_and_erased_with_its_owner(agent, s
     service.db.execute("INSERT INTO memory_api.later VALUES (%s), ('another')", (origin,))
     owners = "SELECT array_agg(owner ORDER BY owner) FROM memory_api.later"
 
-    service.value("SELECT memory_api.move_content(%s, %s)", origin, agent.owner)
+    service.value("SELECT routines.move_content(%s, %s)", origin, agent.owner)
     assert service.value(owners) == [agent.owner, "another"]
-    service.value("SELECT memory_api.erase_content(%s)", agent.owner)
+    service.value("SELECT routines.erase_content(%s)", agent.owner)
     assert service.value(owners) == ["another"]
 
 
@@ -130,6 +130,6 @@ def test_erasing_an_owner_empties_every_table_that_its_writes_filled(agent, serv
     )
     assert len(filled() - before) >= 7
 
-    service.value("SELECT memory_api.erase_content(%s)", agent.owner)
+    service.value("SELECT routines.erase_content(%s)", agent.owner)
 
     assert filled() - before == {"outbox"}

@@ -45,7 +45,7 @@ def test_an_export_imported_into_an_empty_stack_exports_the_same(agent, service,
     assert [
         kinds.count(kind) for kind in ("memory", "version", "knowledge_base", "knowledge_item")
     ] == [7, 3, 1, 2]
-    service.value("SELECT memory_api.erase_content(%s)", agent.owner)
+    service.value("SELECT routines.erase_content(%s)", agent.owner)
     moved = Writer.new(service)
 
     assert moved.import_rows(first, limit=limit, dry_run=True) == {"imported": 13}
@@ -66,7 +66,7 @@ def test_another_owner_of_the_same_stack_gets_a_copy_with_its_own_ids(agent, ser
 
     assert other.import_rows(lines, limit=2) == {"imported": 13}
     assert agent.exported() == lines
-    service.value("SELECT memory_api.erase_content(%s)", agent.owner)
+    service.value("SELECT routines.erase_content(%s)", agent.owner)
     assert other.import_rows(lines) == {"skipped": 13}
 
     [berlin] = other.results("Berlin")
@@ -238,7 +238,7 @@ def test_imports_and_single_writes_do_not_deadlock_or_duplicate(agent, service):
 
 
 def test_a_write_that_waits_too_long_for_another_is_told_to_retry(agent, service):
-    service.writer().execute("SELECT memory_api.lock_writes(%s)", (agent.owner,))
+    service.writer().execute("SELECT routines.lock_writes(%s)", (agent.owner,))
     refused = agent.try_remember("tea")
     assert (refused.status_code, refused.json()["policy"]) == (429, "owner_concurrency")
     Writer.new(service).remember("another owner's")

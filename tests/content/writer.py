@@ -113,17 +113,17 @@ def assert_index_exact(service):
             JOIN memory_api.knowledge_bases b ON b.id = i.base
             JOIN memory_api.corpora c ON (c.owner, c.kind) = (b.owner, 'knowledge')
         ), texts AS (
-            SELECT corpus, number, terms, length, memory_api.memory_cost(m) AS cost
+            SELECT corpus, number, terms, length, routines.memory_cost(m) AS cost
             FROM memory_api.memories m
             UNION ALL
-            SELECT corpus, p.number, terms, length, 100 * memory_api.term_count(terms)
+            SELECT corpus, p.number, terms, length, 100 * routines.term_count(terms)
             FROM memory_api.passages p JOIN items ON items.id = p.item
         ), costs AS (
             SELECT corpus, cost FROM texts
             UNION ALL SELECT corpus, octet_length(fields::text) FROM memory_api.memory_versions
             UNION ALL SELECT corpus, 1000 + 2 * octet_length(content)
-                + memory_api.vectors_cost(content) FROM items
-            UNION ALL SELECT c.id, memory_api.base_cost(b) FROM memory_api.knowledge_bases b
+                + routines.vectors_cost(content) FROM items
+            UNION ALL SELECT c.id, routines.base_cost(b) FROM memory_api.knowledge_bases b
             JOIN memory_api.corpora c ON (c.owner, c.kind) = (b.owner, 'knowledge')
         ), expected AS (
             SELECT corpus, number, string_to_table(terms, ' ') FROM texts
@@ -139,6 +139,6 @@ def assert_index_exact(service):
         WHERE (documents, total_length) <> (
                   SELECT count(*), coalesce(sum(length), 0) FROM texts WHERE corpus = c.id)
            OR bytes <> (SELECT coalesce(sum(cost), 0) FROM costs WHERE corpus = c.id)
-           OR bytes <> memory_api.recounted_bytes(c)
+           OR bytes <> routines.recounted_bytes(c)
     """).fetchall()
     assert wrong == []

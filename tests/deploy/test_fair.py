@@ -28,7 +28,7 @@ _LOAD = """
         INSERT INTO memory_api.memories (
             id, owner, corpus, version, created_at, updated_at, path, bucket, memory_type,
             metadata, content, length, terms)
-        SELECT gen_random_uuid(), %(owner)s, memory_api.corpus_for(%(owner)s, 'memories'), 1, now(),
+        SELECT gen_random_uuid(), %(owner)s, routines.corpus_for(%(owner)s, 'memories'), 1, now(),
                now(), 'p', 'default', 'semantic', '{}', text, 12, text
         FROM generate_series(1, %(count)s) n, LATERAL (
             SELECT string_agg((%(terms)s::text[])[1 + (n + k * (1 + n %% 19)) %% 256], ' ') AS text

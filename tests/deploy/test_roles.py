@@ -32,7 +32,7 @@ def tables(connection, rights):
 
 def privileged_routines(connection):
     rows = connection.execute(
-        "SELECT proname FROM pg_proc WHERE pronamespace = 'memory_api'::regnamespace"
+        "SELECT proname FROM pg_proc WHERE pronamespace::regnamespace::text ~ '^memory_api'"
         " AND prosecdef AND has_function_privilege(oid, 'EXECUTE')"
     )
     return {name for (name,) in rows}
@@ -78,7 +78,7 @@ def test_no_role_can_read_a_relayers_content_or_change_its_rows(stack):
                 "UPDATE public.vector_entries SET end_epoch = 1",
                 "DELETE FROM public.vector_entries",
                 "CREATE TABLE memory_api.mine ()",
-                "CALL memory_api.link_relayer(NULL, NULL)",
+                "CALL routines.link_relayer(NULL, NULL)",
             ):
                 with pytest.raises(psycopg.errors.InsufficientPrivilege):
                     connection.execute(statement)
@@ -128,10 +128,7 @@ def test_a_swapped_table_is_noticed_and_mended_under_the_real_roles(stack, user,
 
 
 def test_a_new_table_is_denied_to_every_role_until_it_is_granted(stack, service):
-    service.db.execute(
-        "CREATE TABLE memory_api.later ();"
-        "UPDATE memory_api.migrations SET checksum = '' WHERE name = 'routines'"
-    )
+    service.db.execute("CREATE TABLE memory_api.later (); DELETE FROM memory_api.releases")
     stack.operate("migrate")
     for kind in KINDS:
         with stack.connect(kind) as connection:

@@ -31,7 +31,7 @@ def old_snapshot(service):
 
 def poll_cost(db, user):
     arguments = f"'{user.owner}', now() - interval '1 ms', '', NULL, 1, NULL, NULL"
-    return blocks_read(db, f"SELECT memory_api.memories_page({arguments})")
+    return blocks_read(db, f"SELECT routines.memories_page({arguments})")
 
 
 @pytest.mark.parametrize("route", ["memories", "namespaces"])
@@ -142,7 +142,7 @@ def test_polls_and_publishing_stay_flat_under_an_old_snapshot(
         f"""DO $$BEGIN FOR n IN 1..3000 LOOP
                 INSERT INTO vector_entries (id, owner, blob_id) VALUES (n, '{user.owner}', 'b');
                 COMMIT;
-                PERFORM memory_api.publish_outbox('{user.owner}');
+                PERFORM routines.publish_outbox('{user.owner}');
                 COMMIT;
             END LOOP; END$$"""
     )
@@ -154,7 +154,7 @@ def test_each_batch_of_a_backlog_costs_the_same_under_an_old_snapshot(service, u
     break_sql(service, "publish_outbox", "100 milliseconds", "0")
     break_sql(service, "publish_outbox", ":= 2000", ":= 5")
     user.store_many(6000)
-    batch = f"SELECT memory_api.publish_outbox('{user.owner}')"
+    batch = f"SELECT routines.publish_outbox('{user.owner}')"
     costs = [blocks_read(service.db, batch) for _ in range(1000)]
     assert min(costs[-20:]) <= 1.5 * min(costs[100:120])
 

@@ -53,9 +53,9 @@ def test_a_warm_request_makes_one_round_trip_to_each_store_and_none_to_the_chain
 def test_the_plans_that_pages_settle_on_read_little_more_than_the_page(service, user, analyzed):
     db = service.writer(autocommit=True)
     calls = [
-        f"SELECT memory_api.memories_page('{user.owner}', 'epoch', NULL, NULL, 10, NULL, NULL)",
-        f"SELECT memory_api.memories_page('{user.owner}', 'epoch', NULL, NULL, 10, 'last', NULL)",
-        f"SELECT memory_api.namespaces_page('{user.owner}', 'epoch', NULL, NULL, 10, NULL)",
+        f"SELECT routines.memories_page('{user.owner}', 'epoch', NULL, NULL, 10, NULL, NULL)",
+        f"SELECT routines.memories_page('{user.owner}', 'epoch', NULL, NULL, 10, 'last', NULL)",
+        f"SELECT routines.namespaces_page('{user.owner}', 'epoch', NULL, NULL, 10, NULL)",
     ]
     user.store()
     db.execute("VACUUM ANALYZE")

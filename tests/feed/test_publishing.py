@@ -281,7 +281,7 @@ def test_plans_made_on_empty_tables_do_a_few_look_ups_for_each_row(service, user
     rows = 400
     db = service.writer(autocommit=True)
     db.execute("VACUUM ANALYZE")
-    publish = f"SELECT memory_api.publish_outbox('{user.owner}')"
+    publish = f"SELECT routines.publish_outbox('{user.owner}')"
     for namespace in "ab":
         user.store("first", namespace=namespace)
         db.execute(publish)

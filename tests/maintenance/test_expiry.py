@@ -433,14 +433,14 @@ def test_overlapping_runs_list_each_owner_once_and_send_each_memory_once(service
 def test_a_killed_runs_owner_is_taken_over_and_the_old_turn_can_write_nothing(service, user):
     [blob_id] = store_on_walrus(user)
     service.publish()
-    service.value("SELECT memory_api.queue_expiry_checks()")
-    [(owner_id, _, turn, *_)] = service.db.execute("SELECT * FROM memory_api.claim_expiry_check()")
+    service.value("SELECT routines.queue_expiry_checks()")
+    [(owner_id, _, turn, *_)] = service.db.execute("SELECT * FROM routines.claim_expiry_check()")
     assert sweep()["OwnersChecked"] == 0
     service.pass_time(minutes=5)
     assert sweep()["RowsResolved"] == 1
 
     service.db.execute(
-        "CALL memory_api.save_listing(%s, %s, %s, '{999}', NULL)", (owner_id, turn, [blob_id])
+        "CALL routines.save_listing(%s, %s, %s, '{999}', NULL)", (owner_id, turn, [blob_id])
     )
     service.operate("sweep", everything=True)
     assert end_epochs(user) == [EPOCH + 5]

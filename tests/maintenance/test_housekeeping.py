@@ -55,7 +55,7 @@ def test_an_owner_who_cannot_be_published_holds_up_no_other(service, user):
     for each in (locked, failing, user):
         each.store(each.owner)
     service.db.execute(f"ALTER TABLE memory_api.feed ADD CHECK (memory_id <> '{failing.owner}')")
-    service.writer().execute("SELECT memory_api.lock_owner(%s)", (locked.owner,))
+    service.writer().execute("SELECT routines.lock_owner(%s)", (locked.owner,))
     service.configure(SUI_NETWORK="", SUI_GRAPHQL_URL="")
 
     done = service.operate("sweep")

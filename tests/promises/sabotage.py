@@ -3,6 +3,13 @@
 import inspect
 import textwrap
 
+from memory_api.db import release
+
+_DEFINITION = """
+    SELECT pg_get_functiondef(oid) FROM pg_proc
+    WHERE proname = %s AND pronamespace::regnamespace::text IN ('memory_api', %s)
+"""
+
 
 def _edited(source, old, new):
     assert old in source, f"nothing to break: {old!r} is gone"
@@ -10,8 +17,8 @@ def _edited(source, old, new):
 
 
 def break_sql(service, routine, old, new):
-    source = service.value("SELECT pg_get_functiondef(%s::regproc)", f"memory_api.{routine}")
-    service.db.execute(_edited(source, old, new))
+    source = service.value(_DEFINITION, routine, release.schema())
+    service.db.execute(_edited(source, release.resolved(old), new))
 
 
 def break_lua(monkeypatch, script, old, new):

@@ -123,13 +123,13 @@ def test_an_erased_user_leaves_no_text_word_hash_or_vector(service):
 @pytest.mark.parametrize(
     ("routine", "old", "new"),
     [
-        ("apply_change", "PERFORM memory_api.unindex_text(old.corpus, old.number, old.terms);", ""),
-        ("apply_change", "PERFORM memory_api.forget_requests(old.id);", ""),
-        ("apply_change", "memory_api.unindex_text(", "memory_api.unindex_terms("),
-        ("erase_items", "PERFORM memory_api.forget_requests(ids[done]::text);", ""),
-        ("unindex_item", "memory_api.unindex_text(corpus, number, terms)", "1"),
+        ("apply_change", "PERFORM routines.unindex_text(old.corpus, old.number, old.terms);", ""),
+        ("apply_change", "PERFORM routines.forget_requests(old.id);", ""),
+        ("apply_change", "routines.unindex_text(", "routines.unindex_terms("),
+        ("erase_items", "PERFORM routines.forget_requests(ids[done]::text);", ""),
+        ("unindex_item", "routines.unindex_text(corpus, number, terms)", "1"),
         ("items_of_user", "b.owner = address", "b.owner = address AND status = 'published'"),
-        ("forget_matching", "NOT memory_api.is_done(m, $5)", "deleted_at IS NULL"),
+        ("forget_matching", "NOT routines.is_done(m, $5)", "deleted_at IS NULL"),
     ],
 )
 def test_the_checker_catches_what_an_erasure_leaves(service, routine, old, new):

@@ -107,7 +107,7 @@ def test_a_feed_without_its_triggers_says_so(service, user):
 
 
 def test_the_checker_catches_a_mark_that_passes_a_prepared_transaction(service, user):
-    break_sql(service, "move_mark", " - memory_api.running_transactions(snapshot)", "")
+    break_sql(service, "move_mark", " - routines.running_transactions(snapshot)", "")
     with caught("Fresh"):
         check_prepared_transaction(service, user)
 

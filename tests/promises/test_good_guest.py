@@ -36,7 +36,7 @@ def check_no_wait(service, user):
     user.store("first")
     service.publish()
     holder, writer = service.writer(), impatient_writer(service)
-    holder.execute("SELECT memory_api.lock_owner(%s)", (user.owner,))
+    holder.execute("SELECT routines.lock_owner(%s)", (user.owner,))
     tables = service.value(
         "SELECT string_agg('memory_api.' || tablename, ', ') FROM pg_tables"
         " WHERE schemaname = 'memory_api' AND tablename NOT IN ('outbox', 'incidents')"
@@ -146,7 +146,7 @@ def test_checking_constraints_early_and_then_late_cannot_deadlock(service, user)
 
 def test_a_commit_has_no_wait_in_which_a_cancel_could_fail_it(service, user):
     holder, writer = service.writer(), service.writer()
-    holder.execute("SELECT memory_api.lock_owner(%s)", (user.owner,))
+    holder.execute("SELECT routines.lock_owner(%s)", (user.owner,))
     user.store("m", writer)
     cancel_if_waiting = (
         "SELECT pg_cancel_backend(pid) FROM pg_locks WHERE pid = %s AND NOT granted",
@@ -191,7 +191,7 @@ def test_serializable_writers_do_not_conflict_through_our_tables(service, user):
 
 
 def test_the_checker_catches_a_trigger_that_takes_the_owners_lock(service, user):
-    locking = "PERFORM memory_api.lock_owner(address) FROM memory_api.owners; IF NOT FOUND"
+    locking = "PERFORM routines.lock_owner(address) FROM memory_api.owners; IF NOT FOUND"
     break_sql(service, "note_changes", "IF NOT FOUND", locking)
 
     with caught("Good guest"):
@@ -206,8 +206,8 @@ def test_the_checker_catches_an_error_that_reaches_the_writer(service):
 
 
 def test_the_checker_catches_a_sweep_that_locks_relayer_rows(service, user):
-    locking = "PERFORM FROM public.vector_entries FOR SHARE; PERFORM memory_api.lock_owner("
-    break_sql(service, "apply_listing", "PERFORM memory_api.lock_owner(", locking)
+    locking = "PERFORM FROM public.vector_entries FOR SHARE; PERFORM routines.lock_owner("
+    break_sql(service, "apply_listing", "PERFORM routines.lock_owner(", locking)
 
     with caught("Good guest"):
         check_rows_untouched(service, user)

@@ -42,7 +42,7 @@ BREAKS = {
     "reads do not publish": (
         "Fresh", "owner_feed", "WHEN NOT caught_up AND", "WHEN false AND"),
     "the mark passes a running transaction": (
-        "Fresh", "move_mark", " - memory_api.running_transactions(snapshot)", ""),
+        "Fresh", "move_mark", " - routines.running_transactions(snapshot)", ""),
     "a purge is never reported": (
         "Complete", pages._Walk.has_missed_deletions, "if cursor is None or", "if True or"),
     "a walk has no boundary": (

@@ -87,7 +87,7 @@ class Space:
         self._fill()
 
     def _fill(self):
-        self._service.db.execute("SELECT memory_api.erase_content(%s)", (self.address,))
+        self._service.db.execute("SELECT routines.erase_content(%s)", (self.address,))
         base = self._made("/v1/knowledge-bases", name="knowledgemarker")["knowledge_base_id"]
         item = self._made(
             f"/v1/knowledge-bases/{base}/items",

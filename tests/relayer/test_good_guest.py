@@ -114,10 +114,10 @@ def test_a_relayer_migration_queued_between_a_writer_and_the_sweep_fails_no_one(
     user.store("old")
     writer, sweeper = service.writer(), service.writer()
     user.store("new", writer)
-    sweeper.execute("SELECT memory_api.lock_owner(%s)", (user.owner,))
+    sweeper.execute("SELECT routines.lock_owner(%s)", (user.owner,))
 
     def publish():
-        sweeper.execute("SELECT memory_api.publish_pairs(%s, '{old}')", ([user.owner],))
+        sweeper.execute("SELECT routines.publish_pairs(%s, '{old}')", ([user.owner],))
         sweeper.commit()
 
     def waiting(count):

@@ -17,7 +17,7 @@ from nacl.signing import SigningKey
 from memory_api import process
 from memory_api.addresses import random_address
 from memory_api.admin import run_to_end
-from memory_api.db.connection import database
+from memory_api.db.connection import Cursor, database
 from memory_api.feed import outbox
 from memory_api_cli.local import application
 from memory_api_cli.local.events import http_event, reply_body
@@ -98,7 +98,7 @@ class Service:
 
     def writer(self, **options):
         """Another connection, in a transaction until it is told to commit."""
-        self._writers.append(psycopg.connect(self.database_url, **options))
+        self._writers.append(psycopg.connect(self.database_url, cursor_factory=Cursor, **options))
         return self._writers[-1]
 
     def value(self, query, *params):

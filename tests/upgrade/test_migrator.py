@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memory_api.admin.step import OperatorError
-from memory_api.db import locks, migrate, stored_routines
+from memory_api.db import locks, migrate, release, store
 from memory_api.db.connection import connect
 from tests.support.command import eventually, run
 
 OVERLOADS = "SELECT array_agg(pg_get_function_arguments(oid)) FROM pg_proc WHERE proname = 'extra'"
+SCHEMAS = "SELECT array_agg(nspname) FROM pg_namespace WHERE nspname ~ '^memory_api_'"
 INDEX_IS_VALID = "SELECT indisvalid FROM pg_index WHERE indexrelid = 'memory_api.by_n'::regclass"
 
 
@@ -23,8 +24,16 @@ def migrations(tmp_path, monkeypatch):
 
 @pytest.fixture
 def add_routine(monkeypatch):
-    real = stored_routines.source()
-    return lambda text: monkeypatch.setattr(stored_routines, "source", lambda: real + text.encode())
+    """Makes this process another release, and gives the name of its schema."""
+    real = release.source()
+
+    def add(text):
+        monkeypatch.setattr(release, "source", lambda: real + text)
+        release.schema.cache_clear()
+        return release.schema()
+
+    yield add
+    release.schema.cache_clear()
 
 
 @pytest.fixture
@@ -41,13 +50,20 @@ def add_index(migrations, unique=""):
     )
 
 
-def test_migrating_twice_or_under_a_later_release_changes_nothing(service, add_routine):
+def test_migrating_twice_or_in_a_rollback_changes_nothing(service, add_routine):
     assert service.operate("migrate")["applied"] == []
-    add_routine("-- edited")
+    add_routine("-- the next release")
     assert service.operate("migrate")["applied"] == ["routines"]
-    add_routine("-- edited again")
     service.db.execute("INSERT INTO memory_api.migrations VALUES ('9999_later', '')")
+    add_routine("")
     assert service.operate("migrate")["applied"] == []
+
+
+def test_a_release_that_a_later_one_has_left_behind_says_so(service, add_routine):
+    service.db.execute("INSERT INTO memory_api.migrations VALUES ('9999_later', '')")
+    add_routine("-- never installed")
+    with pytest.raises(OperatorError, match=r"A later release .* 9999_later"):
+        service.operate("migrate")
 
 
 def test_an_edited_migration_is_refused_by_name_and_nothing_is_applied(service, migrations):
@@ -60,38 +76,68 @@ def test_an_edited_migration_is_refused_by_name_and_nothing_is_applied(service, 
     assert service.value("SELECT to_regclass('memory_api.new')") is None
 
 
-def test_a_routine_may_change_its_arguments_or_its_result_or_go(service, add_routine):
-    stays = "SELECT 'memory_api.clock'::regproc::oid"
-    before = service.value(stays)
-    for arguments, result in [
-        ("a integer", "integer"),
-        ("a integer, b integer DEFAULT 2", "integer"),
-        ("a integer, b integer DEFAULT 2", "bigint"),
-        ("renamed integer, b integer", "bigint"),
-    ]:
-        add_routine(
-            f"CREATE OR REPLACE FUNCTION memory_api.extra({arguments}) RETURNS {result} RETURN 1;"
-        )
+def test_the_serving_release_keeps_its_routines_through_any_number_of_failed_deploys(
+    service, add_routine
+):
+    def deploy(number, *, serves):
+        schema = add_routine(f"CREATE FUNCTION routines.extra() RETURNS integer RETURN {number};")
         service.operate("migrate")
-        assert service.value(OVERLOADS) == [arguments]
-    add_routine("")
+        if serves:
+            service.operate("sweep")
+        return schema
+
+    serving = deploy(1, serves=True)
+    failed = [deploy(number, serves=False) for number in range(2, 6)]
+    assert service.value(f"SELECT {serving}.extra()") == 1
+    assert sorted(service.value(SCHEMAS)) == sorted([serving, *failed])
+
+    latest = [deploy(6, serves=True), deploy(7, serves=False)]
+    assert sorted(service.value(SCHEMAS)) == sorted(latest)
+
+
+def test_a_request_that_an_upgrade_overtakes_ends_in_its_own_release(
+    service, add_routine, monkeypatch
+):
+    monkeypatch.setattr(store, "REQUEST_SECONDS", 60)
+    routines = """
+        CREATE FUNCTION routines.name() RETURNS text RETURN '"{}"';
+        CREATE FUNCTION routines.slow(owner text, request jsonb) RETURNS text LANGUAGE plpgsql AS $$
+        BEGIN PERFORM pg_advisory_xact_lock(7); RETURN routines.name(); END $$;
+    """
+    add_routine(routines.format("old"))
     service.operate("migrate")
-    assert (service.value(OVERLOADS), service.value(stays)) == (None, before)
+    service.db.execute("SELECT pg_advisory_lock(7)")
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(store.run, str, "slow", "0x1", {})
+        try:
+            eventually(lambda: service.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+            add_routine(routines.format("new"))
+            service.operate("migrate")
+        finally:
+            service.db.execute("SELECT pg_advisory_unlock(7)")
+    assert answer.result() == "old"
+
+
+def test_our_schema_can_be_dropped_and_made_again(service, user):
+    service.db.execute("DROP SCHEMA memory_api CASCADE")
+    user.store("m")
+    service.operate("attach")
+    assert user.walk().ids == ["m"]
 
 
 def test_steps_run_before_with_and_after_the_routines_as_their_endings_say(
     service, migrations, add_routine
 ):
-    add_routine("CREATE OR REPLACE FUNCTION memory_api.extra() RETURNS integer RETURN 1;")
+    add_routine("CREATE FUNCTION routines.extra() RETURNS integer RETURN 1;")
     for name in ("9001_last.cleanup.sql", "9002_middle.switch.sql"):
-        (migrations / name).write_text("SELECT memory_api.extra()")
+        (migrations / name).write_text("SELECT routines.extra()")
     (migrations / "9003_first.sql").write_text("SELECT 1")
     applied = service.operate("migrate")["applied"]
     assert applied == ["9003_first", "routines", "9002_middle", "9001_last"]
 
 
-def test_a_failed_switch_leaves_the_old_routines(service, migrations, add_routine):
-    add_routine("CREATE OR REPLACE FUNCTION memory_api.extra() RETURNS integer RETURN 1;")
+def test_a_failed_switch_installs_nothing(service, migrations, add_routine):
+    add_routine("CREATE FUNCTION routines.extra() RETURNS integer RETURN 1;")
     (migrations / "9000_fails.switch.sql").write_text("SELECT 1 / 0")
     with pytest.raises(OperatorError, match="division by zero"):
         service.operate("migrate")

@@ -43,7 +43,7 @@ _INDEXER_HAS_WORK = """
     SELECT EXISTS (SELECT FROM memory_api.unindexed)
         OR EXISTS (SELECT FROM memory_api.corpora WHERE recipe IS DISTINCT FROM %s)
 """
-_KEY_WORKS = "SELECT FROM memory_api.api_key_access(%s)"
+_KEY_WORKS = "SELECT FROM routines.api_key_access(%s)"
 _FORGET_KEY = "DELETE FROM memory_api.api_keys WHERE id = %s"
 
 

@@ -16,18 +16,18 @@ from memory_api.errors import Forbidden, InsufficientScope, NotFound
 MOST_KEYS = 200
 MOST_CONNECTIONS_LISTED = 1000
 
-_REACHED = "SELECT * FROM memory_api.keys_reached_by(%(own)s, %(manages)s)"
+_REACHED = "SELECT * FROM routines.keys_reached_by(%(own)s, %(manages)s)"
 _KEYS = f"""
     SELECT id, label, scopes, team AS team_id, parent AS parent_id, id = %(own)s AS is_this_key,
-           memory_api.rfc3339(created_at) AS created_at,
-           memory_api.rfc3339(expires_at) AS expires_at,
-           memory_api.rfc3339(last_used_at) AS last_used_at
+           routines.rfc3339(created_at) AS created_at,
+           routines.rfc3339(expires_at) AS expires_at,
+           routines.rfc3339(last_used_at) AS last_used_at
     FROM ({_REACHED}) reached ORDER BY reached.created_at
 """
 _CONNECTIONS = f"""
     SELECT grants.id::text, client_id, metadata, verified, key_id, newest.scopes,
-           memory_api.rfc3339(grants.created_at) AS created_at,
-           memory_api.rfc3339(grants.last_used_at) AS last_used_at
+           routines.rfc3339(grants.created_at) AS created_at,
+           routines.rfc3339(grants.last_used_at) AS last_used_at
     FROM ({_REACHED}) reached JOIN memory_api.oauth_grants grants ON key_id = reached.id
     JOIN memory_api.oauth_clients clients ON clients.id = client_id, LATERAL (
         SELECT scopes FROM memory_api.oauth_tokens
@@ -39,17 +39,17 @@ _DISCONNECT = f"""
     DELETE FROM memory_api.oauth_grants
     WHERE id = %(id)s AND key_id IN (SELECT id FROM ({_REACHED}) reached)
 """
-_REVOKE = f"SELECT memory_api.revoke_key(id) FROM ({_REACHED}) reached WHERE id = %(id)s"
+_REVOKE = f"SELECT routines.revoke_key(id) FROM ({_REACHED}) reached WHERE id = %(id)s"
 _REPLACE = f"""
-    SELECT memory_api.replace_key(id, %(hash)s, %(keep)s) FROM ({_REACHED}) reached
+    SELECT routines.replace_key(id, %(hash)s, %(keep)s) FROM ({_REACHED}) reached
     WHERE id = %(id)s
 """
-_COUNT = "SELECT count(*) FROM memory_api.valid_api_keys() WHERE owner = %s"
+_COUNT = "SELECT count(*) FROM routines.valid_api_keys() WHERE owner = %s"
 _HASH = "SELECT key_hash FROM memory_api.api_keys WHERE id = %s"
 # A replacement waits for this lock, and so sees the new key.
 _HOLD_PARENT = f"{_HASH} FOR SHARE"
 _PARENT = """
-    SELECT owner, team, expires_at FROM memory_api.valid_api_keys()
+    SELECT owner, team, expires_at FROM routines.valid_api_keys()
     WHERE id = %s AND key_hash = coalesce(%s, key_hash)
 """
 

@@ -31,7 +31,7 @@ _FOLLOWED = "SELECT relayer_table, (parse_ident(relayer_table))[1] FROM memory_a
 _BEGIN_COPY = """
     UPDATE memory_api.state SET attachment = 'copying', copy_progress = %s,
         unserved_from = (SELECT coalesce(max(id), 0) + 1 FROM memory_api.owners),
-        half_filled = memory_api.half_filled_owners()
+        half_filled = routines.half_filled_owners()
 """
 _ESTIMATE = """
     SELECT sum(reltuples) FILTER (WHERE reltuples > 0)::bigint FROM pg_class
@@ -43,13 +43,13 @@ _END_COPY = """
 """
 _HAS_BEEN_FILLED = """
     SELECT attachment IN ('attached', 'copying')
-           OR 'relayer_detached' IN (SELECT memory_api.relayer_faults()), relayer_table
+           OR 'relayer_detached' IN (SELECT routines.relayer_faults()), relayer_table
     FROM memory_api.state FOR UPDATE
 """
 # The table's name is kept, so that owners whose first rows come meanwhile are refused too.
 _DETACHED = """
     UPDATE memory_api.state SET attachment = 'detached', copy_progress = NULL, unserved_from = NULL,
-        half_filled = memory_api.half_filled_owners(), relayer_table = %s
+        half_filled = routines.half_filled_owners(), relayer_table = %s
 """
 _RECORD_FAULT = "INSERT INTO memory_api.incidents VALUES ('relayer_detached', memory_api.clock())"
 # With no table linked, the copy's last pass finds each of the relayer's memories deleted.
@@ -138,7 +138,7 @@ def _install(connection: Connection, found: Inspection) -> None:
     _drop_triggers(
         connection, [name for name in watched_tables(connection) if name != found.entries]
     )
-    connection.execute("CALL memory_api.watch(%s)", (found.entries,))
+    connection.execute("CALL routines.watch(%s)", (found.entries,))
     begin_copy(connection, found.entries, found.tombstones)
 
 
@@ -147,7 +147,7 @@ def _remove(connection: Connection, for_good: bool) -> dict[str, Any]:
     connection.execute(_LEAVE_THE_OLD_LINK)
     tables = watched_tables(connection)
     _drop_triggers(connection, tables)
-    connection.execute("CALL memory_api.link_relayer(NULL, NULL)")
+    connection.execute("CALL routines.link_relayer(NULL, NULL)")
     connection.execute(_DETACHED, (followed,))
     if was_filled and for_good:
         last_pass = {"pass": len(PASSES) - 1, "after": None, "rows": 0}
@@ -165,7 +165,7 @@ def _drop_triggers(connection: Connection, tables: list[str]) -> None:
 
 
 def begin_copy(connection: Connection, entries: str, tombstones: str | None) -> None:
-    connection.execute("CALL memory_api.link_relayer(%s, %s)", (entries, tombstones))
+    connection.execute("CALL routines.link_relayer(%s, %s)", (entries, tombstones))
     connection.execute(_BEGIN_COPY, (Jsonb({"pass": 0, "after": None, "rows": 0}),))
 
 
@@ -184,7 +184,7 @@ def copy_batch(connection: Connection, goal: str = "attached") -> dict[str, Any]
     scan = PASSES[progress["pass"]]
     if batch := scans.next_batch(connection, scan, progress["after"], unserved_from):
         copy = "copy_tombstones" if scan == "relayer tombstones" else "publish_pairs"
-        connection.execute(f"SELECT memory_api.{copy}(%b, %b)", (batch.owners, batch.ids))
+        connection.execute(f"SELECT routines.{copy}(%b, %b)", (batch.owners, batch.ids))
         progress |= {"after": batch.position, "rows": progress["rows"] + len(batch.ids)}
     elif scan != PASSES[-1]:
         progress |= {"pass": progress["pass"] + 1, "after": None}

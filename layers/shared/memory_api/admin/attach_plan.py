@@ -9,12 +9,12 @@ from memory_api.db import migrate
 from memory_api.db.connection import Connection, Database
 from memory_api.relayer import sampling
 
-_HAS_ROUTINES = "SELECT WHERE to_regproc('memory_api.find_relayer_fault') IS NOT NULL"
+_HAS_ROUTINES = "SELECT WHERE to_regproc('routines.find_relayer_fault') IS NOT NULL"
 # Unlike `check_relayer`, this records no fault.
 _LINK = """
     SELECT relayer_table, (parse_ident(relayer_table))[1], attachment = 'copying',
-           coalesce((SELECT * FROM memory_api.relayer_faults() LIMIT 1),
-                    memory_api.find_relayer_fault()),
+           coalesce((SELECT * FROM routines.relayer_faults() LIMIT 1),
+                    routines.find_relayer_fault()),
            coalesce((copy_progress->>'rows')::bigint, 0), totals.*
     FROM memory_api.state, LATERAL (
         SELECT coalesce(sum(memory_count), 0)::bigint,

@@ -8,7 +8,7 @@ from memory_api.db.connection import Database
 MOST_LISTED = 500
 
 _LIST = """
-    SELECT id, metadata, verified, memory_api.rfc3339(created_at),
+    SELECT id, metadata, verified, routines.rfc3339(created_at),
            (SELECT count(*) FROM memory_api.oauth_grants WHERE client_id = clients.id) AS grants
     FROM memory_api.oauth_clients clients
     ORDER BY verified DESC, grants DESC, created_at DESC LIMIT %s

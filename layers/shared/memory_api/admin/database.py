@@ -29,7 +29,7 @@ def resync(database: Database) -> Step:
 
 def relayer_fault(database: Database) -> str | None:
     """What an operator must be told if the feed no longer follows the relayer's table."""
-    fault = database.call("SELECT memory_api.check_relayer()")
+    fault = database.call("SELECT routines.check_relayer()")
     return obstacles.explain(fault) if fault else None
 
 

@@ -12,15 +12,15 @@ from memory_api.auth.scopes import ALLOWS, allowed_by
 from memory_api.db.connection import Database
 
 _LIST = """
-    SELECT id, owner, scopes, team, label, memory_api.rfc3339(created_at) AS created_at,
-           memory_api.rfc3339(expires_at) AS expires_at,
-           memory_api.rfc3339(last_used_at) AS last_used_at,
-           CASE WHEN revoked_at IS NOT NULL OR memory_api.has_revoked_ancestor(parent)
+    SELECT id, owner, scopes, team, label, routines.rfc3339(created_at) AS created_at,
+           routines.rfc3339(expires_at) AS expires_at,
+           routines.rfc3339(last_used_at) AS last_used_at,
+           CASE WHEN revoked_at IS NOT NULL OR routines.has_revoked_ancestor(parent)
                 THEN 'revoked'
                 WHEN expires_at <= memory_api.clock() THEN 'expired' ELSE 'active' END AS status
     FROM memory_api.api_keys WHERE owner = coalesce(%s, owner) ORDER BY api_keys.created_at
 """
-_REPLACE = "SELECT memory_api.replace_key(%s, %s, %s)"
+_REPLACE = "SELECT routines.replace_key(%s, %s, %s)"
 _NO_SUCH_KEY = "There is no key with that id. `memory-api keys list` shows them."
 
 
@@ -58,7 +58,7 @@ def list_keys(database: Database, owner: str | None = None) -> Step:
 
 
 def revoke_key(database: Database, key_id: str) -> Step:
-    if not (revoked := database.call("SELECT memory_api.revoke_key(%s)", key_id)):
+    if not (revoked := database.call("SELECT routines.revoke_key(%s)", key_id)):
         raise OperatorError(_NO_SUCH_KEY)
     return Step({"revoked": revoked})
 

@@ -10,6 +10,7 @@ from psycopg import sql
 from psycopg.rows import TupleRow
 
 from memory_api.admin.attach import PASSES, begin_copy, copy_batch
+from memory_api.db import release
 from memory_api.db.connection import Connection
 from memory_api.db.migrate import migrate
 from memory_api.relayer import sampling
@@ -73,9 +74,8 @@ def _scratch_schema(connection: Connection) -> Iterator[str]:
 
     class Redirected(psycopg.Cursor[TupleRow]):
         def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
-            text = query.decode() if isinstance(query, bytes) else query
-            if isinstance(text, sql.Composable):
-                text = text.as_string(connection)
+            is_composed = isinstance(query, sql.Composable)
+            text = query.as_string(connection) if is_composed else release.resolved(query)
             # A transaction cannot build an index concurrently, and has no need to.
             text = text.replace("memory_api", schema).replace(" CONCURRENTLY", "")
             return super().execute(text, params, **options)

@@ -40,7 +40,7 @@ def sweep(
         database.call(_ALL_DUE_NOW)
     started = time.monotonic()
     metrics = maintain(database, ROUND_SECONDS)
-    due_by = due_by or database.call("SELECT memory_api.rfc3339(memory_api.clock())")
+    due_by = due_by or database.call("SELECT routines.rfc3339(memory_api.clock())")
 
     may_be_cut_short = time.monotonic() - started > ROUND_SECONDS * JOB_SHARE
     busy = any(metrics[name] for name in (*HOUSEKEEPING, "BacklogPublished"))
@@ -68,7 +68,7 @@ def _check_owner(database: Database, owner: str, so_far: dict[str, float] | None
     if owner_id is None or source is None:
         raise OperatorError(f"{owner} has no memories on Walrus, so there is no expiry to check.")
     if so_far is None:
-        database.call("CALL memory_api.restart_expiry_check(%s)", owner_id)
+        database.call("CALL routines.restart_expiry_check(%s)", owner_id)
 
     counts = ExpirySweep(database, source, time.monotonic() + ROUND_SECONDS).run_for(owner_id)
     metrics = {name: counts[name] + (so_far or {}).get(name, 0) for name in _OWNER_COUNTS}

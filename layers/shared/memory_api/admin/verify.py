@@ -25,18 +25,18 @@ _DIFFERENT = """
         FROM unnest(%(owners)b::text[], %(ids)b::text[]) AS wanted (address, id) GROUP BY address
     ) wanted
     LEFT JOIN memory_api.owners USING (address)
-    CROSS JOIN memory_api.differences(
+    CROSS JOIN routines.differences(
         coalesce(owners.id, 0), address, ids, NULL, %(with_relayer)s, statement_timestamp()) found
     WHERE found.differs AND (found.namespace IS NULL) = %(orphans_only)s
       AND NOT (%(orphans_only)s
                AND EXISTS (SELECT FROM memory_api.incidents WHERE kind = 'truncated'))
     EXCEPT
     SELECT owner, memory_id FROM memory_api.outbox
-    WHERE owner_key = ANY (ARRAY(SELECT DISTINCT memory_api.owner_key(unnest(%(owners)b::text[]))))
+    WHERE owner_key = ANY (ARRAY(SELECT DISTINCT routines.owner_key(unnest(%(owners)b::text[]))))
 """
 _WRONG_ROLLUPS = """
-    SELECT id, address, ARRAY(SELECT name FROM memory_api.wrong_rollups(id)),
-           ARRAY(SELECT DISTINCT memory_api.wrong_shelves(id))
+    SELECT id, address, ARRAY(SELECT name FROM routines.wrong_rollups(id)),
+           ARRAY(SELECT DISTINCT routines.wrong_shelves(id))
     FROM memory_api.owners WHERE id > %s ORDER BY id LIMIT %s
 """
 _STATE = """
@@ -48,9 +48,9 @@ _STATE = """
 # yet. Then it is a value that changes if they are switched again.
 _GAP = """
     SELECT string_agg(xmin::text, ' ' ORDER BY oid) FROM pg_trigger
-    WHERE tgrelid = (SELECT to_regclass(memory_api.relayer_table()))
-      AND (SELECT memory_api.find_relayer_fault()) = 'relayer_triggers_were_off'
-      AND NOT EXISTS (SELECT FROM memory_api.relayer_faults())
+    WHERE tgrelid = (SELECT to_regclass(routines.relayer_table()))
+      AND (SELECT routines.find_relayer_fault()) = 'relayer_triggers_were_off'
+      AND NOT EXISTS (SELECT FROM routines.relayer_faults())
 """
 _SET_UP = "SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL extra_float_digits = 1"
 
@@ -93,7 +93,7 @@ def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | No
                 progress.scan += 1
         _refuse_faults(database, progress)
         if progress.gap and repair:
-            watch = "CALL memory_api.watch(%s)"
+            watch = "CALL routines.watch(%s)"
             locks.in_short_tries(connection, lambda: connection.execute(watch, (table,)))
 
     return Step(
@@ -123,7 +123,7 @@ def _check_memories(connection: Connection, progress: Progress, repair: bool) ->
     params = {"owners": batch.owners, "ids": batch.ids, "orphans_only": scan == "feed rows"}
     with connection.transaction():
         connection.execute(_SET_UP)
-        [(with_relayer,)] = connection.execute("SELECT memory_api.open_relayer()")
+        [(with_relayer,)] = connection.execute("SELECT routines.open_relayer()")
         different = connection.execute(
             _DIFFERENT, params | {"with_relayer": with_relayer}
         ).fetchall()
@@ -133,7 +133,7 @@ def _check_memories(connection: Connection, progress: Progress, repair: bool) ->
         progress.note({"owner": owner, "memory_id": memory_id})
     if repair and different:
         owners, ids = map(list, zip(*different, strict=True))
-        connection.execute("SELECT memory_api.publish_pairs(%b, %b)", (owners, ids))
+        connection.execute("SELECT routines.publish_pairs(%b, %b)", (owners, ids))
     return batch.position
 
 
@@ -145,10 +145,10 @@ def _check_rollups(connection: Connection, progress: Progress, repair: bool) -> 
         for name in names:
             progress.note({"owner": address, "namespace": name})
         if repair and names:
-            connection.execute("CALL memory_api.repair_rollups(%s)", (address,))
+            connection.execute("CALL routines.repair_rollups(%s)", (address,))
         progress.agents += len(agents)
         for agent_id in agents:
             progress.note({"owner": address, "agent_id": agent_id})
         if repair and agents:
-            connection.execute("CALL memory_api.repair_shelves(%s)", (address,))
+            connection.execute("CALL routines.repair_shelves(%s)", (address,))
     return [owners[-1][0]] if owners else None

@@ -18,7 +18,7 @@ CACHE_SECONDS = 10
 SURFACES = Surface.READ_API | Surface.REST | Surface.SANDBOX | Surface.MCP
 
 _KEY = re.compile(r"mos_[0-9a-f]{16}:[A-Za-z0-9_-]{43}")
-_ACCESS = "SELECT *, memory_api.note_use(id, NULL) FROM memory_api.api_key_access(%s)"
+_ACCESS = "SELECT *, routines.note_use(id, NULL) FROM routines.api_key_access(%s)"
 _STORE = """
     INSERT INTO memory_api.api_keys (id, key_hash, owner, scopes, team, label, expires_at, parent)
     VALUES (%s, %s, %s, %s, %s, %s, %s, %s)

@@ -14,7 +14,7 @@ _SET_STATUS = """
     WHERE id = %s
 """
 _HAS_CHILD = "SELECT FROM memory_api.api_keys WHERE parent = %s AND label = %s"
-_CLAIMANT = "SELECT owner, expires_at FROM memory_api.valid_api_keys() WHERE id = %s"
+_CLAIMANT = "SELECT owner, expires_at FROM routines.valid_api_keys() WHERE id = %s"
 
 
 def by_code(claim_code: str) -> Sandbox:
@@ -57,7 +57,7 @@ def confirm(sandbox: Sandbox, confirmation_token: str) -> None:
             raise Conflict("the claimant's key has ended, so the claim can only be denied")
         # The status first: it waits for the sandbox's writes in flight, and stops later ones.
         connection.execute(_SET_STATUS, ("claimed", sandbox.claimed_with, None, sandbox.id))
-        connection.execute("SELECT memory_api.move_content(%s, %s)", (sandbox.owner, claimant[0]))
+        connection.execute("SELECT routines.move_content(%s, %s)", (sandbox.owner, claimant[0]))
 
 
 def deny(sandbox: Sandbox) -> None:

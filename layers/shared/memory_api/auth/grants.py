@@ -43,12 +43,12 @@ _ISSUE = """
 # Every look-up goes through the key, so a grant ends when its key is revoked or expires.
 _FIND = """
     SELECT grants.id, tokens.scopes, tokens.expires_at, keys.owner, keys.scopes, keys.team,
-           memory_api.note_use(key_id, grants.id),
+           routines.note_use(key_id, grants.id),
            (SELECT metadata FROM memory_api.oauth_clients WHERE id = client_id),
            client_id, key_id, resource, code_challenge, redirect_uri
     FROM memory_api.oauth_tokens tokens
     JOIN memory_api.oauth_grants grants ON grants.id = grant_id
-    JOIN memory_api.valid_api_keys() keys ON keys.id = key_id
+    JOIN routines.valid_api_keys() keys ON keys.id = key_id
     WHERE token_hash = %s AND kind = %s AND tokens.expires_at > memory_api.clock()
 """
 _HOLD = "SELECT FROM memory_api.oauth_grants WHERE id = %s FOR UPDATE"

@@ -54,7 +54,7 @@ def _may_exist(digest: bytes) -> bool:
 
 def _existing(digests: list[bytes]) -> set[bytes]:
     try:
-        rows = database().read("SELECT * FROM memory_api.existing_credentials(%s)", (digests,))
+        rows = database().read("SELECT * FROM routines.existing_credentials(%s)", (digests,))
     except Unavailable:
         # The others should learn of the outage for themselves, and at once.
         redis_store.command("DEL", _TURN)

@@ -54,7 +54,7 @@ def _role_allows(caller: Caller, team: str, scope: str) -> bool:
     # Loaded here, so that /agents starts without the PostgreSQL driver.
     from memory_api.db.connection import database
 
-    [(role,)] = database().read("SELECT memory_api.active_role(%s, %s)", (team, caller.owner))
+    [(role,)] = database().read("SELECT routines.active_role(%s, %s)", (team, caller.owner))
     return role is not None and scope in scopes.ROLES[role]
 
 

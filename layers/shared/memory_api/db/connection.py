@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import psycopg
 from psycopg import adapt, generators
@@ -17,6 +17,7 @@ from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.rows import TupleRow
 
 from memory_api.config import secrets
+from memory_api.db import release
 from memory_api.errors import DatabaseDown
 from memory_api.process import once_per_process
 
@@ -51,15 +52,12 @@ _GREETING = f"SELECT {_ROLE_HAS_ROOM}, {', '.join(f'current_setting({n!r})' for 
 _FULL = re.compile("too many (connections|clients)|remaining connection slots|no more connections")
 # PostgreSQL's words, and PgBouncer's.
 _WRONG_PASSWORD = re.compile("password|SASL authentication failed")
-# What a running routine meets when a migration drops or changes something that it goes on to use.
-_OVERTAKEN_BY_AN_UPGRADE = (
-    psycopg.errors.UndefinedFunction,
-    psycopg.errors.UndefinedColumn,
-    psycopg.errors.UndefinedTable,
-    psycopg.errors.DatatypeMismatch,
-    # "cache lookup failed for function"
-    psycopg.errors.InternalError_,
-)
+
+
+class Cursor(psycopg.Cursor[TupleRow]):
+    def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
+        statement = release.resolved(query) if isinstance(query, str) else query
+        return super().execute(statement, params, **options)
 
 
 class Connection(psycopg.Connection[TupleRow]):
@@ -77,15 +75,6 @@ class Connection(psycopg.Connection[TupleRow]):
 
     def fetch(self, query: str, params: Sequence[object]) -> list[TupleRow]:
         """Like `execute(...).fetchall()`, without the cursor, which is a twentieth of a poll."""
-        try:
-            return self._fetch_once(query, params)
-        except _OVERTAKEN_BY_AN_UPGRADE:
-            if self.pgconn.transaction_status != TransactionStatus.IDLE:
-                raise
-            # It was rolled back, and the new routines fit each other.
-            return self._fetch_once(query, params)
-
-    def _fetch_once(self, query: str, params: Sequence[object]) -> list[TupleRow]:
         converter = self._transformer
         values = converter.dump_sequence(params, [adapt.PyFormat.AUTO] * len(params))
         self.pgconn.send_query_params(
@@ -115,7 +104,8 @@ class Connection(psycopg.Connection[TupleRow]):
 @lru_cache
 def _numbered(query: str) -> bytes:
     """With $1, $2 and so on for its `%s` placeholders."""
-    return (query % tuple(f"${n + 1}" for n in range(query.count("%s")))).encode()
+    numbers = tuple(f"${n + 1}" for n in range(query.count("%s")))
+    return (release.resolved(query) % numbers).encode()
 
 
 def connect(url: str, *, timeout: int = 10) -> Connection:
@@ -123,6 +113,7 @@ def connect(url: str, *, timeout: int = 10) -> Connection:
     connection = Connection.connect(
         url,
         autocommit=True,
+        cursor_factory=Cursor,
         # psycopg would send DEALLOCATE after a rollback, which pins an RDS Proxy connection.
         prepare_threshold=None,
         connect_timeout=timeout,

@@ -19,7 +19,7 @@ def check_stores() -> dict[str, bool]:
 
 def _postgres_and_feed_work() -> tuple[bool, bool]:
     try:
-        return True, not database().read("SELECT * FROM memory_api.relayer_faults() LIMIT 1")
+        return True, not database().read("SELECT * FROM routines.relayer_faults() LIMIT 1")
     except (DatabaseDown, psycopg.Error):
         return False, False
 

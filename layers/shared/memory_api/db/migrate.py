@@ -1,18 +1,19 @@
 """Brings a database's `memory_api` schema up to date, while the last release goes on using it.
 
 Tables change through numbered files in `migrations/`, each applied once and committed by itself.
-Functions live beside their feature in `routines/` folders, and are all applied again, in one
-transaction, whenever anything changes. A file's ending says when and how it runs:
+The last release must still work after each. Functions live beside their feature in `routines/`
+folders, and go into a new schema whenever one changes. A file's ending says when and how it runs:
 
-    .sql           Before the routines. The old routines must still work after it
+    .sql           Before the routines
     .index.sql     Likewise, but outside a transaction: one CREATE INDEX CONCURRENTLY IF NOT EXISTS
     .switch.sql    In the routines' own transaction
     .backfill.sql  After the routines, again and again. `%(after)s` is the last run's result, or
                    null at first, and a null result ends it
-    .cleanup.sql   After the routines, to remove what only the old ones used
+    .cleanup.sql   After the routines, to remove what the last release no longer used
 """
 
 import hashlib
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +33,9 @@ INDEX_WAIT = "2min"
 
 _ROUTINES = "routines"
 _BEFORE, _AFTER = ("", "index"), ("backfill", "cleanup")
+# Released backfills cannot be edited, and name the schema that routines were in until 0.2.0.
+_OLD_CALL = re.compile(r"\bmemory_api\.(?=\w+\()")
+_FIRST_WITH_OWN_SCHEMA = "0040"
 
 _LEDGER = """
     CREATE SCHEMA IF NOT EXISTS memory_api;
@@ -41,10 +45,7 @@ _LEDGER = """
         applied_at timestamptz NOT NULL DEFAULT now()
     )
 """
-_RECORD = """
-    INSERT INTO memory_api.migrations (name, checksum) VALUES (%s, %s)
-    ON CONFLICT (name) DO UPDATE SET checksum = excluded.checksum, applied_at = now()
-"""
+_RECORD = "INSERT INTO memory_api.migrations (name, checksum) VALUES (%s, %s)"
 _HALF_BUILT_INDEXES = """
     SELECT format('DROP INDEX CONCURRENTLY %s', indexrelid::regclass)
     FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
@@ -59,11 +60,11 @@ class MigrationError(Exception):
 class Script(NamedTuple):
     name: str
     kind: str
-    text: bytes
+    text: str
 
     @property
     def checksum(self) -> str:
-        return hashlib.sha256(self.text).hexdigest()
+        return hashlib.sha256(self.text.encode()).hexdigest()
 
 
 def migrate(connection: Connection) -> list[str]:
@@ -85,7 +86,7 @@ def migrate(connection: Connection) -> list[str]:
             elif script.kind == "backfill":
                 _backfill(connection, script)
             elif script.kind == _ROUTINES:
-                locks.in_short_tries(connection, partial(_switch, connection, script, scripts))
+                locks.in_short_tries(connection, partial(_switch, connection, scripts))
             elif script.kind != "switch":
                 locks.in_short_tries(connection, partial(_apply, connection, script))
     return [script.name for script in scripts]
@@ -103,17 +104,17 @@ def pending(connection: Connection) -> list[Script]:
                 f"The migration {script.name} has been edited since this database applied it."
                 " Restore the file, and put the change in a new migration."
             )
-    if applied.keys() - {script.name for script in files} - {_ROUTINES}:
-        # A later release has been here, and its routines are the ones that fit its tables.
-        return []
-
     missing = [script for script in files if script.name not in applied]
-    todays = Script(_ROUTINES, _ROUTINES, stored_routines.source())
-    if not missing and applied.get(_ROUTINES) == todays.checksum:
+    if not missing and stored_routines.are_installed(connection):
         return []
+    if later := applied.keys() - {script.name for script in files} - {_ROUTINES}:
+        raise MigrationError(
+            f"A later release has upgraded this database, up to {max(later)}, and this one can no"
+            " longer serve it. Use that release."
+        )
     return [
         *(script for script in missing if script.kind in _BEFORE),
-        todays,
+        Script(_ROUTINES, _ROUTINES, ""),
         *(script for script in missing if script.kind == "switch"),
         *(script for script in missing if script.kind in _AFTER),
     ]
@@ -123,7 +124,7 @@ def _read(path: Path) -> Script:
     name, _, kind = path.stem.partition(".")
     if kind not in (*_BEFORE, "switch", *_AFTER):
         raise MigrationError(f"{path.name} has an ending that db/migrate.py does not list.")
-    return Script(name, kind, path.read_bytes())
+    return Script(name, kind, path.read_bytes().decode())
 
 
 @contextmanager
@@ -144,10 +145,9 @@ def _apply(connection: Connection, script: Script) -> None:
     _record(connection, script)
 
 
-def _switch(connection: Connection, todays: Script, scripts: list[Script]) -> None:
-    stored_routines.replace(connection, todays.text)
-    _record(connection, todays)
-    connection.execute("CALL memory_api.grant_rights()")
+def _switch(connection: Connection, scripts: list[Script]) -> None:
+    stored_routines.install(connection)
+    connection.execute("CALL routines.grant_rights()")
     # Last, since these may take locks that writers then wait for until the commit.
     for script in scripts:
         if script.kind == "switch":
@@ -169,8 +169,11 @@ def _build_index(connection: Connection, script: Script) -> None:
 
 
 def _backfill(connection: Connection, script: Script) -> None:
+    is_old = script.name < _FIRST_WITH_OWN_SCHEMA
+    statement = _OLD_CALL.sub("routines.", script.text) if is_old else script.text
+
     def batch(after: object) -> object:
-        return connection.execute(script.text, {"after": after}).fetchall()[0][0]
+        return connection.execute(statement, {"after": after}).fetchall()[0][0]
 
     position = None
     while (position := locks.in_short_tries(connection, partial(batch, position))) is not None:

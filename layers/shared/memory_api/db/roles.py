@@ -86,7 +86,7 @@ def _install(connection: Connection, logins: Mapping[str, Login], *, hashed: boo
                 ).decode()
             connection.execute(_HOLD_LOGIN, (name, password))
             connection.execute(_SET_PASSWORD)
-        connection.execute("CALL memory_api.grant_rights()")
+        connection.execute("CALL routines.grant_rights()")
 
 
 def _install_role(connection: Connection, kind: str, name: str) -> None:

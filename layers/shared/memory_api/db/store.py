@@ -72,7 +72,7 @@ class Refused(Exception):
 
 def look_up(reply: type[T], routine: str, owner: str, request: Json) -> T | None:
     """For a read by key, which is quick and may be repeated."""
-    [(text,)] = database().read(f"SELECT memory_api.{routine}(%s, %s)", (owner, _json(request)))
+    [(text,)] = database().read(f"SELECT routines.{routine}(%s, %s)", (owner, _json(request)))
     return _decoded(reply, text)
 
 
@@ -83,7 +83,7 @@ def run(
     connection. One that has to wait gives its connection up meanwhile. `patient` is for a small
     request that can mean much work."""
     share, text = settings().owner_concurrent_queries, _json(request)
-    statement = f"SELECT memory_api.{routine}(memory_api.take_a_turn(%s, %s), %s)"
+    statement = f"SELECT routines.{routine}(routines.take_a_turn(%s, %s), %s)"
     seconds = PATIENT_SECONDS if patient or len(text) > LARGE_REQUEST else REQUEST_SECONDS
     gives_up_at = time.monotonic() + QUEUE_SECONDS
     while time.monotonic() < gives_up_at:

@@ -1,45 +1,47 @@
-"""Makes the database's functions and procedures those of the `routines/` folders, and no others."""
+"""Installs this release's routines beside the running release's, and drops older ones."""
 
-from pathlib import Path
+from psycopg import sql
 
-from memory_api.db.connection import Connection
+from memory_api.db import release
+from memory_api.db.connection import Connection, Database
 
-PACKAGE = Path(__file__).parents[1]
-
-# Each routine's DROP, and all about it that CREATE OR REPLACE cannot change. `attach` writes the
-# two that are named, and one that a trigger uses can go only in the migration that drops that.
-_DROPPABLE = """
-    SELECT format('DROP ROUTINE %s', oid::regprocedure),
-           (prokind, pg_get_function_arguments(oid), pg_get_function_result(oid))::text
-    FROM pg_proc
-    WHERE pronamespace = 'memory_api'::regnamespace
-      AND proname NOT IN ('relayer_rows', 'relayer_tombstones')
-      AND NOT EXISTS (
-          SELECT FROM pg_depend WHERE refclassid = 'pg_proc'::regclass AND refobjid = pg_proc.oid)
+_HAS_LIST = "SELECT WHERE to_regclass('memory_api.releases') IS NOT NULL"
+_IS_LISTED = "SELECT FROM memory_api.releases WHERE name = %s"
+_LIST = "INSERT INTO memory_api.releases VALUES (%s, now())"
+_SERVING = "UPDATE memory_api.releases SET served_at = now() WHERE name = %s"
+# However many deploys have failed since, the release that served last is kept.
+_FORGET_REPLACED = """
+    DELETE FROM memory_api.releases WHERE name <> %s AND installed_at < (
+        SELECT installed_at FROM memory_api.releases WHERE served_at IS NOT NULL
+        ORDER BY served_at DESC LIMIT 1)
+    RETURNING name
 """
 
 
-def source() -> bytes:
-    return b"\n".join(path.read_bytes() for path in sorted(PACKAGE.glob("*/routines/*.sql")))
+def are_installed(connection: Connection) -> bool:
+    return bool(
+        connection.execute(_HAS_LIST).rowcount
+        and connection.execute(_IS_LISTED, (release.schema(),)).rowcount
+    )
 
 
-def replace(connection: Connection, script: bytes) -> None:
-    """Within a transaction. A routine that stays is not dropped, since a writer may be in it."""
-    connection.execute("SET LOCAL check_function_bodies = off")
-    existing = _droppable(connection)
-    # A trial on a clean slate shows which routines the script defines.
-    with connection.transaction(force_rollback=True):
-        _drop(connection, existing)
-        connection.execute(script)
-        wanted = _droppable(connection)
-    _drop(connection, existing - wanted)
-    connection.execute(script)
+def install(connection: Connection) -> None:
+    """Within a transaction."""
+    name = release.schema()
+    replaced = [each for (each,) in connection.execute(_FORGET_REPLACED, (name,))]
+    for each in replaced:
+        _drop(connection, each)
+    if not are_installed(connection):
+        # Part of it is left behind by DROP SCHEMA memory_api CASCADE.
+        _drop(connection, name)
+        connection.execute(f"CREATE SCHEMA {name}; SET LOCAL check_function_bodies = off")
+        connection.execute(release.source())
+        connection.execute(_LIST, (name,))
 
 
-def _droppable(connection: Connection) -> set[tuple[str, str]]:
-    return set(connection.execute(_DROPPABLE))
+def note_serving(database: Database) -> None:
+    database.call(_SERVING, release.schema())
 
 
-def _drop(connection: Connection, routines: set[tuple[str, str]]) -> None:
-    if routines:
-        connection.execute(";".join(drop for drop, _ in routines))
+def _drop(connection: Connection, schema: str) -> None:
+    connection.execute(sql.SQL("DROP SCHEMA IF EXISTS {} CASCADE").format(sql.Identifier(schema)))

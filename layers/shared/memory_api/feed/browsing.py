@@ -12,9 +12,9 @@ from memory_api.errors import NotFound
 from memory_api.feed import cursor as cursors
 from memory_api.feed import query, reading
 
-_PAGE = "SELECT * FROM memory_api.browse_page(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
-_MEMORY = "SELECT * FROM memory_api.one_memory(%s, %s, %s)"
-_SUMMARY = "SELECT * FROM memory_api.summary(%s, %s, %s)"
+_PAGE = "SELECT * FROM routines.browse_page(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
+_MEMORY = "SELECT * FROM routines.one_memory(%s, %s, %s)"
+_SUMMARY = "SELECT * FROM routines.summary(%s, %s, %s)"
 
 # The most agents, and the most namespaces, that a summary lists.
 LONGEST_LIST = 1000

@@ -17,7 +17,7 @@ _TRUNCATED = "SELECT EXISTS (SELECT FROM memory_api.incidents WHERE kind = 'trun
 _OWNERS = (
     "SELECT ARRAY(SELECT owner FROM memory_api.outbox GROUP BY owner ORDER BY min(written_at))"
 )
-_PUBLISH = "SELECT ARRAY[cleared, progress] FROM memory_api.publish_outbox(%s)"
+_PUBLISH = "SELECT ARRAY[cleared, progress] FROM routines.publish_outbox(%s)"
 
 
 class Outcome(NamedTuple):

@@ -11,9 +11,9 @@ from memory_api.feed import obstacles
 # How long one request goes on publishing a backlog.
 BACKLOG_SECONDS = 1.0
 
-_MEMORIES = "SELECT * FROM memory_api.memories_page(%s, %s, %s, %s, %s, %s, %s)"
-_NAMESPACES = "SELECT * FROM memory_api.namespaces_page(%s, %s, %s, %s, %s, %s)"
-_TOTALS = "SELECT * FROM memory_api.namespace_totals(%s, %s)"
+_MEMORIES = "SELECT * FROM routines.memories_page(%s, %s, %s, %s, %s, %s, %s)"
+_NAMESPACES = "SELECT * FROM routines.namespaces_page(%s, %s, %s, %s, %s, %s)"
+_TOTALS = "SELECT * FROM routines.namespace_totals(%s, %s)"
 
 
 class Page(NamedTuple):

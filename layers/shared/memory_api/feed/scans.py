@@ -23,7 +23,7 @@ _SCANS: dict[ScanName, str] = {
         FROM memory_api.relayer_tombstones()
         WHERE %(first)s OR memory_id > %(a)s ORDER BY memory_id LIMIT %(rows)s""",
     "agent rows": """
-        SELECT owner, id, json_build_array(id)::text FROM memory_api.agent_rows()
+        SELECT owner, id, json_build_array(id)::text FROM routines.agent_rows()
         WHERE %(first)s OR id > %(a)s ORDER BY id LIMIT %(rows)s""",
     "feed rows": """
         SELECT (SELECT address FROM memory_api.owners WHERE id = owner_id), memory_id,

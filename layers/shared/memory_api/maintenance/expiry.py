@@ -67,7 +67,7 @@ class ExpirySweep:
 
     def run(self) -> Counter[str]:
         """Check the owners who are due."""
-        self._database.call("CALL memory_api.hasten_expiry_checks()")
+        self._database.call("CALL routines.hasten_expiry_checks()")
         if not self._database.call(
             "SELECT min(due_at) <= memory_api.clock() FROM memory_api.expiry_checks"
         ):
@@ -82,7 +82,7 @@ class ExpirySweep:
         if (clock := self._read_clock()) is None:
             return Counter(SweepFailures=1)
         counts: Counter[str] = Counter()
-        while turn := self._claim("SELECT * FROM memory_api.seize_expiry_check(%s)", owner_id):
+        while turn := self._claim("SELECT * FROM routines.seize_expiry_check(%s)", owner_id):
             self._attempt(turn, clock, counts)
             if counts["OwnersChecked"] or counts["SweepFailures"]:
                 break
@@ -97,7 +97,7 @@ class ExpirySweep:
 
     def _work(self, clock: walrus.Clock) -> Counter[str]:
         counts: Counter[str] = Counter()
-        while turn := self._claim("SELECT * FROM memory_api.claim_expiry_check()"):
+        while turn := self._claim("SELECT * FROM routines.claim_expiry_check()"):
             self._attempt(turn, clock, counts)
         return counts
 
@@ -128,9 +128,9 @@ class ExpirySweep:
         mine = (turn.owner_id, turn.number)
         if turn.listed or self._list(turn, ends_at):
             while time.monotonic() < ends_at:
-                apply = "SELECT memory_api.apply_listing(%s, %s, %s, %s, %s)"
+                apply = "SELECT routines.apply_listing(%s, %s, %s, %s, %s)"
                 if (resolved := self._database.call(apply, *mine, *clock)) is None:
-                    finish = "SELECT memory_api.finish_expiry_check(%s, %s)"
+                    finish = "SELECT routines.finish_expiry_check(%s, %s)"
                     counts.update(BlobsMissing=self._database.call(finish, *mine), OwnersChecked=1)
                     return
                 counts["RowsResolved"] += resolved
@@ -154,14 +154,14 @@ class ExpirySweep:
                 cursor, pages = page.next_cursor, pages + 1
         finally:
             if pages:
-                save = "CALL memory_api.save_listing(%s, %s, %b, %b::integer[], %s)"
+                save = "CALL routines.save_listing(%s, %s, %b, %b::integer[], %s)"
                 found = (list(end_epochs), list(end_epochs.values()))
                 self._database.call(save, turn.owner_id, turn.number, *found, cursor)
         return pages > 0 and cursor is None
 
     def _end(self, turn: Turn, failed: bool) -> None:
         self._database.call(
-            "CALL memory_api.end_expiry_turn(%s, %s, %s)", turn.owner_id, turn.number, failed
+            "CALL routines.end_expiry_turn(%s, %s, %s)", turn.owner_id, turn.number, failed
         )
 
     def _request_deadline(self) -> float:

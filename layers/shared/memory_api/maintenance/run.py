@@ -10,19 +10,20 @@ import psycopg
 
 from memory_api import telemetry
 from memory_api.chain.client import Chain, chain
+from memory_api.db import stored_routines
 from memory_api.db.connection import Database
 from memory_api.feed import obstacles, outbox
 from memory_api.maintenance.expiry import ExpirySweep
 
 # Each statement does one batch and returns its size. These need no chain, so they run first.
 _JOBS = (
-    ("TombstonesPurged", "SELECT memory_api.purge_tombstones()"),
+    ("TombstonesPurged", "SELECT routines.purge_tombstones()"),
     # Apart, so that agents' lapses do not wait for the relayer's table.
-    ("LapsesPublished", "SELECT memory_api.publish_lapses(on_walrus => false)"),
-    ("LapsesPublished", "SELECT memory_api.publish_lapses(on_walrus => true)"),
-    ("IdempotencyKeysPurged", "SELECT memory_api.purge_idempotency_keys()"),
-    ("SandboxesPurged", "SELECT memory_api.purge_sandboxes()"),
-    ("OAuthRowsPurged", "SELECT memory_api.purge_oauth()"),
+    ("LapsesPublished", "SELECT routines.publish_lapses(on_walrus => false)"),
+    ("LapsesPublished", "SELECT routines.publish_lapses(on_walrus => true)"),
+    ("IdempotencyKeysPurged", "SELECT routines.purge_idempotency_keys()"),
+    ("SandboxesPurged", "SELECT routines.purge_sandboxes()"),
+    ("OAuthRowsPurged", "SELECT routines.purge_oauth()"),
 )
 HOUSEKEEPING = tuple(dict(_JOBS))
 COUNTS = (
@@ -36,9 +37,9 @@ COUNTS = (
 # No job but the sweep may take more than this share of a round.
 JOB_SHARE = 0.15
 
-_QUEUE = "SELECT memory_api.queue_expiry_checks()"
+_QUEUE = "SELECT routines.queue_expiry_checks()"
 _FOLLOWING = """
-    SELECT attachment = 'attached' AND NOT EXISTS (SELECT FROM memory_api.relayer_faults())
+    SELECT attachment = 'attached' AND NOT EXISTS (SELECT FROM routines.relayer_faults())
     FROM memory_api.state
 """
 
@@ -63,7 +64,8 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         cleared, failures, _ = outbox.publish_all(database, ends_at)
         counts.update(BacklogPublished=cleared, SweepFailures=failures)
 
-    attempt("link", lambda _: database.call("SELECT memory_api.check_relayer()"), deadline)
+    attempt("release", lambda _: stored_routines.note_serving(database), deadline)
+    attempt("link", lambda _: database.call("SELECT routines.check_relayer()"), deadline)
     attempt("publishing", publish, time.monotonic() + seconds * JOB_SHARE)
     for name, statement in _JOBS:
         ends_at = min(time.monotonic() + seconds * JOB_SHARE, deadline)
@@ -76,9 +78,9 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         attempt(
             "sweep", lambda end: counts.update(ExpirySweep(database, source, end).run()), deadline
         )
-        found = database.call("SELECT ARRAY[unresolved, unchecked] FROM memory_api.expiry_ages()")
+        found = database.call("SELECT ARRAY[unresolved, unchecked] FROM routines.expiry_ages()")
         ages = dict(zip(ages, found, strict=True))
-    if fault := database.call("SELECT (SELECT * FROM memory_api.relayer_faults() LIMIT 1)"):
+    if fault := database.call("SELECT (SELECT * FROM routines.relayer_faults() LIMIT 1)"):
         telemetry.log(obstacles.explain(fault), {"reason": fault}, logging.ERROR)
     return {**counts, **ages, "FeedBroken": int(fault is not None)}
 

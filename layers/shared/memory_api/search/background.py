@@ -20,11 +20,11 @@ PIECES_IN_A_TURN = 32
 # This many failures end a turn, and this many turns in a row that get nowhere end the round.
 MOST_FAILURES = 3
 
-_NEXT = "SELECT memory_api.next_to_index(%s, %s, %s)"
-_STORE = "SELECT memory_api.store_indexed(%s, %s)"
+_NEXT = "SELECT routines.next_to_index(%s, %s, %s)"
+_STORE = "SELECT routines.store_indexed(%s, %s)"
 _BACKLOG = """
     SELECT ARRAY[waiting, coalesce(extract(epoch FROM now() - since), 0)]::float8[]
-    FROM memory_api.index_backlog(NULL, NULL)
+    FROM routines.index_backlog(NULL, NULL)
 """
 
 
@@ -65,7 +65,7 @@ def backlog(database: Database) -> tuple[int, float]:
 
 def _queue_one(database: Database, recipe: str) -> bool:
     try:
-        return bool(database.call("SELECT memory_api.queue_outdated(%s)", recipe))
+        return bool(database.call("SELECT routines.queue_outdated(%s)", recipe))
     except psycopg.errors.LockNotAvailable:
         return False
 

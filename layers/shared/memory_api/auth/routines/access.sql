@@ -1,5 +1,5 @@
 -- Revoking marks a key's descendants, but misses one that is being issued at that moment.
-CREATE OR REPLACE FUNCTION memory_api.has_revoked_ancestor(parent text) RETURNS boolean
+CREATE FUNCTION routines.has_revoked_ancestor(parent text) RETURNS boolean
 LANGUAGE sql STABLE STRICT AS $$
     WITH RECURSIVE ancestors AS (
         SELECT parent, revoked_at FROM memory_api.api_keys WHERE id = $1
@@ -9,7 +9,7 @@ LANGUAGE sql STABLE STRICT AS $$
     SELECT EXISTS (SELECT FROM ancestors WHERE revoked_at IS NOT NULL)
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.family_of(key_id text) RETURNS SETOF text LANGUAGE sql STABLE AS $$
+CREATE FUNCTION routines.family_of(key_id text) RETURNS SETOF text LANGUAGE sql STABLE AS $$
     WITH RECURSIVE family AS (
         SELECT id FROM memory_api.api_keys WHERE id = key_id
         UNION SELECT child.id FROM memory_api.api_keys child JOIN family ON child.parent = family.id
@@ -17,33 +17,33 @@ CREATE OR REPLACE FUNCTION memory_api.family_of(key_id text) RETURNS SETOF text 
     SELECT id FROM family
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.valid_api_keys() RETURNS SETOF memory_api.api_keys
+CREATE FUNCTION routines.valid_api_keys() RETURNS SETOF memory_api.api_keys
 LANGUAGE sql STABLE AS $$
     SELECT * FROM memory_api.api_keys
     WHERE revoked_at IS NULL AND (expires_at IS NULL OR expires_at > (SELECT memory_api.clock()))
-      AND memory_api.has_revoked_ancestor(parent) IS NOT TRUE
+      AND routines.has_revoked_ancestor(parent) IS NOT TRUE
 $$;
 
 -- The valid keys that a key may list and end: itself and what came of it, or all of its owner's.
-CREATE OR REPLACE FUNCTION memory_api.keys_reached_by(own text, manages boolean)
+CREATE FUNCTION routines.keys_reached_by(own text, manages boolean)
 RETURNS SETOF memory_api.api_keys LANGUAGE sql STABLE AS $$
-    SELECT reached.* FROM memory_api.valid_api_keys() caller
-    JOIN memory_api.valid_api_keys() reached ON reached.owner = caller.owner
-    WHERE caller.id = own AND (manages OR reached.id IN (SELECT memory_api.family_of(own)))
+    SELECT reached.* FROM routines.valid_api_keys() caller
+    JOIN routines.valid_api_keys() reached ON reached.owner = caller.owner
+    WHERE caller.id = own AND (manages OR reached.id IN (SELECT routines.family_of(own)))
 $$;
 
 -- Returns the ids of all that it revoked.
-CREATE OR REPLACE FUNCTION memory_api.revoke_key(key_id text) RETURNS text[] LANGUAGE sql AS $$
+CREATE FUNCTION routines.revoke_key(key_id text) RETURNS text[] LANGUAGE sql AS $$
     WITH revoked AS (
         UPDATE memory_api.api_keys SET revoked_at = coalesce(revoked_at, now())
-        WHERE id IN (SELECT memory_api.family_of(key_id)) RETURNING id
+        WHERE id IN (SELECT routines.family_of(key_id)) RETURNING id
     )
     SELECT array_agg(id) FROM revoked
 $$;
 
 -- Whoever had the old secret may have issued keys, approved assistants and claimed agents with it.
 -- Those end too, unless they are kept. Returns whether there was such a key.
-CREATE OR REPLACE FUNCTION memory_api.replace_key(replaced text, new_hash bytea, keeps_issued boolean)
+CREATE FUNCTION routines.replace_key(replaced text, new_hash bytea, keeps_issued boolean)
 RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE memory_api.api_keys SET key_hash = new_hash WHERE id = replaced AND revoked_at IS NULL;
@@ -52,7 +52,7 @@ BEGIN
     ELSIF NOT keeps_issued THEN
         -- First, since it waits for an agent that is collecting its key.
         UPDATE memory_api.sandboxes SET claimed_with = NULL WHERE claimed_with = replaced;
-        PERFORM memory_api.revoke_key(id) FROM memory_api.api_keys WHERE parent = replaced;
+        PERFORM routines.revoke_key(id) FROM memory_api.api_keys WHERE parent = replaced;
         DELETE FROM memory_api.oauth_grants WHERE key_id = replaced;
     END IF;
     RETURN true;
@@ -60,16 +60,16 @@ END $$;
 
 -- These four run with our rights, so that the read functions need none on the tables.
 
-CREATE OR REPLACE FUNCTION memory_api.api_key_access(presented_hash bytea)
+CREATE FUNCTION routines.api_key_access(presented_hash bytea)
 RETURNS TABLE (id text, owner text, scopes text[], team text, expires_at timestamptz)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-    SELECT id, owner, scopes, team, expires_at FROM memory_api.valid_api_keys()
+    SELECT id, owner, scopes, team, expires_at FROM routines.valid_api_keys()
     WHERE key_hash = presented_hash
 $$;
 
 -- Notes the use of a grant, or with none of a key, once a minute and without ever waiting. Returns the
 -- key's first ancestor, whose budgets it shares.
-CREATE OR REPLACE FUNCTION memory_api.note_use(key_id text, grant_id bigint) RETURNS text
+CREATE FUNCTION routines.note_use(key_id text, grant_id bigint) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     moment timestamptz := memory_api.clock();
@@ -92,25 +92,25 @@ BEGIN
     RETURN key_id;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.existing_credentials(hashes bytea[]) RETURNS SETOF bytea
+CREATE FUNCTION routines.existing_credentials(hashes bytea[]) RETURNS SETOF bytea
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-    SELECT key_hash FROM memory_api.valid_api_keys() WHERE key_hash = ANY (hashes)
+    SELECT key_hash FROM routines.valid_api_keys() WHERE key_hash = ANY (hashes)
     UNION ALL SELECT token_hash FROM memory_api.sandboxes WHERE token_hash = ANY (hashes)
     UNION ALL SELECT token_hash FROM memory_api.oauth_tokens WHERE token_hash = ANY (hashes) AND kind = 'access'
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.active_role(team_address text, member_address text) RETURNS text
+CREATE FUNCTION routines.active_role(team_address text, member_address text) RETURNS text
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT role FROM memory_api.team_members
     WHERE team = team_address AND member = member_address AND active
 $$;
 
 -- Removes one batch of expired temporary agents, with their memories.
-CREATE OR REPLACE FUNCTION memory_api.purge_sandboxes() RETURNS bigint LANGUAGE sql AS $$
+CREATE FUNCTION routines.purge_sandboxes() RETURNS bigint LANGUAGE sql AS $$
     WITH expired AS (
         DELETE FROM memory_api.sandboxes WHERE id = ANY (ARRAY(
             SELECT id FROM memory_api.sandboxes WHERE expires_at <= (SELECT memory_api.clock()) LIMIT 20))
         RETURNING owner
     )
-    SELECT count(memory_api.erase_content(owner)) FROM expired
+    SELECT count(routines.erase_content(owner)) FROM expired
 $$;

@@ -1,7 +1,7 @@
 -- What each of a deployed stack's roles may do. They are the users of this schema that are named
 -- memory_api_reader, memory_api_writer or memory_api_maintenance, with any suffix.
--- A table that is not named here is denied to all of them.
-CREATE OR REPLACE FUNCTION memory_api.table_rights(kind text, table_name text) RETURNS text
+-- A table that is not named here is denied to all of them. Keep any right that the last release needs.
+CREATE FUNCTION routines.table_rights(kind text, table_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT (CASE
         --                                                   reader    writer    maintenance
@@ -11,6 +11,7 @@ LANGUAGE sql IMMUTABLE AS $$
                                                   THEN ARRAY['SELECT', 'SELECT', write]
         WHEN table_name IN ('leases', 'expiry_checks', 'listed_blobs')
                                                   THEN ARRAY[NULL,     NULL,     write]
+        WHEN table_name = 'releases'              THEN ARRAY[NULL,     NULL,     'SELECT, UPDATE']
         WHEN table_name IN ('teams', 'team_members')
                                                   THEN ARRAY[NULL,     'SELECT', NULL]
         WHEN table_name = 'api_keys'              THEN ARRAY[NULL,     write,    'SELECT, DELETE']
@@ -24,7 +25,7 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM (VALUES ('SELECT, INSERT, UPDATE, DELETE')) AS rights (write)
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.stack_roles() RETURNS TABLE (role regrole, kind text)
+CREATE FUNCTION routines.stack_roles() RETURNS TABLE (role regrole, kind text)
 LANGUAGE sql STABLE AS $$
     SELECT DISTINCT pg_roles.oid::regrole, split_part(rolname, '_', 3)
     FROM pg_namespace, aclexplode(nspacl) JOIN pg_roles ON pg_roles.oid = grantee
@@ -33,20 +34,23 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- Replaces the roles' rights with those that today's tables, routines and attachment call for.
-CREATE OR REPLACE PROCEDURE memory_api.grant_rights() LANGUAGE plpgsql AS $$
+CREATE PROCEDURE routines.grant_rights() LANGUAGE plpgsql AS $$
 DECLARE
-    relayer_columns CONSTANT text := array_to_string(memory_api.relayer_columns(), ', ');
+    relayer_columns CONSTANT text := array_to_string(routines.relayer_columns(), ', ');
+    own_schema CONSTANT regnamespace := (SELECT pronamespace FROM pg_proc WHERE oid = 'routines.grant_rights'::regproc);
     role regrole;
     kind text;
     command text;
 BEGIN
-    FOR role, kind IN SELECT * FROM memory_api.stack_roles() LOOP
+    FOR role, kind IN SELECT * FROM routines.stack_roles() LOOP
         -- PostgreSQL lets everyone run a new routine, and some of ours run with our rights.
-        EXECUTE format('REVOKE ALL ON ALL ROUTINES IN SCHEMA memory_api FROM PUBLIC, %s', role);
+        REVOKE ALL ON ALL ROUTINES IN SCHEMA memory_api FROM PUBLIC;
+        EXECUTE format('REVOKE ALL ON ALL ROUTINES IN SCHEMA %s FROM PUBLIC, %s', own_schema, role);
+        EXECUTE format('GRANT USAGE ON SCHEMA %s TO %s', own_schema, role);
         EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA memory_api FROM %s', role);
         FOR command IN
             SELECT format('GRANT %s ON %s TO %s', rights, oid::regclass, role)
-            FROM pg_class, memory_api.table_rights(kind, relname::text) AS rights
+            FROM pg_class, routines.table_rights(kind, relname::text) AS rights
             WHERE relnamespace = 'memory_api'::regnamespace AND relkind IN ('r', 'p', 'v', 'm')
               AND rights IS NOT NULL
             UNION ALL
@@ -56,7 +60,7 @@ BEGIN
             -- A routine that runs with its caller's rights adds none. A trigger needs no grant.
             SELECT format('GRANT EXECUTE ON ROUTINE %s TO %s', oid::regprocedure, role)
             FROM pg_proc
-            WHERE pronamespace = 'memory_api'::regnamespace AND prorettype <> 'trigger'::regtype
+            WHERE (pronamespace = own_schema OR pronamespace = 'memory_api'::regnamespace AND NOT prosecdef)
               AND (NOT prosecdef OR kind <> 'reader'
                    OR proname IN ('publish_outbox', 'relayer_obstacle', 'count_in_sources',
                                   'api_key_access', 'note_use', 'existing_credentials', 'active_role'))

@@ -1,7 +1,7 @@
 -- What db/store.py's calls share. A refusal is raised as a code, which that file puts into words.
 
 -- Takes one of the owner's `turns` until the transaction ends, and returns the owner.
-CREATE OR REPLACE FUNCTION memory_api.take_a_turn(address text, turns integer) RETURNS text
+CREATE FUNCTION routines.take_a_turn(address text, turns integer) RETURNS text
 LANGUAGE plpgsql AS $$
 BEGIN
     FOR turn IN 1..turns LOOP
@@ -14,7 +14,7 @@ END $$;
 
 -- An owner's memories and knowledge have one writer at a time, so no two writes can deadlock.
 -- They would meet at the owner's totals in any case.
-CREATE OR REPLACE FUNCTION memory_api.lock_writes(address text) RETURNS void
+CREATE FUNCTION routines.lock_writes(address text) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '1500ms' AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtextextended('write ' || address, 0));
@@ -22,12 +22,12 @@ END $$;
 
 -- Every write starts here. Returns what an earlier request with this idempotency key recorded, or
 -- null if there was none.
-CREATE OR REPLACE FUNCTION memory_api.begin_write(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.begin_write(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
     earlier memory_api.idempotency_keys;
 BEGIN
-    PERFORM memory_api.lock_writes(address);
+    PERFORM routines.lock_writes(address);
     IF NOT request ? 'key_hash' THEN
         RETURN NULL;
     END IF;
@@ -41,7 +41,7 @@ BEGIN
 END $$;
 
 -- `id` is that of the memory, knowledge base or item, or else the reply to give again.
-CREATE OR REPLACE FUNCTION memory_api.record_write(address text, request jsonb, id text) RETURNS void
+CREATE FUNCTION routines.record_write(address text, request jsonb, id text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     IF request ? 'key_hash' THEN
@@ -52,17 +52,17 @@ BEGIN
 END $$;
 
 -- For what is redacted or erased: a request's hash would confirm a guess at its text.
-CREATE OR REPLACE FUNCTION memory_api.forget_requests(id text) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION routines.forget_requests(id text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE memory_api.idempotency_keys SET request_hash = NULL WHERE memory_id = id;
 END $$;
 
 -- Whether the time has come for a batch to end, and let the owner's other writes in.
-CREATE OR REPLACE FUNCTION memory_api.batch_is_over() RETURNS boolean
+CREATE FUNCTION routines.batch_is_over() RETURNS boolean
 LANGUAGE sql VOLATILE AS $$SELECT clock_timestamp() > statement_timestamp() + interval '0.7 s'$$;
 
 -- Removes one batch of the keys that are over 30 days old, and returns its size.
-CREATE OR REPLACE FUNCTION memory_api.purge_idempotency_keys() RETURNS bigint
+CREATE FUNCTION routines.purge_idempotency_keys() RETURNS bigint
 LANGUAGE sql AS $$
     WITH purged AS (
         DELETE FROM memory_api.idempotency_keys WHERE ctid = ANY (ARRAY(

@@ -3,11 +3,11 @@
 
 -- Whether the relayer's table may be read. If so it is locked first, since a snapshot from before
 -- a TRUNCATE or a rewrite would find the table empty.
-CREATE OR REPLACE FUNCTION memory_api.open_relayer() RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE FUNCTION routines.open_relayer() RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM FROM memory_api.state
     WHERE singleton AND attachment IN ('attached', 'copying')
-      AND NOT EXISTS (SELECT FROM memory_api.relayer_faults());
+      AND NOT EXISTS (SELECT FROM routines.relayer_faults());
     IF NOT FOUND THEN
         RETURN false;
     END IF;
@@ -17,7 +17,7 @@ END $$;
 
 -- One row for each id, in order, and all null where the owner has no such memory. Agents' changes
 -- have a statement of their own, so that they are published whatever befalls the relayer's table.
-CREATE OR REPLACE FUNCTION memory_api.source_rows(address text, memory_ids text[], with_relayer boolean)
+CREATE FUNCTION routines.source_rows(address text, memory_ids text[], with_relayer boolean)
 RETURNS SETOF memory_api.source_row LANGUAGE plpgsql STABLE AS $$
 DECLARE
     -- Parameters take the caller's collation, and only the default one fits the sources' indexes.
@@ -29,19 +29,19 @@ BEGIN
             SELECT * FROM (
                 SELECT * FROM memory_api.relayer_rows() WHERE id = wanted.id
                 UNION ALL
-                SELECT * FROM memory_api.agent_rows() WHERE id = wanted.id
+                SELECT * FROM routines.agent_rows() WHERE id = wanted.id
             ) candidate WHERE owner IS NOT DISTINCT FROM address LIMIT 1
         ) found ON true;
     ELSE
         RETURN QUERY SELECT found.* FROM (SELECT unnest(ids)) AS wanted (id) LEFT JOIN LATERAL (
-            SELECT * FROM memory_api.agent_rows()
+            SELECT * FROM routines.agent_rows()
             WHERE id = wanted.id AND owner IS NOT DISTINCT FROM address LIMIT 1
         ) found ON true;
     END IF;
 END $$;
 
 -- For distinct ids of one owner. `times` are only passed through. Inlined by its callers.
-CREATE OR REPLACE FUNCTION memory_api.differences(
+CREATE FUNCTION routines.differences(
     owner bigint, address text, ids text[], times timestamptz[], with_relayer boolean, moment timestamptz
 ) RETURNS TABLE (
     memory_id text, memory_key bigint, noted_at timestamptz,
@@ -50,10 +50,10 @@ CREATE OR REPLACE FUNCTION memory_api.differences(
     old_row tid, old_namespace text, old_size bigint, old_shelf bigint, was_live boolean,
     differs boolean, status_turned boolean, wants_check boolean, void_lease tid
 ) LANGUAGE sql STABLE AS $$
-    SELECT source.wanted_id, memory_api.name_key($1, source.wanted_id), source.noted_at,
+    SELECT source.wanted_id, routines.name_key($1, source.wanted_id), source.noted_at,
            source.namespace, source.size, source.version,
            CASE WHEN kind.on_walrus THEN source.blob_id END, source.updated_at,
-           memory_api.within_rfc3339(source.created_at), source.agent_id, shown.expires_at, shown.fields,
+           routines.within_rfc3339(source.created_at), source.agent_id, shown.expires_at, shown.fields,
            old.ctid, old.namespace, old.size, old.shelf, NOT old.deleted,
            CASE WHEN source.id IS NULL THEN old.deleted IS FALSE
                 ELSE old.deleted IS NOT FALSE
@@ -61,8 +61,8 @@ CREATE OR REPLACE FUNCTION memory_api.differences(
                      OR old.rendered COLLATE "C" NOT BETWEEN shown.fields AND shown.fields || '#'
                      OR (old.version, old.size) IS DISTINCT FROM (source.version, source.size)
                      OR (old.shelf IS NOT NULL AND (old.shelf, old.created_at) IS DISTINCT FROM (
-                         memory_api.shelf_key(source.agent_id, old.expires_at, old.expired),
-                         memory_api.within_rfc3339(source.created_at)))
+                         routines.shelf_key(source.agent_id, old.expires_at, old.expired),
+                         routines.within_rfc3339(source.created_at)))
                      OR (old.expires_at IS NULL) <> (shown.expires_at IS NULL)
                      -- Any other estimate moves a little at every check, and is news past a day.
                      OR (NOT kind.drifts AND coalesce(
@@ -79,11 +79,11 @@ CREATE OR REPLACE FUNCTION memory_api.differences(
                                      AND source.end_epoch IS DISTINCT FROM lease.relayer_end_epoch
                ELSE old.blob_id IS DISTINCT FROM source.blob_id END, false),
            CASE WHEN NOT lease.holds THEN lease.ctid END
-    FROM ROWS FROM (unnest(ids), unnest(times), memory_api.source_rows(address, ids, with_relayer))
+    FROM ROWS FROM (unnest(ids), unnest(times), routines.source_rows(address, ids, with_relayer))
          AS source (wanted_id, noted_at)
     LEFT JOIN LATERAL (
         SELECT ctid, * FROM memory_api.feed
-        WHERE feed.memory_key = memory_api.name_key($1, source.wanted_id)
+        WHERE feed.memory_key = routines.name_key($1, source.wanted_id)
           AND (feed.owner_id, feed.memory_id, feed.superseded)
               IS NOT DISTINCT FROM ($1, source.wanted_id, false)
         LIMIT 1
@@ -103,16 +103,16 @@ CREATE OR REPLACE FUNCTION memory_api.differences(
     ) kind
     LEFT JOIN LATERAL (
         SELECT CASE WHEN lease.holds THEN lease.expires_at
-                    ELSE memory_api.within_rfc3339(source.expires_at) END AS expires_at,
+                    ELSE routines.within_rfc3339(source.expires_at) END AS expires_at,
                concat(
                    '{"memory_id":', to_json(source.id),
                    ',"namespace_id":', to_json(source.namespace),
                    ',"blob_id":', to_json(source.blob_id),
-                   ',"created_at":"', memory_api.rfc3339(memory_api.within_rfc3339(source.created_at)),
+                   ',"created_at":"', routines.rfc3339(routines.within_rfc3339(source.created_at)),
                    '","size":', source.size,
-                   ',"agent_id":', memory_api.json_text(source.agent_id),
-                   ',"package_id":', memory_api.json_text(source.package_id),
-                   ',"importance":', memory_api.json_real(source.importance),
+                   ',"agent_id":', routines.json_text(source.agent_id),
+                   ',"package_id":', routines.json_text(source.package_id),
+                   ',"importance":', routines.json_real(source.importance),
                    ',"end_epoch":', coalesce(
                        (CASE WHEN lease.holds THEN lease.end_epoch ELSE source.end_epoch END)::text,
                        'null'),

@@ -3,7 +3,7 @@
 -- The transactions whose entries a snapshot cannot see. Looking at none of those keeps a poll quick
 -- beside a huge write that has yet to commit. Ids that this server has not reached are left out,
 -- since a restore can bring entries with such ids.
-CREATE OR REPLACE FUNCTION memory_api.running_transactions(snapshot pg_snapshot) RETURNS int8multirange
+CREATE FUNCTION routines.running_transactions(snapshot pg_snapshot) RETURNS int8multirange
 LANGUAGE sql STABLE AS $$
     -- A snapshot reads "xmin:xmax:running,running". Rewriting that costs less than a subquery.
     SELECT concat(
@@ -14,19 +14,19 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- An owner's entries from its mark on, by transaction and time.
-CREATE OR REPLACE FUNCTION memory_api.unpublished(owner_id bigint, address text)
+CREATE FUNCTION routines.unpublished(owner_id bigint, address text)
 RETURNS TABLE (place tid, transaction_id bigint, written_at timestamptz, from_relayer boolean, memory_id text)
 LANGUAGE sql STABLE AS $$
     SELECT entry.*
     FROM (
-        SELECT unnest(coalesce(unread, '{[0,)}') - memory_api.running_transactions(pg_current_snapshot())),
+        SELECT unnest(coalesce(unread, '{[0,)}') - routines.running_transactions(pg_current_snapshot())),
                transaction_id, written_at
         FROM (SELECT) always
-        LEFT JOIN memory_api.outbox_mark(owner_id) mark ON mark.server_started_at = pg_postmaster_start_time()
+        LEFT JOIN routines.outbox_mark(owner_id) mark ON mark.server_started_at = pg_postmaster_start_time()
     ) AS look_up (span, last_transaction, last_time)
     CROSS JOIN LATERAL (
         SELECT ctid, transaction_id, written_at, from_relayer, memory_id FROM memory_api.outbox
-        WHERE owner_key = memory_api.owner_key(address) AND owner = address
+        WHERE owner_key = routines.owner_key(address) AND owner = address
           AND (transaction_id, written_at)
               >= (lower(span), CASE WHEN lower(span) = last_transaction THEN last_time ELSE '-infinity' END)
           AND transaction_id < coalesce(upper(span), 9223372036854775807)
@@ -34,13 +34,13 @@ LANGUAGE sql STABLE AS $$
     ) entry
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.outbox_mark(owner bigint) RETURNS SETOF memory_api.outbox_marks
+CREATE FUNCTION routines.outbox_mark(owner bigint) RETURNS SETOF memory_api.outbox_marks
 LANGUAGE sql STABLE AS $$
     SELECT * FROM memory_api.outbox_marks WHERE owner_id = owner ORDER BY moves DESC LIMIT 1
 $$;
 
 -- Publishes an owner's first entries, and returns how many. The caller holds its lock.
-CREATE OR REPLACE FUNCTION memory_api.publish_batch(owner bigint, address text, at_most integer)
+CREATE FUNCTION routines.publish_batch(owner bigint, address text, at_most integer)
 RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
     -- Moving the mark costs more than stepping over this many deleted entries.
@@ -48,7 +48,7 @@ DECLARE
     batch record;
 BEGIN
     WITH entries AS (
-        SELECT * FROM memory_api.unpublished(owner, address) LIMIT at_most
+        SELECT * FROM routines.unpublished(owner, address) LIMIT at_most
     ), taken AS (
         DELETE FROM memory_api.outbox WHERE ctid = ANY (ARRAY(SELECT place FROM entries))
     )
@@ -58,29 +58,29 @@ BEGIN
     INTO batch FROM entries;
 
     IF batch.size > 0 THEN
-        PERFORM memory_api.publish(owner, address, batch.ids, batch.times, batch.from_relayer, false);
+        PERFORM routines.publish(owner, address, batch.ids, batch.times, batch.from_relayer, false);
     END IF;
     IF batch.size = at_most OR batch.size > random() * entries_between_marks THEN
-        PERFORM memory_api.move_mark(
+        PERFORM routines.move_mark(
             owner, batch.snapshot, batch.last_transaction, batch.times[batch.size], batch.size = at_most);
     END IF;
     RETURN batch.size;
 END $$;
 
 -- After a batch that was read under `snapshot`, and ended with this transaction and time.
-CREATE OR REPLACE FUNCTION memory_api.move_mark(
+CREATE FUNCTION routines.move_mark(
     owner bigint, snapshot pg_snapshot, last_transaction bigint, last_time timestamptz, cut_short boolean
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     first_unseen bigint := pg_snapshot_xmax(snapshot)::text;
     -- A snapshot does not list its own transaction as running.
     finished int8multirange := multirange(int8range(0, least(
-        first_unseen, memory_api.own_transaction(), CASE WHEN cut_short THEN last_transaction END))
-    ) - memory_api.running_transactions(snapshot);
+        first_unseen, routines.own_transaction(), CASE WHEN cut_short THEN last_transaction END))
+    ) - routines.running_transactions(snapshot);
     mark memory_api.outbox_marks;
 BEGIN
     DELETE FROM memory_api.outbox_marks
-    WHERE owner_id = owner AND moves = (SELECT moves FROM memory_api.outbox_mark(owner))
+    WHERE owner_id = owner AND moves = (SELECT moves FROM routines.outbox_mark(owner))
     RETURNING * INTO mark;
     INSERT INTO memory_api.outbox_marks VALUES (
         owner, coalesce(mark.moves, 0) + 1, pg_postmaster_start_time(),
@@ -91,7 +91,7 @@ END $$;
 
 -- TRUNCATE names no rows, so every live one goes through the outbox. This puts some more of them
 -- there. Of two truncations, the later one's pass serves both.
-CREATE OR REPLACE FUNCTION memory_api.note_truncated_rows(at_most integer) RETURNS void
+CREATE FUNCTION routines.note_truncated_rows(at_most integer) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     truncation record;
@@ -111,7 +111,7 @@ BEGIN
         ORDER BY owner_id, stamp, memory_id LIMIT at_most
     ), noted AS (
         INSERT INTO memory_api.outbox
-        SELECT memory_api.owner_key(address), memory_api.own_transaction(), truncation.happened_at,
+        SELECT routines.owner_key(address), routines.own_transaction(), truncation.happened_at,
                blob_id IS NOT NULL, address, memory_id
         FROM passed, LATERAL (SELECT address FROM memory_api.owners WHERE id = owner_id LIMIT 1) owner
         WHERE NOT deleted
@@ -126,7 +126,7 @@ END $$;
 -- Publishes an owner's outbox for about a tenth of a second, and says how many entries it cleared.
 -- `progress` is null once none is left that was committed before the call. Otherwise it is a number
 -- that changes whenever anyone gets further. The transaction should commit at once.
-CREATE OR REPLACE FUNCTION memory_api.publish_outbox(address text, OUT cleared integer, OUT progress bigint)
+CREATE FUNCTION routines.publish_outbox(address text, OUT cleared integer, OUT progress bigint)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET lock_timeout = '200ms' SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
@@ -140,11 +140,11 @@ BEGIN
     cleared := 0;
     BEGIN
         IF EXISTS (SELECT FROM memory_api.incidents WHERE kind = 'truncated') THEN
-            PERFORM memory_api.note_truncated_rows(10 * batch_size);
+            PERFORM routines.note_truncated_rows(10 * batch_size);
         ELSE
-            owner := memory_api.lock_owner(address);
+            owner := routines.lock_owner(address);
             LOOP
-                size := memory_api.publish_batch(owner, address, batch_size);
+                size := routines.publish_batch(owner, address, batch_size);
                 cleared := cleared + size;
                 IF size < batch_size THEN
                     RETURN;
@@ -152,19 +152,19 @@ BEGIN
                 EXIT WHEN clock_timestamp() > ends_at;
             END LOOP;
         END IF;
-        progress := -memory_api.own_transaction();
+        progress := -routines.own_transaction();
         RETURN;
     EXCEPTION
         WHEN lock_not_available THEN
             cleared := 0;
         WHEN undefined_table OR undefined_column OR invalid_function_definition THEN
             cleared := 0;
-            IF memory_api.check_relayer() IS NULL THEN
+            IF routines.check_relayer() IS NULL THEN
                 RAISE;
             END IF;
     END;
     -- This call did nothing, but whoever kept it out may have.
     progress := coalesce((
-        SELECT moves FROM memory_api.owners, memory_api.outbox_mark(id) WHERE owners.address = $1), 0
+        SELECT moves FROM memory_api.owners, routines.outbox_mark(id) WHERE owners.address = $1), 0
     ) + coalesce((SELECT sum(hashtext(incidents::text)) FROM memory_api.incidents WHERE kind = 'truncated'), 0);
 END $$;

@@ -8,45 +8,45 @@
 
 -- The state of an owner's feed, which every page starts from. The outbox is no obstacle once the
 -- caller has `caught_up` with it: what came since can wait for the next walk.
-CREATE OR REPLACE FUNCTION memory_api.owner_feed(owner_address text, caught_up boolean) RETURNS TABLE (
+CREATE FUNCTION routines.owner_feed(owner_address text, caught_up boolean) RETURNS TABLE (
     owner_id bigint, obstacle text, generation bigint, last_stamp timestamptz, purged_through timestamptz
 ) LANGUAGE sql STABLE AS $$
     SELECT owners.id,
            coalesce(
                CASE WHEN state.attachment = 'copying' OR owners.id <@ state.half_filled
                          OR EXISTS (SELECT FROM memory_api.incidents)
-                    THEN memory_api.rare_obstacle(owner_address, caught_up) END,
-               CASE WHEN NOT caught_up AND EXISTS (SELECT FROM memory_api.unpublished(owners.id, owner_address))
+                    THEN routines.rare_obstacle(owner_address, caught_up) END,
+               CASE WHEN NOT caught_up AND EXISTS (SELECT FROM routines.unpublished(owners.id, owner_address))
                     THEN 'backlog' END),
            state.generation, last_stamp, coalesce(owners.purged_through, 'epoch')
     FROM memory_api.state LEFT JOIN memory_api.owners ON owners.address = owner_address
-    CROSS JOIN memory_api.last_stamp(owners.id)
+    CROSS JOIN routines.last_stamp(owners.id)
     WHERE state.singleton
 $$;
 
 -- Kept out of `owner_feed`, so that a healthy feed's polls do not pay to set up its queries.
-CREATE OR REPLACE FUNCTION memory_api.rare_obstacle(address text, caught_up boolean) RETURNS text
+CREATE FUNCTION routines.rare_obstacle(address text, caught_up boolean) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN coalesce(
-        memory_api.relayer_obstacle(address),
+        routines.relayer_obstacle(address),
         (SELECT 'backlog' FROM memory_api.incidents WHERE kind = 'truncated' AND NOT caught_up LIMIT 1));
 END $$;
 
 -- Publishes the owner's outbox if it has entries, and says what then stands in a reader's way.
-CREATE OR REPLACE FUNCTION memory_api.catch_up(
+CREATE FUNCTION routines.catch_up(
     owner_address text, OUT obstacle text, OUT progress bigint, OUT owner bigint
 ) LANGUAGE plpgsql AS $$
 BEGIN
-    SELECT head.obstacle, owner_id INTO obstacle, owner FROM memory_api.owner_feed(owner_address, false) head;
+    SELECT head.obstacle, owner_id INTO obstacle, owner FROM routines.owner_feed(owner_address, false) head;
     IF obstacle = 'backlog' THEN
-        progress := (memory_api.publish_outbox(owner_address)).progress;
+        progress := (routines.publish_outbox(owner_address)).progress;
         SELECT head.obstacle, owner_id INTO obstacle, owner
-        FROM memory_api.owner_feed(owner_address, progress IS NULL) head;
+        FROM routines.owner_feed(owner_address, progress IS NULL) head;
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.memories_page(
+CREATE FUNCTION routines.memories_page(
     owner_address text, after_stamp timestamptz, after_id text, boundary timestamptz,
     page_size integer, only_namespace text, complete_through timestamptz
 ) RETURNS memory_api.feed_page LANGUAGE plpgsql
@@ -58,18 +58,18 @@ DECLARE
     progress bigint;
 BEGIN
     IF boundary IS NOT NULL THEN
-        RETURN memory_api.read_memories($1, $2, $3, $4, $5, $6, $7, true);
+        RETURN routines.read_memories($1, $2, $3, $4, $5, $6, $7, true);
     END IF;
-    page := memory_api.read_memories($1, $2, $3, $4, $5, $6, $7, false);
+    page := routines.read_memories($1, $2, $3, $4, $5, $6, $7, false);
     IF page.obstacle = 'backlog' THEN
-        progress := (memory_api.publish_outbox(owner_address)).progress;
-        page := memory_api.read_memories($1, $2, $3, $4, $5, $6, $7, progress IS NULL);
+        progress := (routines.publish_outbox(owner_address)).progress;
+        page := routines.read_memories($1, $2, $3, $4, $5, $6, $7, progress IS NULL);
         page.progress := CASE WHEN page.obstacle = 'backlog' THEN progress END;
     END IF;
     RETURN page;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.read_memories(
+CREATE FUNCTION routines.read_memories(
     owner_address text, after_stamp timestamptz, after_id text, boundary timestamptz,
     page_size integer, only_namespace text, complete_through timestamptz, caught_up boolean
 ) RETURNS memory_api.feed_page LANGUAGE plpgsql STABLE AS $$
@@ -83,13 +83,13 @@ BEGIN
     -- As a constant, it takes the outbox out of the plan for all of a walk's later pages.
     IF caught_up THEN
         SELECT * INTO owner, page.obstacle, page.generation, page.last_stamp, page.purged_through
-        FROM memory_api.owner_feed(owner_address, true);
+        FROM routines.owner_feed(owner_address, true);
     ELSE
         SELECT * INTO owner, page.obstacle, page.generation, page.last_stamp, page.purged_through
-        FROM memory_api.owner_feed(owner_address, false);
+        FROM routines.owner_feed(owner_address, false);
     END IF;
     page.read_at := moment;
-    page.horizon := moment - memory_api.retention();
+    page.horizon := moment - routines.retention();
     page.has_more := false;
     -- Most polls end here: the client's last walk reached the owner's latest stamp.
     IF page.obstacle IS NOT NULL OR complete_through >= page.last_stamp THEN
@@ -97,15 +97,15 @@ BEGIN
     END IF;
     boundary := least(boundary, page.last_stamp);
 
-    SELECT string_agg(memory_api.shown_at(moment, rendered, expired, expires_at), ',') FILTER (WHERE NOT deleted),
+    SELECT string_agg(routines.shown_at(moment, rendered, expired, expires_at), ',') FILTER (WHERE NOT deleted),
            string_agg(rendered, ',') FILTER (WHERE deleted),
            count(*), max(stamp), (array_agg(memory_id))[count(*)]
     INTO page.items, page.deleted, row_count, last_row_stamp, page.last_name
-    FROM memory_api.feed_rows(owner, only_namespace, after_stamp, after_id, boundary, page_size);
+    FROM routines.feed_rows(owner, only_namespace, after_stamp, after_id, boundary, page_size);
 
-    page.last_time := memory_api.rfc3339(last_row_stamp);
+    page.last_time := routines.rfc3339(last_row_stamp);
     IF row_count = page_size AND page_size > 0 THEN
-        page.has_more := EXISTS (SELECT FROM memory_api.feed_rows(
+        page.has_more := EXISTS (SELECT FROM routines.feed_rows(
             owner, only_namespace, last_row_stamp, page.last_name, boundary, 1));
     END IF;
     RETURN page;
@@ -113,7 +113,7 @@ END $$;
 
 -- The next rows after a position, of a whole owner or of one namespace. The other branch looks for
 -- a null key, and ends at once. A null id stands after every row with that stamp.
-CREATE OR REPLACE FUNCTION memory_api.feed_rows(
+CREATE FUNCTION routines.feed_rows(
     owner bigint, only_namespace text, after_stamp timestamptz, after_id text,
     boundary timestamptz, at_most integer
 ) RETURNS TABLE (
@@ -125,13 +125,13 @@ CREATE OR REPLACE FUNCTION memory_api.feed_rows(
      ORDER BY stamp, memory_id LIMIT at_most)
     UNION ALL
     (SELECT expired, expires_at, rendered, deleted, stamp, memory_id FROM memory_api.feed
-     WHERE namespace_key = memory_api.name_key(owner, only_namespace)
+     WHERE namespace_key = routines.name_key(owner, only_namespace)
        AND (stamp, memory_id) > (after_stamp, after_id) AND stamp <= boundary
        AND (owner_id, namespace) IS NOT DISTINCT FROM (owner, only_namespace)
      ORDER BY stamp, memory_id LIMIT at_most)
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.namespaces_page(
+CREATE FUNCTION routines.namespaces_page(
     owner_address text, after_stamp timestamptz, after_name text, boundary timestamptz,
     page_size integer, synced_through timestamptz
 ) RETURNS memory_api.feed_page LANGUAGE plpgsql
@@ -139,18 +139,18 @@ SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_sort = off SET lock_timeout = '2s'
 AS $$
 DECLARE
-    page memory_api.feed_page := memory_api.read_namespaces($1, $2, $3, $4, $5, $6, boundary IS NOT NULL);
+    page memory_api.feed_page := routines.read_namespaces($1, $2, $3, $4, $5, $6, boundary IS NOT NULL);
     progress bigint;
 BEGIN
     IF page.obstacle = 'backlog' THEN
-        progress := (memory_api.publish_outbox(owner_address)).progress;
-        page := memory_api.read_namespaces($1, $2, $3, $4, $5, $6, progress IS NULL);
+        progress := (routines.publish_outbox(owner_address)).progress;
+        page := routines.read_namespaces($1, $2, $3, $4, $5, $6, progress IS NULL);
         page.progress := CASE WHEN page.obstacle = 'backlog' THEN progress END;
     END IF;
     RETURN page;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.read_namespaces(
+CREATE FUNCTION routines.read_namespaces(
     owner_address text, after_stamp timestamptz, after_name text, boundary timestamptz,
     page_size integer, synced_through timestamptz, caught_up boolean
 ) RETURNS memory_api.feed_page LANGUAGE plpgsql STABLE AS $$
@@ -162,9 +162,9 @@ DECLARE
     last_row_stamp timestamptz;
 BEGIN
     SELECT * INTO owner, page.obstacle, page.generation, page.last_stamp, page.purged_through
-    FROM memory_api.owner_feed(owner_address, caught_up);
+    FROM routines.owner_feed(owner_address, caught_up);
     page.read_at := memory_api.clock();
-    page.horizon := page.read_at - memory_api.retention();
+    page.horizon := page.read_at - routines.retention();
     page.has_more := false;
     IF page.obstacle IS NOT NULL THEN
         RETURN page;
@@ -174,20 +174,20 @@ BEGIN
     emptied_after := least(synced_through, page.horizon);
 
     -- `rendered` is null only until the migration that added it has filled it.
-    SELECT string_agg(coalesce(rendered, memory_api.render_rollup(name, memory_count, storage_used, stamp)), ','),
+    SELECT string_agg(coalesce(rendered, routines.render_rollup(name, memory_count, storage_used, stamp)), ','),
            count(*), max(stamp), (array_agg(name))[count(*)]
     INTO page.items, row_count, last_row_stamp, page.last_name
-    FROM memory_api.namespace_rows(owner, after_stamp, after_name, boundary, emptied_after, page_size);
+    FROM routines.namespace_rows(owner, after_stamp, after_name, boundary, emptied_after, page_size);
 
-    page.last_time := memory_api.rfc3339(last_row_stamp);
+    page.last_time := routines.rfc3339(last_row_stamp);
     IF row_count = page_size AND page_size > 0 THEN
-        page.has_more := EXISTS (SELECT FROM memory_api.namespace_rows(
+        page.has_more := EXISTS (SELECT FROM routines.namespace_rows(
             owner, last_row_stamp, page.last_name, boundary, emptied_after, 1));
     END IF;
     RETURN page;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.namespace_rows(
+CREATE FUNCTION routines.namespace_rows(
     owner bigint, after_stamp timestamptz, after_name text, boundary timestamptz,
     emptied_after timestamptz, at_most integer
 ) RETURNS SETOF memory_api.namespaces LANGUAGE sql STABLE AS $$
@@ -199,7 +199,7 @@ $$;
 
 -- Totals have no way to say that more is coming. So behind a backlog that one call cannot clear,
 -- they are counted from the sources.
-CREATE OR REPLACE FUNCTION memory_api.namespace_totals(
+CREATE FUNCTION routines.namespace_totals(
     owner_address text, namespace text,
     OUT obstacle text, OUT progress bigint, OUT memory_count bigint, OUT storage_used numeric
 ) LANGUAGE plpgsql
@@ -209,14 +209,14 @@ AS $$
 DECLARE
     owner bigint;
 BEGIN
-    SELECT * INTO obstacle, progress, owner FROM memory_api.catch_up(owner_address);
+    SELECT * INTO obstacle, progress, owner FROM routines.catch_up(owner_address);
     SELECT coalesce(rollup.memory_count, 0), coalesce(rollup.storage_used, 0) INTO memory_count, storage_used
-    FROM (SELECT) always LEFT JOIN memory_api.rollup_of(owner, namespace) rollup ON true;
+    FROM (SELECT) always LEFT JOIN routines.rollup_of(owner, namespace) rollup ON true;
 
     IF obstacle = 'backlog' THEN
         BEGIN
             SELECT NULL, * INTO obstacle, memory_count, storage_used
-            FROM memory_api.count_in_sources(owner_address, namespace);
+            FROM routines.count_in_sources(owner_address, namespace);
         EXCEPTION WHEN lock_not_available THEN
             RETURN;
         END;
@@ -224,15 +224,15 @@ BEGIN
     progress := NULL;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.count_in_sources(
+CREATE FUNCTION routines.count_in_sources(
     address text, name text, OUT memory_count bigint, OUT storage_used numeric
 ) LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET lock_timeout = '200ms' SET row_security = off
 SET plan_cache_mode = force_custom_plan SET enable_seqscan = on SET enable_bitmapscan = on
 AS $$
 BEGIN
-    SELECT * INTO memory_count, storage_used FROM memory_api.agent_totals(address, name);
-    IF memory_api.open_relayer() THEN
+    SELECT * INTO memory_count, storage_used FROM routines.agent_totals(address, name);
+    IF routines.open_relayer() THEN
         SELECT memory_count + count(*), storage_used + coalesce(sum(size), 0) INTO memory_count, storage_used
         FROM memory_api.relayer_rows() WHERE owner = address AND namespace = name;
     ELSE

@@ -2,7 +2,7 @@
 
 -- Whoever writes an owner's feed holds this lock until commit, so stamp order is commit order.
 -- Take several in the order of their addresses' bytes. It returns the owner's id.
-CREATE OR REPLACE FUNCTION memory_api.lock_owner(owner_address text) RETURNS bigint
+CREATE FUNCTION routines.lock_owner(owner_address text) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     -- Parameters take the caller's collation, and only the default one fits the index.
@@ -21,13 +21,13 @@ BEGIN
 END $$;
 
 -- A change's own time, or just after the owner's last stamp, so that it lands behind no cursor.
-CREATE OR REPLACE FUNCTION memory_api.next_stamp(last_stamp timestamptz, changed_at timestamptz)
+CREATE FUNCTION routines.next_stamp(last_stamp timestamptz, changed_at timestamptz)
 RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT greatest(changed_at, last_stamp + interval '1 microsecond')
 $$;
 
 -- For a row that is copied to an owner who has given out no cursor.
-CREATE OR REPLACE FUNCTION memory_api.original_stamp(original timestamptz, moment timestamptz)
+CREATE FUNCTION routines.original_stamp(original timestamptz, moment timestamptz)
 RETURNS timestamptz LANGUAGE sql IMMUTABLE AS $$
     SELECT least(greatest(original, '1970-01-01 00:00:01+00'), moment)
 $$;
@@ -36,7 +36,7 @@ $$;
 -- many memories it published. It reads the sources under the owner's lock, which the caller holds,
 -- so it is safe to repeat, in any order. `times` says when each changed, and defaults to now.
 -- It needs READ COMMITTED.
-CREATE OR REPLACE FUNCTION memory_api.publish(
+CREATE FUNCTION routines.publish(
     owner bigint, address text, ids text[], times timestamptz[], from_relayer boolean, keep_times boolean
 ) RETURNS bigint LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
@@ -45,9 +45,9 @@ SET enable_bitmapscan = off SET enable_sort = off SET work_mem = '16MB' SET extr
 SET row_security = off
 AS $$
 DECLARE
-    with_relayer boolean := from_relayer AND memory_api.open_relayer();
+    with_relayer boolean := from_relayer AND routines.open_relayer();
     moment timestamptz := memory_api.clock();
-    last_stamp timestamptz := (SELECT * FROM memory_api.last_stamp(owner));
+    last_stamp timestamptz := (SELECT * FROM routines.last_stamp(owner));
     total record;
     shelf_changes memory_api.shelves[];
     published bigint := 0;
@@ -63,12 +63,12 @@ BEGIN
     FOR total IN
         WITH compared AS MATERIALIZED (
             SELECT *, CASE WHEN keep_times AND was_live IS NULL
-                           THEN memory_api.original_stamp(updated_at, moment)
-                           ELSE memory_api.next_stamp(last_stamp, coalesce(noted_at, moment)) END AS stamp,
-                   memory_api.shelf_key(agent_id, expires_at, expires_at < moment) AS shelf
+                           THEN routines.original_stamp(updated_at, moment)
+                           ELSE routines.next_stamp(last_stamp, coalesce(noted_at, moment)) END AS stamp,
+                   routines.shelf_key(agent_id, expires_at, expires_at < moment) AS shelf
             FROM (
                 SELECT *, differs OR status_turned AS visible
-                FROM memory_api.differences(owner, address, ids, times, with_relayer, moment) OFFSET 0
+                FROM routines.differences(owner, address, ids, times, with_relayer, moment) OFFSET 0
             ) found
             WHERE visible OR found.wants_check
         ), replaced AS (
@@ -78,18 +78,18 @@ BEGIN
             INSERT INTO memory_api.feed (
                 owner_id, namespace_key, memory_key, stamp, deleted, superseded, expired, expires_at,
                 memory_id, rendered, namespace, size, version, blob_id, published_at, shelf, created_at)
-            SELECT owner, memory_api.name_key(owner, namespace), memory_key, stamp, false, false,
+            SELECT owner, routines.name_key(owner, namespace), memory_key, stamp, false, false,
                    expires_at < moment, expires_at, memory_id,
                    concat(fields, '"expires_at":',
-                          coalesce('"' || memory_api.rfc3339(expires_at) || '"', 'null'),
-                          ',"updated_at":"', memory_api.rfc3339(stamp), '","status":"',
+                          coalesce('"' || routines.rfc3339(expires_at) || '"', 'null'),
+                          ',"updated_at":"', routines.rfc3339(stamp), '","status":"',
                           CASE WHEN expires_at < moment THEN 'expired"}' ELSE 'active"}' END),
                    namespace, size, version, blob_id, NULL, shelf, created_at
             FROM compared WHERE visible AND namespace IS NOT NULL
             UNION ALL
-            SELECT owner, memory_api.name_key(owner, old_namespace), memory_key, stamp, true,
+            SELECT owner, routines.name_key(owner, old_namespace), memory_key, stamp, true,
                    namespace IS NOT NULL, NULL, NULL, memory_id,
-                   memory_api.render_tombstone(memory_id, old_namespace, stamp),
+                   routines.render_tombstone(memory_id, old_namespace, stamp),
                    old_namespace, NULL, NULL, NULL, moment, NULL, NULL
             FROM compared WHERE visible AND was_live AND old_namespace IS DISTINCT FROM namespace
         )
@@ -98,7 +98,7 @@ BEGIN
                count(*) FILTER (WHERE counted) AS published, bool_or(delta.wants_check) AS wants_check,
                array_agg(moved_id) FILTER (WHERE moved_id IS NOT NULL) AS moved_ids,
                array_agg(void_lease) FILTER (WHERE void_lease IS NOT NULL) AS void_leases,
-               memory_api.shelf_change(
+               routines.shelf_change(
                    shelf, min(agent_id), bool_or(expires_at < moment), sum(memories), sum(bytes),
                    CASE WHEN min(memories) > 0 THEN max(created_at) END, min(expires_at),
                    min(created_at), max(expires_at), min(expires_at - created_at)) AS shelf_change
@@ -120,11 +120,11 @@ BEGIN
             CONTINUE;
         END IF;
         IF total.name IS NOT NULL THEN
-            PERFORM memory_api.add_to_rollup(owner, total.name, total.stamp, total.memories, total.bytes);
+            PERFORM routines.add_to_rollup(owner, total.name, total.stamp, total.memories, total.bytes);
         END IF;
         -- Rare work has statements of its own, so that the usual change does not pay to set it up.
         IF total.moved_ids IS NOT NULL THEN
-            PERFORM memory_api.settle_tombstones(owner, total.moved_ids, total.name);
+            PERFORM routines.settle_tombstones(owner, total.moved_ids, total.name);
         END IF;
         IF total.void_leases IS NOT NULL THEN
             DELETE FROM memory_api.leases WHERE ctid = ANY (total.void_leases);
@@ -134,7 +134,7 @@ BEGIN
     END LOOP;
 
     IF shelf_changes IS NOT NULL THEN
-        PERFORM memory_api.add_to_shelves(owner, shelf_changes);
+        PERFORM routines.add_to_shelves(owner, shelf_changes);
     END IF;
     IF wants_check THEN
         UPDATE memory_api.owners SET check_requested_at = moment
@@ -145,13 +145,13 @@ END $$;
 
 -- For memories that have just arrived in a namespace: each replaces any tombstone that it once left
 -- there, and supersedes its others.
-CREATE OR REPLACE FUNCTION memory_api.settle_tombstones(owner bigint, ids text[], new_namespace text)
+CREATE FUNCTION routines.settle_tombstones(owner bigint, ids text[], new_namespace text)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     WITH tombstones AS MATERIALIZED (
         SELECT found.* FROM unnest(ids) AS id CROSS JOIN LATERAL (
             SELECT ctid AS place, namespace = new_namespace AS replaced, superseded FROM memory_api.feed
-            WHERE memory_key = memory_api.name_key(owner, id)
+            WHERE memory_key = routines.name_key(owner, id)
               AND (owner_id, memory_id, deleted) IS NOT DISTINCT FROM (owner, id, true)
             OFFSET 0
         ) found
@@ -163,17 +163,17 @@ BEGIN
 END $$;
 
 -- The same as `publish`, for (owner, id) pairs of any owners, whose locks it takes.
-CREATE OR REPLACE FUNCTION memory_api.publish_pairs(addresses text[], ids text[], from_relayer boolean DEFAULT true)
+CREATE FUNCTION routines.publish_pairs(addresses text[], ids text[], from_relayer boolean DEFAULT true)
 RETURNS bigint LANGUAGE sql AS $$
     -- Any wait for the relayer's table comes before the owners' locks, which readers need.
-    SELECT from_relayer AND memory_api.open_relayer();
-    SELECT coalesce(sum(memory_api.publish(
-        owner, address, owned_ids, NULL, from_relayer, memory_api.is_unserved(owner, address))), 0)::bigint
-    FROM memory_api.lock_each_owner(addresses, ids)
+    SELECT from_relayer AND routines.open_relayer();
+    SELECT coalesce(sum(routines.publish(
+        owner, address, owned_ids, NULL, from_relayer, routines.is_unserved(owner, address))), 0)::bigint
+    FROM routines.lock_each_owner(addresses, ids)
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.lock_each_owner(addresses text[], ids text[])
+CREATE FUNCTION routines.lock_each_owner(addresses text[], ids text[])
 RETURNS TABLE (owner bigint, address text, owned_ids text[]) LANGUAGE sql AS $$
-    SELECT memory_api.lock_owner(address), address, array_agg(id)
+    SELECT routines.lock_owner(address), address, array_agg(id)
     FROM unnest(addresses, ids) AS pair (address, id) GROUP BY address ORDER BY address COLLATE "C"
 $$;

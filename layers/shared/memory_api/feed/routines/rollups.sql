@@ -2,14 +2,14 @@
 -- row before any old versions that an open snapshot keeps.
 
 -- Every change stamps a rollup, and none is ever removed, so the newest is the owner's clock.
-CREATE OR REPLACE FUNCTION memory_api.last_stamp(owner bigint) RETURNS SETOF timestamptz
+CREATE FUNCTION routines.last_stamp(owner bigint) RETURNS SETOF timestamptz
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(
         (SELECT stamp FROM memory_api.namespaces WHERE owner_id = owner ORDER BY stamp DESC LIMIT 1),
         'epoch')
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.rollup_of(owner bigint, namespace text)
+CREATE FUNCTION routines.rollup_of(owner bigint, namespace text)
 RETURNS TABLE (place tid, stamp timestamptz, memory_count bigint, storage_used numeric)
 LANGUAGE sql STABLE AS $$
     SELECT ctid, stamp, memory_count, storage_used FROM memory_api.namespaces
@@ -18,27 +18,27 @@ LANGUAGE sql STABLE AS $$
     ORDER BY name DESC, stamp DESC LIMIT 1
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.render_rollup(
+CREATE FUNCTION routines.render_rollup(
     name text, memory_count bigint, storage_used numeric, stamp timestamptz
 ) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN concat('{"id":', to_json(name), ',"name":', to_json(name), ',"memory_count":', memory_count,
-                  ',"storage_used":', storage_used, ',"updated_at":"', memory_api.rfc3339(stamp), '"}');
+                  ',"storage_used":', storage_used, ',"updated_at":"', routines.rfc3339(stamp), '"}');
 END $$;
 
 -- The caller holds the owner's lock.
-CREATE OR REPLACE FUNCTION memory_api.add_to_rollup(
+CREATE FUNCTION routines.add_to_rollup(
     owner bigint, namespace text, changed_at timestamptz, memories bigint, bytes numeric
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     old record;
     text_shown text;
 BEGIN
-    SELECT * INTO old FROM memory_api.rollup_of(owner, namespace);
+    SELECT * INTO old FROM routines.rollup_of(owner, namespace);
     changed_at := greatest(old.stamp, changed_at);
     memories := coalesce(old.memory_count, 0) + memories;
     bytes := coalesce(old.storage_used, 0) + bytes;
-    text_shown := memory_api.render_rollup(namespace, memories, bytes, changed_at);
+    text_shown := routines.render_rollup(namespace, memories, bytes, changed_at);
     IF FOUND THEN
         UPDATE memory_api.namespaces
         SET stamp = changed_at, memory_count = memories, storage_used = bytes, rendered = text_shown
@@ -50,7 +50,7 @@ BEGIN
 END $$;
 
 -- Namespaces whose rollup is not a recount of the owner's feed, with what each total lacks.
-CREATE OR REPLACE FUNCTION memory_api.wrong_rollups(owner bigint)
+CREATE FUNCTION routines.wrong_rollups(owner bigint)
 RETURNS TABLE (name text, memories bigint, bytes numeric) LANGUAGE sql STABLE AS $$
     SELECT name, coalesce(memories, 0) - coalesce(memory_count, 0), coalesce(bytes, 0) - coalesce(storage_used, 0)
     FROM (
@@ -59,14 +59,14 @@ RETURNS TABLE (name text, memories bigint, bytes numeric) LANGUAGE sql STABLE AS
     ) recount
     FULL JOIN (SELECT * FROM memory_api.namespaces WHERE owner_id = owner) rollup USING (name)
     WHERE (memory_count, storage_used) IS DISTINCT FROM (coalesce(memories, 0), coalesce(bytes, 0))
-       OR rendered <> memory_api.render_rollup(name, memory_count, storage_used, stamp)
+       OR rendered <> routines.render_rollup(name, memory_count, storage_used, stamp)
 $$;
 
 -- Corrects them under a fresh stamp, so that clients who hold the wrong figures are sent the right.
-CREATE OR REPLACE PROCEDURE memory_api.repair_rollups(address text) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE routines.repair_rollups(address text) LANGUAGE plpgsql AS $$
 DECLARE
-    owner bigint := memory_api.lock_owner(address);
-    stamp timestamptz := memory_api.next_stamp((SELECT * FROM memory_api.last_stamp(owner)), memory_api.clock());
+    owner bigint := routines.lock_owner(address);
+    stamp timestamptz := routines.next_stamp((SELECT * FROM routines.last_stamp(owner)), memory_api.clock());
 BEGIN
-    PERFORM memory_api.add_to_rollup(owner, name, stamp, memories, bytes) FROM memory_api.wrong_rollups(owner);
+    PERFORM routines.add_to_rollup(owner, name, stamp, memories, bytes) FROM routines.wrong_rollups(owner);
 END $$;

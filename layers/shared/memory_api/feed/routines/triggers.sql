@@ -1,5 +1,6 @@
 -- All that a writer does for us. It runs with our rights, waits for no one, reads none of our
--- tables, and leaves nothing for the commit.
+-- tables, and leaves nothing for the commit. Every release shares the triggers, so their functions
+-- are kept beside the tables, and call no routine of one release.
 
 -- A statement trigger, for any table with `id` and `owner` columns.
 CREATE OR REPLACE FUNCTION memory_api.note_changes() RETURNS trigger
@@ -27,17 +28,17 @@ BEGIN
         RETURN NULL;
     ELSIF TG_OP = 'INSERT' THEN
         INSERT INTO memory_api.outbox
-        SELECT memory_api.owner_key(owner::text), memory_api.own_transaction(), memory_api.clock(),
+        SELECT hashtextextended(owner::text, 0), pg_current_xact_id()::text::bigint, memory_api.clock(),
                TG_TABLE_SCHEMA <> 'memory_api', owner, id
         FROM new_rows WHERE (owner, id) IS NOT NULL;
     ELSIF TG_OP = 'DELETE' THEN
         INSERT INTO memory_api.outbox
-        SELECT memory_api.owner_key(owner::text), memory_api.own_transaction(), memory_api.clock(),
+        SELECT hashtextextended(owner::text, 0), pg_current_xact_id()::text::bigint, memory_api.clock(),
                TG_TABLE_SCHEMA <> 'memory_api', owner, id
         FROM old_rows WHERE (owner, id) IS NOT NULL;
     ELSE
         INSERT INTO memory_api.outbox
-        SELECT memory_api.owner_key(owner::text), memory_api.own_transaction(), memory_api.clock(),
+        SELECT hashtextextended(owner::text, 0), pg_current_xact_id()::text::bigint, memory_api.clock(),
                TG_TABLE_SCHEMA <> 'memory_api', owner, id
         FROM (SELECT owner, id FROM new_rows UNION SELECT owner, id FROM old_rows) touched
         WHERE (owner, id) IS NOT NULL;
@@ -46,7 +47,7 @@ BEGIN
 END $$;
 
 -- Makes a table a source of the feed. ALWAYS covers writers that set session_replication_role.
-CREATE OR REPLACE PROCEDURE memory_api.watch(source regclass) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE routines.watch(source regclass) LANGUAGE plpgsql AS $$
 DECLARE
     event text;
     transitions text;

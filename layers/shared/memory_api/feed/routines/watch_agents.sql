@@ -6,6 +6,6 @@ BEGIN
         SELECT FROM pg_trigger
         WHERE tgrelid = 'memory_api.memories'::regclass AND tgname = 'memory_api_insert'
     ) THEN
-        CALL memory_api.watch('memory_api.memories');
+        CALL routines.watch('memory_api.memories');
     END IF;
 END $$;

@@ -1,21 +1,21 @@
 -- Each operation's function returns JSON, or null if the owner has no such base or item.
 
-CREATE OR REPLACE FUNCTION memory_api.item_json(i memory_api.knowledge_items) RETURNS json
+CREATE FUNCTION routines.item_json(i memory_api.knowledge_items) RETURNS json
 LANGUAGE sql STABLE AS $$
     SELECT json_build_object('knowledge_item_id', i.id, 'knowledge_base_id', i.base,
         'current_revision_id', i.revision_id, 'version', i.version, 'status', i.status, 'title', i.title,
         'user_id', i.user_id, 'source', i.source, 'agent_id', i.agent_id,
-        'agent_instance_id', i.agent_instance_id, 'created_at', memory_api.rfc3339(i.created_at),
-        'updated_at', memory_api.rfc3339(coalesce(i.updated_at, i.created_at)))
+        'agent_instance_id', i.agent_instance_id, 'created_at', routines.rfc3339(i.created_at),
+        'updated_at', routines.rfc3339(coalesce(i.updated_at, i.created_at)))
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.owned_item(address text, wanted text)
+CREATE FUNCTION routines.owned_item(address text, wanted text)
 RETURNS SETOF memory_api.knowledge_items LANGUAGE sql STABLE AS $$
     SELECT i.* FROM memory_api.knowledge_items i JOIN memory_api.knowledge_bases b ON b.id = i.base
     WHERE i.id = wanted::uuid AND b.owner = address
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.items_of_user(address text, wanted text) RETURNS uuid[]
+CREATE FUNCTION routines.items_of_user(address text, wanted text) RETURNS uuid[]
 LANGUAGE sql STABLE AS $$
     SELECT ARRAY(
         SELECT i.id FROM memory_api.knowledge_items i JOIN memory_api.knowledge_bases b ON b.id = i.base
@@ -23,29 +23,29 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The text is stored whole, and again in passages.
-CREATE OR REPLACE FUNCTION memory_api.item_cost(i memory_api.knowledge_items) RETURNS bigint
+CREATE FUNCTION routines.item_cost(i memory_api.knowledge_items) RETURNS bigint
 LANGUAGE sql STABLE AS $$
-    SELECT memory_api.storage_cost(1, 2 * octet_length(i.content), coalesce(sum(memory_api.term_count(terms)), 0))
-           + memory_api.vectors_cost(i.content)
+    SELECT routines.storage_cost(1, 2 * octet_length(i.content), coalesce(sum(routines.term_count(terms)), 0))
+           + routines.vectors_cost(i.content)
     FROM memory_api.passages WHERE item = i.id
 $$;
 
 -- Adds an item and its passages to the owner's totals, or with a `sign` of -1 takes them out.
-CREATE OR REPLACE FUNCTION memory_api.count_item(
+CREATE FUNCTION routines.count_item(
     corpus integer, counted memory_api.knowledge_items, sign integer, quota bigint
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM memory_api.add_to_totals(
+    PERFORM routines.add_to_totals(
         corpus, sign * count(*), sign * coalesce(sum(length), 0),
-        sign * memory_api.item_cost(counted), quota)
+        sign * routines.item_cost(counted), quota)
     FROM memory_api.passages WHERE item = counted.id;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.index_item(
+CREATE FUNCTION routines.index_item(
     address text, indexed_item memory_api.knowledge_items, passages jsonb, request jsonb
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    corpus integer := memory_api.corpus_for(address, 'knowledge');
+    corpus integer := routines.corpus_for(address, 'knowledge');
     passage jsonb;
     document bigint;
 BEGIN
@@ -54,23 +54,23 @@ BEGIN
             indexed_item.id, (passage->'start')::integer, passage->>'content',
             (passage->'indexed'->'length')::integer, passage->'indexed'->>'terms')
         RETURNING number INTO document;
-        PERFORM memory_api.index_texts(corpus, ARRAY[document], ARRAY[passage->'indexed']);
+        PERFORM routines.index_texts(corpus, ARRAY[document], ARRAY[passage->'indexed']);
     END LOOP;
-    PERFORM memory_api.count_item(corpus, indexed_item, 1, (request->'quota')::bigint);
+    PERFORM routines.count_item(corpus, indexed_item, 1, (request->'quota')::bigint);
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.unindex_item(address text, old memory_api.knowledge_items)
+CREATE FUNCTION routines.unindex_item(address text, old memory_api.knowledge_items)
 RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    corpus integer := memory_api.corpus_for(address, 'knowledge');
+    corpus integer := routines.corpus_for(address, 'knowledge');
 BEGIN
-    PERFORM memory_api.count_item(corpus, old, -1, NULL);
-    PERFORM memory_api.unindex_text(corpus, number, terms) FROM memory_api.passages WHERE item = old.id;
+    PERFORM routines.count_item(corpus, old, -1, NULL);
+    PERFORM routines.unindex_text(corpus, number, terms) FROM memory_api.passages WHERE item = old.id;
     DELETE FROM memory_api.passages WHERE item = old.id;
 END $$;
 
 -- Stores a new item in a base of the owner's. An import gives more of its columns than a caller can.
-CREATE OR REPLACE FUNCTION memory_api.store_item(
+CREATE FUNCTION routines.store_item(
     address text, item memory_api.knowledge_items, passages jsonb, request jsonb
 ) RETURNS uuid LANGUAGE plpgsql AS $$
 BEGIN
@@ -80,50 +80,50 @@ BEGIN
     item.version := coalesce(item.version, 1);
     item.created_at := coalesce(item.created_at, memory_api.clock());
     INSERT INTO memory_api.knowledge_items SELECT item.*;
-    PERFORM memory_api.index_item(address, item, passages, request);
+    PERFORM routines.index_item(address, item, passages, request);
     RETURN item.id;
 END $$;
 
 -- Erases the first of these items, and more while the batch lasts. Returns how many.
-CREATE OR REPLACE FUNCTION memory_api.erase_items(address text, ids uuid[]) RETURNS integer
+CREATE FUNCTION routines.erase_items(address text, ids uuid[]) RETURNS integer
 LANGUAGE plpgsql AS $$
 DECLARE
     done integer := 0;
 BEGIN
     WHILE done < cardinality(ids) LOOP
         done := done + 1;
-        PERFORM memory_api.unindex_item(address, i) FROM memory_api.knowledge_items i WHERE id = ids[done];
+        PERFORM routines.unindex_item(address, i) FROM memory_api.knowledge_items i WHERE id = ids[done];
         DELETE FROM memory_api.knowledge_items WHERE id = ids[done];
-        PERFORM memory_api.forget_requests(ids[done]::text);
-        EXIT WHEN memory_api.batch_is_over();
+        PERFORM routines.forget_requests(ids[done]::text);
+        EXIT WHEN routines.batch_is_over();
     END LOOP;
     RETURN done;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.get_knowledge_item(address text, request jsonb)
+CREATE FUNCTION routines.get_knowledge_item(address text, request jsonb)
 RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT memory_api.item_json(i)::text FROM memory_api.owned_item(address, request->>'id') i
+    SELECT routines.item_json(i)::text FROM routines.owned_item(address, request->>'id') i
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.create_knowledge_item(address text, request jsonb)
+CREATE FUNCTION routines.create_knowledge_item(address text, request jsonb)
 RETURNS text LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
-    made uuid := memory_api.begin_write(address, request);
+    made uuid := routines.begin_write(address, request);
     item memory_api.knowledge_items :=
         jsonb_populate_record(NULL::memory_api.knowledge_items, request->'columns');
 BEGIN
     IF made IS NULL AND EXISTS (SELECT FROM memory_api.knowledge_bases WHERE id = item.base AND owner = address) THEN
-        made := memory_api.store_item(address, item, request->'passages', request);
-        PERFORM memory_api.record_write(address, request, made::text);
+        made := routines.store_item(address, item, request->'passages', request);
+        PERFORM routines.record_write(address, request, made::text);
     END IF;
-    RETURN memory_api.get_knowledge_item(address, jsonb_build_object('id', made));
+    RETURN routines.get_knowledge_item(address, jsonb_build_object('id', made));
 END $$;
 
 -- Each with its number, which is its place in the list.
-CREATE OR REPLACE FUNCTION memory_api.list_knowledge_items(address text, request jsonb)
+CREATE FUNCTION routines.list_knowledge_items(address text, request jsonb)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT to_json(ARRAY(
-        SELECT json_build_array(number, memory_api.item_json(i)) FROM memory_api.knowledge_items i
+        SELECT json_build_array(number, routines.item_json(i)) FROM memory_api.knowledge_items i
         WHERE base = b.id AND number >= (request->'from')::bigint
           AND (request->>'user_id' IS NULL OR user_id = request->>'user_id')
           AND (request->>'status' IS NULL OR status = request->>'status')
@@ -132,32 +132,32 @@ RETURNS text LANGUAGE sql STABLE AS $$
 $$;
 
 -- What an edit starts from.
-CREATE OR REPLACE FUNCTION memory_api.get_knowledge_source(address text, request jsonb)
+CREATE FUNCTION routines.get_knowledge_source(address text, request jsonb)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT json_build_object('version', version, 'title', title, 'status', status, 'content', content)::text
-    FROM memory_api.owned_item(address, request->>'id')
+    FROM routines.owned_item(address, request->>'id')
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.get_knowledge_revision(address text, request jsonb)
+CREATE FUNCTION routines.get_knowledge_revision(address text, request jsonb)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT json_build_object(
         'knowledge_item_id', id, 'revision_id', revision_id, 'version', version, 'title', title,
         'canonical_content', substr(
             content, (request->'offset')::integer + 1, (request->'limit_chars')::integer),
         'offset', request->'offset', 'total_chars', length(content))::text
-    FROM memory_api.owned_item(address, request->>'knowledge_item_id')
+    FROM routines.owned_item(address, request->>'knowledge_item_id')
     WHERE revision_id = (request->>'revision_id')::uuid
 $$;
 
 -- The request's `passages` were made from the version that it is `based_on`.
-CREATE OR REPLACE FUNCTION memory_api.edit_knowledge_item(address text, request jsonb)
+CREATE FUNCTION routines.edit_knowledge_item(address text, request jsonb)
 RETURNS text LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
-    is_replay boolean := memory_api.begin_write(address, request) IS NOT NULL;
+    is_replay boolean := routines.begin_write(address, request) IS NOT NULL;
     old memory_api.knowledge_items;
     new memory_api.knowledge_items;
 BEGIN
-    SELECT * INTO old FROM memory_api.owned_item(address, request->>'id');
+    SELECT * INTO old FROM routines.owned_item(address, request->>'id');
     IF FOUND AND NOT is_replay THEN
         IF old.version <> (request->>'expected_version')::bigint OR old.version <> (request->>'based_on')::bigint
            OR old.revision_id <> (request->>'expected_revision')::uuid THEN
@@ -165,33 +165,33 @@ BEGIN
         END IF;
         new := jsonb_populate_record(old, request->'columns');
         IF new IS DISTINCT FROM old OR request ? 'cannot_read' THEN
-            PERFORM memory_api.unindex_item(address, old);
+            PERFORM routines.unindex_item(address, old);
             UPDATE memory_api.knowledge_items SET
                 title = new.title, status = new.status, content = new.content, user_id = new.user_id,
                 revision_id = CASE WHEN request->'columns' ? 'content' THEN gen_random_uuid() ELSE revision_id END,
                 version = version + 1, updated_at = memory_api.clock()
             WHERE id = old.id;
-            PERFORM memory_api.index_item(address, new, request->'passages', request);
+            PERFORM routines.index_item(address, new, request->'passages', request);
         END IF;
-        PERFORM memory_api.record_write(address, request, old.id::text);
+        PERFORM routines.record_write(address, request, old.id::text);
     END IF;
-    RETURN memory_api.get_knowledge_item(address, request);
+    RETURN routines.get_knowledge_item(address, request);
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.erase_knowledge_item(address text, request jsonb)
+CREATE FUNCTION routines.erase_knowledge_item(address text, request jsonb)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     version integer;
 BEGIN
-    IF memory_api.begin_write(address, request) IS NULL THEN
-        SELECT i.version INTO version FROM memory_api.owned_item(address, request->>'id') i;
+    IF routines.begin_write(address, request) IS NULL THEN
+        SELECT i.version INTO version FROM routines.owned_item(address, request->>'id') i;
         IF NOT FOUND THEN
             RETURN NULL;
         ELSIF version <> (request->>'expected_version')::bigint THEN
             RAISE 'version_conflict';
         END IF;
-        PERFORM memory_api.erase_items(address, ARRAY[(request->>'id')::uuid]);
-        PERFORM memory_api.record_write(address, request, request->>'id');
+        PERFORM routines.erase_items(address, ARRAY[(request->>'id')::uuid]);
+        PERFORM routines.record_write(address, request, request->>'id');
     END IF;
     RETURN 'true';
 END $$;

@@ -1,7 +1,7 @@
 -- The expiry sweep's queue. A check moves on in short turns, each saved as it ends.
 
 -- Moves a batch of publishers' requests into the queue. It waits for no publisher.
-CREATE OR REPLACE FUNCTION memory_api.queue_expiry_checks() RETURNS bigint LANGUAGE sql AS $$
+CREATE FUNCTION routines.queue_expiry_checks() RETURNS bigint LANGUAGE sql AS $$
     WITH requested AS (
         SELECT id, address, check_requested_at FROM memory_api.owners
         WHERE check_requested_at IS NOT NULL LIMIT 2000 FOR NO KEY UPDATE SKIP LOCKED
@@ -13,7 +13,7 @@ CREATE OR REPLACE FUNCTION memory_api.queue_expiry_checks() RETURNS bigint LANGU
             owner_id, due_at, rank, requested_at, last_requested_at)
         SELECT id, memory_api.clock(), -extract(epoch FROM last_stamp), check_requested_at,
                memory_api.clock()
-        FROM requested, memory_api.last_stamp(id) WHERE address ~ '^0x[0-9a-fA-F]{1,64}$' ORDER BY id
+        FROM requested, routines.last_stamp(id) WHERE address ~ '^0x[0-9a-fA-F]{1,64}$' ORDER BY id
         ON CONFLICT (owner_id) DO UPDATE SET
             requested_at = least(checks.requested_at, excluded.requested_at),
             last_requested_at = excluded.last_requested_at,
@@ -27,7 +27,7 @@ $$;
 
 -- Whether a renewal is likely: a memory on Walrus expires within two weeks, or lapsed within a day.
 -- Our dates are estimates and epochs run late, so one that looks lapsed may yet be renewed in time.
-CREATE OR REPLACE FUNCTION memory_api.is_near_expiry(owner bigint) RETURNS boolean LANGUAGE plpgsql
+CREATE FUNCTION routines.is_near_expiry(owner bigint) RETURNS boolean LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_sort = off
 AS $$
@@ -39,18 +39,18 @@ BEGIN
         SELECT FROM memory_api.shelves CROSS JOIN LATERAL (
             SELECT FROM memory_api.feed
             WHERE owner_id = shelves.owner_id AND shelf = shelves.shelf AND blob_id IS NOT NULL
-              AND memory_api.or_never(expires_at) BETWEEN earliest AND latest
-            ORDER BY memory_api.or_never(expires_at) LIMIT 1
+              AND routines.or_never(expires_at) BETWEEN earliest AND latest
+            ORDER BY routines.or_never(expires_at) LIMIT 1
         ) memory
         WHERE owner_id = owner AND first_expiry <= latest AND last_expiry >= earliest);
 END $$;
 
 -- An owner near an expiry is checked hourly, whatever the back-off. Rounds are five minutes apart,
 -- so a wait of a full hour would just miss one.
-CREATE OR REPLACE PROCEDURE memory_api.postpone_expiry_check(owner bigint, delay interval)
+CREATE PROCEDURE routines.postpone_expiry_check(owner bigint, delay interval)
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF delay > '55 minutes' AND memory_api.is_near_expiry(owner) THEN
+    IF delay > '55 minutes' AND routines.is_near_expiry(owner) THEN
         delay := '55 minutes';
     END IF;
     UPDATE memory_api.expiry_checks
@@ -59,17 +59,17 @@ BEGIN
 END $$;
 
 -- Makes due the owners who were given a long wait, and are near an expiry now. It waits for no one.
-CREATE OR REPLACE PROCEDURE memory_api.hasten_expiry_checks() LANGUAGE sql AS $$
+CREATE PROCEDURE routines.hasten_expiry_checks() LANGUAGE sql AS $$
     UPDATE memory_api.expiry_checks
     SET due_at = memory_api.clock(), rank = extract(epoch FROM memory_api.clock())
     WHERE owner_id = ANY (ARRAY(
         SELECT owner_id FROM memory_api.expiry_checks
-        WHERE due_at > (SELECT memory_api.clock() + interval '1 hour') AND memory_api.is_near_expiry(owner_id)
+        WHERE due_at > (SELECT memory_api.clock() + interval '1 hour') AND routines.is_near_expiry(owner_id)
         FOR UPDATE SKIP LOCKED))
 $$;
 
 -- Makes an owner due. A check in progress is dropped, since its listing may be from before a renewal.
-CREATE OR REPLACE PROCEDURE memory_api.restart_expiry_check(owner bigint) LANGUAGE sql AS $$
+CREATE PROCEDURE routines.restart_expiry_check(owner bigint) LANGUAGE sql AS $$
     INSERT INTO memory_api.expiry_checks AS checks (owner_id, due_at, rank)
     VALUES (owner, memory_api.clock(), 0)
     ON CONFLICT (owner_id) DO UPDATE SET
@@ -79,13 +79,13 @@ CREATE OR REPLACE PROCEDURE memory_api.restart_expiry_check(owner bigint) LANGUA
 $$;
 
 -- One minute, doubling up to a day.
-CREATE OR REPLACE FUNCTION memory_api.back_off(failures integer) RETURNS interval
+CREATE FUNCTION routines.back_off(failures integer) RETURNS interval
 LANGUAGE sql IMMUTABLE AS $$
     SELECT least(interval '1 minute' * 2 ^ least(failures - 1, 11), interval '24 hours')
 $$;
 
 -- Takes the next owner's turn. If the run dies, the owner is due again two minutes later.
-CREATE OR REPLACE FUNCTION memory_api.claim_expiry_check()
+CREATE FUNCTION routines.claim_expiry_check()
 RETURNS TABLE (owner_id bigint, address text, turn bigint, chain_cursor text, listed boolean)
 LANGUAGE plpgsql SET enable_sort = off SET jit = off AS $$
 #variable_conflict use_column
@@ -104,7 +104,7 @@ BEGIN
 
         IF EXISTS (SELECT FROM memory_api.feed
                    WHERE owner_id = claimed.owner_id AND NOT superseded AND blob_id IS NOT NULL) THEN
-            CALL memory_api.postpone_expiry_check(claimed.owner_id, '2 minutes');
+            CALL routines.postpone_expiry_check(claimed.owner_id, '2 minutes');
             RETURN QUERY SELECT id, address, claimed.turn, claimed.chain_cursor,
                                 claimed.apply_through IS NOT NULL
                          FROM memory_api.owners WHERE id = claimed.owner_id;
@@ -116,10 +116,10 @@ BEGIN
 END $$;
 
 -- Takes one owner's turn, due or not, even from a run that holds it.
-CREATE OR REPLACE FUNCTION memory_api.seize_expiry_check(owner bigint)
+CREATE FUNCTION routines.seize_expiry_check(owner bigint)
 RETURNS TABLE (owner_id bigint, address text, turn bigint, chain_cursor text, listed boolean)
 LANGUAGE sql AS $$
-    CALL memory_api.postpone_expiry_check(owner, '2 minutes');
+    CALL routines.postpone_expiry_check(owner, '2 minutes');
     UPDATE memory_api.expiry_checks SET turn = turn + 1, began_at = coalesce(began_at, memory_api.clock())
     WHERE owner_id = owner
     RETURNING owner_id, (SELECT address FROM memory_api.owners WHERE id = owner), turn, chain_cursor,
@@ -127,13 +127,13 @@ LANGUAGE sql AS $$
 $$;
 
 -- Saves listed blobs. With no cursor the listing is whole; with one, the owner goes to the back.
-CREATE OR REPLACE PROCEDURE memory_api.save_listing(
+CREATE PROCEDURE routines.save_listing(
     owner bigint, my_turn bigint, blob_ids text[], end_epochs integer[], next_cursor text
 ) LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE memory_api.expiry_checks SET
         failures = 0, chain_cursor = next_cursor, applied_stamp = 'epoch', applied_id = '',
-        apply_through = (SELECT * FROM memory_api.last_stamp(owner) WHERE next_cursor IS NULL)
+        apply_through = (SELECT * FROM routines.last_stamp(owner) WHERE next_cursor IS NULL)
     WHERE owner_id = owner AND turn = my_turn;
     IF FOUND THEN
         INSERT INTO memory_api.listed_blobs AS listed SELECT owner, * FROM unnest(blob_ids, end_epochs)
@@ -144,7 +144,7 @@ END $$;
 
 -- Ends a turn early. After a failure the owner waits. Sui's cursors last about an hour, so a
 -- listing that fails twice at the same cursor starts again.
-CREATE OR REPLACE PROCEDURE memory_api.end_expiry_turn(owner bigint, my_turn bigint, failed boolean)
+CREATE PROCEDURE routines.end_expiry_turn(owner bigint, my_turn bigint, failed boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
     ended memory_api.expiry_checks;
@@ -158,13 +158,13 @@ BEGIN
         UPDATE memory_api.expiry_checks SET began_at = NULL, chain_cursor = NULL WHERE owner_id = owner;
         DELETE FROM memory_api.listed_blobs WHERE owner_id = owner;
     END IF;
-    CALL memory_api.postpone_expiry_check(
-        owner, CASE WHEN failed THEN memory_api.back_off(ended.failures) ELSE '0' END);
+    CALL routines.postpone_expiry_check(
+        owner, CASE WHEN failed THEN routines.back_off(ended.failures) ELSE '0' END);
 END $$;
 
 -- Gives one batch of an owner's memories their leases, and publishes what clients can see of that.
 -- Returns how many leases were new or changed, or null when the turn has nothing more to apply.
-CREATE OR REPLACE FUNCTION memory_api.apply_listing(
+CREATE FUNCTION routines.apply_listing(
     owner bigint, my_turn bigint, epoch bigint, started_ms bigint, duration_ms bigint
 ) RETURNS integer LANGUAGE plpgsql
 SET lock_timeout = '5s' SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
@@ -175,7 +175,7 @@ DECLARE
     batch memory_api.feed[];
     changed text[];
 BEGIN
-    PERFORM memory_api.lock_owner(owner_address);
+    PERFORM routines.lock_owner(owner_address);
     SELECT * INTO progress FROM memory_api.expiry_checks
     WHERE owner_id = owner AND turn = my_turn FOR UPDATE;
     batch := ARRAY(
@@ -205,7 +205,7 @@ BEGIN
         RETURNING memory_id
     )
     SELECT coalesce(array_agg(memory_id), '{}') INTO changed FROM leased;
-    PERFORM memory_api.publish(owner, owner_address, changed, NULL, true, false);
+    PERFORM routines.publish(owner, owner_address, changed, NULL, true, false);
 
     UPDATE memory_api.expiry_checks SET
         applied_stamp = (batch[cardinality(batch)]).stamp,
@@ -215,7 +215,7 @@ BEGIN
 END $$;
 
 -- Schedules the owner's next check, and returns how many memories' blobs were not found.
-CREATE OR REPLACE FUNCTION memory_api.finish_expiry_check(owner bigint, my_turn bigint)
+CREATE FUNCTION routines.finish_expiry_check(owner bigint, my_turn bigint)
 RETURNS bigint LANGUAGE plpgsql
 SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
 AS $$
@@ -253,16 +253,16 @@ BEGIN
         unresolved_since = oldest, requested_at = CASE WHEN asked_again THEN last_requested_at END
     WHERE owner_id = owner;
     DELETE FROM memory_api.listed_blobs WHERE owner_id = owner;
-    CALL memory_api.postpone_expiry_check(owner, CASE
+    CALL routines.postpone_expiry_check(owner, CASE
         WHEN asked_again THEN '0'
-        WHEN missing > 0 THEN memory_api.back_off(ended.misses)
+        WHEN missing > 0 THEN routines.back_off(ended.misses)
         ELSE '24 hours' END);
     RETURN missing;
 END $$;
 
 -- In seconds: the oldest memory with no expiry from the chain, and the longest wait for a check.
 -- A blob that is gone for good keeps the first growing; only the second means a stalled sweep.
-CREATE OR REPLACE FUNCTION memory_api.expiry_ages() RETURNS TABLE (unresolved float8, unchecked float8)
+CREATE FUNCTION routines.expiry_ages() RETURNS TABLE (unresolved float8, unchecked float8)
 LANGUAGE sql AS $$
     SELECT greatest(extract(epoch FROM memory_api.clock() - min(least(requested_at, unresolved_since))), 0),
            greatest(extract(epoch FROM memory_api.clock() - min(least(requested_at, due_at))), 0)

@@ -2,27 +2,27 @@
 
 -- Oldest first, so that a memory's superseded rows never outlive its last one. A client may have
 -- ended a walk between a deletion's stamp and its publishing, and is owed 30 days from then.
-CREATE OR REPLACE FUNCTION memory_api.oldest_tombstones(horizon timestamptz)
+CREATE FUNCTION routines.oldest_tombstones(horizon timestamptz)
 RETURNS TABLE (place tid, owner_id bigint) LANGUAGE sql STABLE AS $$
     SELECT ctid, owner_id FROM memory_api.feed
     WHERE deleted AND stamp < horizon AND coalesce(published_at, stamp) < horizon ORDER BY stamp LIMIT 2000
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.purge_tombstones() RETURNS bigint LANGUAGE plpgsql
+CREATE FUNCTION routines.purge_tombstones() RETURNS bigint LANGUAGE plpgsql
 SET lock_timeout = '2s' SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
 AS $$
 DECLARE
-    horizon timestamptz := memory_api.clock() - memory_api.retention();
-    owner_ids bigint[] := ARRAY(SELECT DISTINCT owner_id FROM memory_api.oldest_tombstones(horizon));
+    horizon timestamptz := memory_api.clock() - routines.retention();
+    owner_ids bigint[] := ARRAY(SELECT DISTINCT owner_id FROM routines.oldest_tombstones(horizon));
     purged bigint;
 BEGIN
-    PERFORM memory_api.lock_owner(address) FROM memory_api.owners WHERE id = ANY (owner_ids)
+    PERFORM routines.lock_owner(address) FROM memory_api.owners WHERE id = ANY (owner_ids)
     ORDER BY address COLLATE "C";
 
     -- Found again under the locks: a row may have been revived or superseded meanwhile.
     WITH gone AS (
         DELETE FROM memory_api.feed WHERE ctid = ANY (ARRAY(
-            SELECT place FROM memory_api.oldest_tombstones(horizon) WHERE owner_id = ANY (owner_ids)))
+            SELECT place FROM routines.oldest_tombstones(horizon) WHERE owner_id = ANY (owner_ids)))
         RETURNING owner_id, stamp
     ), marked AS (
         INSERT INTO memory_api.owners AS owner (address, purged_through)
@@ -36,20 +36,20 @@ BEGIN
 END $$;
 
 -- A page shows a memory as expired the moment it is. This tells clients who already hold it.
-CREATE OR REPLACE FUNCTION memory_api.publish_lapses(on_walrus boolean) RETURNS bigint LANGUAGE sql
+CREATE FUNCTION routines.publish_lapses(on_walrus boolean) RETURNS bigint LANGUAGE sql
 SET lock_timeout = '2s' SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off
 AS $$
-    SELECT memory_api.publish_pairs(array_agg(address), array_agg(memory_id), on_walrus)
+    SELECT routines.publish_pairs(array_agg(address), array_agg(memory_id), on_walrus)
     FROM (
         SELECT (SELECT address FROM memory_api.owners WHERE id = owner_id), memory_id
         FROM memory_api.shelves CROSS JOIN LATERAL (
             SELECT memory_id FROM memory_api.feed
             WHERE owner_id = shelves.owner_id AND shelf = shelves.shelf AND (blob_id IS NOT NULL) = on_walrus
-              AND memory_api.or_never(expires_at) < (SELECT memory_api.clock())
-            ORDER BY memory_api.or_never(expires_at) LIMIT 2000
+              AND routines.or_never(expires_at) < (SELECT memory_api.clock())
+            ORDER BY routines.or_never(expires_at) LIMIT 2000
         ) memory
         WHERE NOT expired AND first_expiry < (SELECT memory_api.clock())
-          AND (SELECT NOT on_walrus OR memory_api.open_relayer())
+          AND (SELECT NOT on_walrus OR routines.open_relayer())
         ORDER BY first_expiry LIMIT 2000
     ) lapsed
 $$;

@@ -1,6 +1,6 @@
 -- Edits, deletes, restores, redacts or erases a memory, as the request's `action` says. It returns
 -- the memory as it then is, or null once it is erased.
-CREATE OR REPLACE FUNCTION memory_api.apply_change(old memory_api.memories, request jsonb)
+CREATE FUNCTION routines.apply_change(old memory_api.memories, request jsonb)
 RETURNS memory_api.memories LANGUAGE plpgsql AS $$
 DECLARE
     action text := request->>'action';
@@ -8,14 +8,14 @@ DECLARE
     freed_bytes bigint;
 BEGIN
     IF action IN ('redact', 'erase') THEN
-        PERFORM memory_api.forget_requests(old.id);
+        PERFORM routines.forget_requests(old.id);
     END IF;
     IF action = 'erase' THEN
-        freed_bytes := memory_api.memory_cost(old)
-                       + CASE WHEN old.version > 1 THEN memory_api.trim_history(old.id, 0) ELSE 0 END;
+        freed_bytes := routines.memory_cost(old)
+                       + CASE WHEN old.version > 1 THEN routines.trim_history(old.id, 0) ELSE 0 END;
         DELETE FROM memory_api.memories WHERE id = old.id;
-        PERFORM memory_api.unindex_text(old.corpus, old.number, old.terms);
-        PERFORM memory_api.add_to_totals(old.corpus, -1, -old.length, -freed_bytes, NULL);
+        PERFORM routines.unindex_text(old.corpus, old.number, old.terms);
+        PERFORM routines.add_to_totals(old.corpus, -1, -old.length, -freed_bytes, NULL);
         RETURN NULL;
     END IF;
 
@@ -36,15 +36,15 @@ BEGIN
     END IF;
     IF new.semantic_key IS NOT NULL AND new.deleted_at IS NULL
        AND (new.bucket, new.scope, new.deleted_at) IS DISTINCT FROM (old.bucket, old.scope, old.deleted_at)
-       AND (memory_api.key_holder(new.corpus, new)).id IS NOT NULL THEN
+       AND (routines.key_holder(new.corpus, new)).id IS NOT NULL THEN
         RAISE 'semantic_key_taken';
     END IF;
-    RETURN memory_api.revise(old, new, request);
+    RETURN routines.revise(old, new, request);
 END $$;
 
 -- What a memory superseded is part of its history, so a redaction or an erasure reaches that too.
 -- Returns how many it changed.
-CREATE OR REPLACE FUNCTION memory_api.change_superseded(successor memory_api.memories, request jsonb)
+CREATE FUNCTION routines.change_superseded(successor memory_api.memories, request jsonb)
 RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     older_id text;
@@ -53,10 +53,10 @@ DECLARE
 BEGIN
     IF request->>'action' IN ('redact', 'erase')
        AND EXISTS (SELECT FROM memory_api.memories WHERE superseded_by = successor.id) THEN
-        FOR older_id IN SELECT memory_api.with_superseded(successor.owner, ARRAY[successor.id]) LOOP
+        FOR older_id IN SELECT routines.with_superseded(successor.owner, ARRAY[successor.id]) LOOP
             SELECT * INTO older FROM memory_api.memories WHERE id = older_id;
-            CONTINUE WHEN older_id = successor.id OR memory_api.is_done(older, request);
-            PERFORM memory_api.apply_change(older, request);
+            CONTINUE WHEN older_id = successor.id OR routines.is_done(older, request);
+            PERFORM routines.apply_change(older, request);
             changed := changed + 1;
         END LOOP;
     END IF;
@@ -64,7 +64,7 @@ BEGIN
 END $$;
 
 -- Changes one memory, if it matches the request's `filter`. It returns null if there is none.
-CREATE OR REPLACE FUNCTION memory_api.change_memory(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.change_memory(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
 AS $$
 DECLARE
@@ -72,45 +72,45 @@ DECLARE
         jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter');
     memory memory_api.memories;
 BEGIN
-    IF memory_api.begin_write(address, request) IS NOT NULL THEN
+    IF routines.begin_write(address, request) IS NOT NULL THEN
         SELECT * INTO memory FROM memory_api.memories WHERE id = request->>'id' AND owner = address;
-        RETURN memory_api.outcome('replayed', memory);
+        RETURN routines.outcome('replayed', memory);
     END IF;
     SELECT * INTO memory FROM memory_api.memories m
-    WHERE id = request->>'id' AND owner = address AND memory_api.matches(wanted, m);
+    WHERE id = request->>'id' AND owner = address AND routines.matches(wanted, m);
     IF NOT FOUND THEN
         RETURN NULL;
     ELSIF memory.version <> (request->>'expected_version')::bigint THEN
         RAISE 'version_conflict';
     END IF;
-    PERFORM memory_api.change_superseded(memory, request);
-    memory := memory_api.apply_change(memory, request);
+    PERFORM routines.change_superseded(memory, request);
+    memory := routines.apply_change(memory, request);
     IF request ? 'supersedes' THEN
         IF memory.id = request->>'supersedes' OR memory.deleted_at IS NOT NULL THEN
             RAISE 'nothing_to_supersede';
-        ELSIF (memory_api.supersede(address, request->>'supersedes', memory)).user_id IS DISTINCT FROM memory.user_id THEN
+        ELSIF (routines.supersede(address, request->>'supersedes', memory)).user_id IS DISTINCT FROM memory.user_id THEN
             RAISE 'another_users_memory';
         END IF;
     END IF;
-    PERFORM memory_api.record_write(address, request, request->>'id');
-    RETURN memory_api.outcome('updated', memory);
+    PERFORM routines.record_write(address, request, request->>'id');
+    RETURN routines.outcome('updated', memory);
 END $$;
 
 -- Changes a batch of the memories that match, or with `dry_run` counts them all. With
 -- `knowledge_of`, that user's knowledge items are erased too, once no memory is left.
-CREATE OR REPLACE FUNCTION memory_api.forget_matching(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.forget_matching(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
 AS $$
 DECLARE
     largest_batch CONSTANT integer := 10000;
     wanted memory_api.memory_filter :=
         jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter');
-    matching CONSTANT text := 'FROM memory_api.memories m WHERE memory_api.matches_in($1, $2, m)'
-        ' AND memory_api.unexpired(m, $3) IS DISTINCT FROM $4 AND NOT memory_api.is_done(m, $5)';
+    matching CONSTANT text := 'FROM memory_api.memories m WHERE routines.matches_in($1, $2, m)'
+        ' AND routines.unexpired(m, $3) IS DISTINCT FROM $4 AND NOT routines.is_done(m, $5)';
     expired boolean := request->>'expired';
-    reply text := CASE WHEN NOT (request->'dry_run')::boolean THEN memory_api.begin_write(address, request) END;
+    reply text := CASE WHEN NOT (request->'dry_run')::boolean THEN routines.begin_write(address, request) END;
     corpus integer := (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories');
-    items uuid[] := memory_api.items_of_user(address, request->>'knowledge_of');
+    items uuid[] := routines.items_of_user(address, request->>'knowledge_of');
     ids text[];
     numbers bigint[];
     memory memory_api.memories;
@@ -127,8 +127,8 @@ BEGIN
         EXECUTE format('SELECT ARRAY(SELECT id %s)', matching) INTO ids
         USING corpus, wanted, memory_api.clock(), expired, request;
         changed := CASE WHEN request->>'action' = 'delete' THEN cardinality(ids) ELSE (
-            SELECT count(*) FROM memory_api.with_superseded(address, ids) reached
-            WHERE NOT (SELECT memory_api.is_done(m, request) FROM memory_api.memories m WHERE id = reached)) END;
+            SELECT count(*) FROM routines.with_superseded(address, ids) reached
+            WHERE NOT (SELECT routines.is_done(m, request) FROM memory_api.memories m WHERE id = reached)) END;
         RETURN json_build_object('count', changed, 'knowledge_count', cardinality(items), 'has_more', false);
     END IF;
 
@@ -138,26 +138,26 @@ BEGIN
         done := done + 1;
         SELECT * INTO memory FROM memory_api.memories WHERE number = numbers[done];
         -- Its successor may have been earlier in the batch.
-        CONTINUE WHEN NOT FOUND OR memory_api.is_done(memory, request);
-        changed := changed + 1 + memory_api.change_superseded(memory, request);
-        PERFORM memory_api.apply_change(memory, request);
-        EXIT WHEN memory_api.batch_is_over();
+        CONTINUE WHEN NOT FOUND OR routines.is_done(memory, request);
+        changed := changed + 1 + routines.change_superseded(memory, request);
+        PERFORM routines.apply_change(memory, request);
+        EXIT WHEN routines.batch_is_over();
     END LOOP;
     IF done = cardinality(numbers) THEN
-        items_done := memory_api.erase_items(address, items);
+        items_done := routines.erase_items(address, items);
     END IF;
 
     has_more := done < cardinality(numbers) OR items_done < cardinality(items);
     reply := json_build_object('count', changed, 'knowledge_count', items_done, 'has_more', has_more);
     -- Only the last batch is recorded, so that a loop can send one idempotency key throughout.
     IF NOT has_more THEN
-        PERFORM memory_api.record_write(address, request, reply);
+        PERFORM routines.record_write(address, request, reply);
     END IF;
     RETURN reply;
 END $$;
 
 -- Whether a redaction with this replacement would find nothing left to remove.
-CREATE OR REPLACE FUNCTION memory_api.is_blank(m memory_api.memories, replacement text)
+CREATE FUNCTION routines.is_blank(m memory_api.memories, replacement text)
 RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT m.redacted_at IS NOT NULL AND m.content = replacement AND m.metadata = '{}'
        AND num_nonnulls(m.provenance, m.semantic_key, m.status_reason) = 0
@@ -165,10 +165,10 @@ RETURNS boolean LANGUAGE sql STABLE AS $$
 $$;
 
 -- Whether forgetting would find nothing left to do to this memory.
-CREATE OR REPLACE FUNCTION memory_api.is_done(m memory_api.memories, request jsonb)
+CREATE FUNCTION routines.is_done(m memory_api.memories, request jsonb)
 RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT CASE request->>'action'
         WHEN 'delete' THEN m.deleted_at IS NOT NULL AND m.superseded_by IS NULL
-        WHEN 'redact' THEN m.redacted_at IS NOT NULL AND memory_api.is_blank(m, request->'columns'->>'content')
+        WHEN 'redact' THEN m.redacted_at IS NOT NULL AND routines.is_blank(m, request->'columns'->>'content')
         ELSE false END
 $$;

@@ -1,19 +1,19 @@
 -- Agents' live memories, as the feed sees them.
-CREATE OR REPLACE FUNCTION memory_api.agent_rows() RETURNS SETOF memory_api.source_row
+CREATE FUNCTION routines.agent_rows() RETURNS SETOF memory_api.source_row
 LANGUAGE sql STABLE AS $$
     SELECT id, owner, bucket, '', created_at, updated_at, octet_length(content)::bigint, agent_id,
            NULL::text, NULL::integer, expires_at, importance::real, version
     FROM memory_api.memories WHERE deleted_at IS NULL
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.agent_totals(address text, namespace text)
+CREATE FUNCTION routines.agent_totals(address text, namespace text)
 RETURNS TABLE (memories bigint, bytes numeric) LANGUAGE sql STABLE AS $$
     SELECT count(*), coalesce(sum(octet_length(content)::bigint), 0) FROM memory_api.memories
     WHERE corpus = (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories')
       AND bucket = namespace AND deleted_at IS NULL
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.has_had_agents(address text) RETURNS boolean
+CREATE FUNCTION routines.has_had_agents(address text) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT EXISTS (SELECT FROM memory_api.corpora WHERE owner = address AND kind = 'memories')
 $$;

@@ -1,6 +1,6 @@
 -- Single expressions about a memory, which PostgreSQL inlines into the statements that call them.
 
-CREATE OR REPLACE FUNCTION memory_api.matches(f memory_api.memory_filter, m memory_api.memories)
+CREATE FUNCTION routines.matches(f memory_api.memory_filter, m memory_api.memories)
 RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
     SELECT (f.path IS NULL OR m.path = f.path)
        AND (f.path_prefix IS NULL OR starts_with(m.path, f.path_prefix))
@@ -24,52 +24,52 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- The same within one corpus, in a form that can use the index of semantic keys.
-CREATE OR REPLACE FUNCTION memory_api.matches_in(corpus integer, f memory_api.memory_filter, m memory_api.memories)
+CREATE FUNCTION routines.matches_in(corpus integer, f memory_api.memory_filter, m memory_api.memories)
 RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-    SELECT m.corpus = $1 AND memory_api.matches(f, m) AND (
+    SELECT m.corpus = $1 AND routines.matches(f, m) AND (
         f.semantic_key IS NULL OR hashtextextended(m.semantic_key, m.corpus) = hashtextextended(f.semantic_key, $1))
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.memory_cost(m memory_api.memories) RETURNS bigint
+CREATE FUNCTION routines.memory_cost(m memory_api.memories) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT memory_api.storage_cost(
+    SELECT routines.storage_cost(
         1, octet_length(m.content) + octet_length(m.terms) + octet_length(m.metadata::text)
            + coalesce(octet_length(m.provenance::text), 0),
-        memory_api.term_count(m.terms)) + memory_api.vectors_cost(m.content)
+        routines.term_count(m.terms)) + routines.vectors_cost(m.content)
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.unexpired(m memory_api.memories, moment timestamptz)
+CREATE FUNCTION routines.unexpired(m memory_api.memories, moment timestamptz)
 RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT m.expires_at IS NULL OR m.expires_at > moment';
 
-CREATE OR REPLACE FUNCTION memory_api.status_of(m memory_api.memories, moment timestamptz)
+CREATE FUNCTION routines.status_of(m memory_api.memories, moment timestamptz)
 RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN m.superseded_by IS NOT NULL THEN 'superseded' WHEN m.deleted_at IS NOT NULL THEN 'deleted'
                 WHEN m.expires_at <= moment THEN 'expired' ELSE 'active' END
 $$;
 
 -- What an edit can change, and so what the history keeps.
-CREATE OR REPLACE FUNCTION memory_api.version_fields(m memory_api.memories) RETURNS jsonb
+CREATE FUNCTION routines.version_fields(m memory_api.memories) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT jsonb_build_object(
         'content', m.content, 'path', m.path, 'bucket', m.bucket, 'scope', m.scope,
         'session_id', m.session_id, 'memory_type', m.memory_type, 'metadata', m.metadata,
         'provenance', m.provenance, 'importance', m.importance, 'confidence', m.confidence,
         'source', m.source, 'agent_id', m.agent_id, 'agent_instance_id', m.agent_instance_id,
-        'written_by', m.written_by, 'version', m.version, 'updated_at', memory_api.rfc3339(m.updated_at),
-        'expires_at', memory_api.rfc3339(m.expires_at))
+        'written_by', m.written_by, 'version', m.version, 'updated_at', routines.rfc3339(m.updated_at),
+        'expires_at', routines.rfc3339(m.expires_at))
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.memory_json(m memory_api.memories, moment timestamptz)
+CREATE FUNCTION routines.memory_json(m memory_api.memories, moment timestamptz)
 RETURNS json LANGUAGE sql STABLE AS $$
     SELECT json_build_object(
         'id', m.id, 'memory_id', m.id, 'content', m.content, 'path', m.path, 'bucket', m.bucket,
         'scope', m.scope, 'user_id', m.user_id, 'session_id', m.session_id, 'memory_type', m.memory_type,
-        'status', memory_api.status_of(m, moment), 'superseded_by', m.superseded_by,
+        'status', routines.status_of(m, moment), 'superseded_by', m.superseded_by,
         'status_reason', m.status_reason, 'metadata', m.metadata, 'provenance', m.provenance,
         'importance', m.importance, 'confidence', m.confidence, 'semantic_key', m.semantic_key,
         'source', m.source, 'agent_id', m.agent_id, 'agent_instance_id', m.agent_instance_id,
-        'written_by', m.written_by, 'version', m.version, 'created_at', memory_api.rfc3339(m.created_at),
-        'updated_at', memory_api.rfc3339(m.updated_at),
-        'expires_at', memory_api.rfc3339(m.expires_at),
-        'redacted_at', memory_api.rfc3339(m.redacted_at))
+        'written_by', m.written_by, 'version', m.version, 'created_at', routines.rfc3339(m.created_at),
+        'updated_at', routines.rfc3339(m.updated_at),
+        'expires_at', routines.rfc3339(m.expires_at),
+        'redacted_at', routines.rfc3339(m.redacted_at))
 $$;

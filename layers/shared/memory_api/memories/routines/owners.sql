@@ -3,7 +3,7 @@
 
 -- Every table of agents' data that has an `owner` or a `corpus` column. They are found in the
 -- catalog, so that a new one cannot be forgotten. The rest hang from these by ON DELETE CASCADE.
-CREATE OR REPLACE FUNCTION memory_api.owned_tables()
+CREATE FUNCTION routines.owned_tables()
 RETURNS TABLE (name regclass, has_owner boolean, has_corpus boolean) LANGUAGE sql STABLE AS $$
     SELECT attrelid::regclass, bool_or(attname = 'owner'), bool_or(attname = 'corpus')
     FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
@@ -13,7 +13,7 @@ RETURNS TABLE (name regclass, has_owner boolean, has_corpus boolean) LANGUAGE sq
 $$;
 
 -- Gives all that one owner has to another, and returns how many memories. Ids stay the same.
-CREATE OR REPLACE FUNCTION memory_api.move_content(from_owner text, to_owner text) RETURNS bigint
+CREATE FUNCTION routines.move_content(from_owner text, to_owner text) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     origin memory_api.corpora;
@@ -24,19 +24,19 @@ BEGIN
     IF from_owner = to_owner THEN
         RETURN 0;
     END IF;
-    PERFORM memory_api.lock_writes(to_owner);
+    PERFORM routines.lock_writes(to_owner);
     -- The agent goes on retrying with its new key. Where both have used a key, the person's stands.
     DELETE FROM memory_api.idempotency_keys moving WHERE owner = from_owner AND EXISTS (
         SELECT FROM memory_api.idempotency_keys WHERE owner = to_owner AND key_hash = moving.key_hash);
-    FOR owned IN SELECT * FROM memory_api.owned_tables() WHERE NOT has_corpus LOOP
+    FOR owned IN SELECT * FROM routines.owned_tables() WHERE NOT has_corpus LOOP
         EXECUTE format('UPDATE %s SET owner = $1 WHERE owner = $2', owned.name) USING to_owner, from_owner;
     END LOOP;
 
     FOR origin IN SELECT * FROM memory_api.corpora WHERE owner = from_owner ORDER BY kind LOOP
-        destination := memory_api.corpus_for(to_owner, origin.kind);
-        PERFORM memory_api.retire_older(m, memory_api.key_holder(destination, m)) FROM memory_api.memories m
+        destination := routines.corpus_for(to_owner, origin.kind);
+        PERFORM routines.retire_older(m, routines.key_holder(destination, m)) FROM memory_api.memories m
         WHERE corpus = origin.id AND semantic_key IS NOT NULL AND deleted_at IS NULL;
-        FOR owned IN SELECT * FROM memory_api.owned_tables() WHERE has_corpus LOOP
+        FOR owned IN SELECT * FROM routines.owned_tables() WHERE has_corpus LOOP
             EXECUTE format('UPDATE %s SET corpus = $1 %s WHERE corpus = $2',
                            owned.name, CASE WHEN owned.has_owner THEN ', owner = $3' END)
             USING destination, origin.id, to_owner;
@@ -44,21 +44,21 @@ BEGIN
         DELETE FROM memory_api.corpora WHERE id = origin.id RETURNING * INTO origin;
         UPDATE memory_api.corpora SET recipe = CASE WHEN documents = 0 OR recipe = origin.recipe THEN origin.recipe END
         WHERE id = destination;
-        PERFORM memory_api.add_to_totals(destination, origin.documents, origin.total_length, origin.bytes, NULL);
+        PERFORM routines.add_to_totals(destination, origin.documents, origin.total_length, origin.bytes, NULL);
         moved := moved + CASE origin.kind WHEN 'memories' THEN origin.documents ELSE 0 END;
     END LOOP;
     RETURN moved;
 END $$;
 
 -- Removes all that an owner has, and returns how many memories.
-CREATE OR REPLACE FUNCTION memory_api.erase_content(address text) RETURNS bigint
+CREATE FUNCTION routines.erase_content(address text) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     corpora integer[] := ARRAY(SELECT id FROM memory_api.corpora WHERE owner = address);
     owned record;
     erased bigint;
 BEGIN
-    FOR owned IN SELECT * FROM memory_api.owned_tables() LOOP
+    FOR owned IN SELECT * FROM routines.owned_tables() LOOP
         EXECUTE format('DELETE FROM %s WHERE %s', owned.name,
                        CASE WHEN owned.has_corpus THEN 'corpus = ANY ($1)' ELSE 'owner = $2' END)
         USING corpora, address;
@@ -69,15 +69,15 @@ BEGIN
 END $$;
 
 -- What a corpus's `bytes` should be, for a release that counts storage in a new way.
-CREATE OR REPLACE FUNCTION memory_api.recounted_bytes(c memory_api.corpora) RETURNS bigint
+CREATE FUNCTION routines.recounted_bytes(c memory_api.corpora) RETURNS bigint
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(sum(cost), 0)::bigint FROM (
-        SELECT memory_api.memory_cost(m) FROM memory_api.memories m WHERE corpus = c.id
+        SELECT routines.memory_cost(m) FROM memory_api.memories m WHERE corpus = c.id
         UNION ALL
-        SELECT memory_api.version_cost(fields) FROM memory_api.memory_versions WHERE corpus = c.id
+        SELECT routines.version_cost(fields) FROM memory_api.memory_versions WHERE corpus = c.id
         UNION ALL
-        SELECT memory_api.base_cost(b) + (
-            SELECT coalesce(sum(memory_api.item_cost(i)), 0) FROM memory_api.knowledge_items i WHERE base = b.id)
+        SELECT routines.base_cost(b) + (
+            SELECT coalesce(sum(routines.item_cost(i)), 0) FROM memory_api.knowledge_items i WHERE base = b.id)
         FROM memory_api.knowledge_bases b WHERE owner = c.owner AND c.kind = 'knowledge'
     ) costs (cost)
 $$;

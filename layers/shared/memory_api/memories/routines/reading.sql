@@ -1,4 +1,4 @@
-CREATE OR REPLACE FUNCTION memory_api.get_memory(address text, request jsonb)
+CREATE FUNCTION routines.get_memory(address text, request jsonb)
 RETURNS text LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -8,33 +8,33 @@ DECLARE
     memory memory_api.memories;
 BEGIN
     SELECT * INTO memory FROM memory_api.memories WHERE id = request->>'id';
-    IF memory.owner = address AND memory_api.matches(wanted, memory) THEN
-        RETURN memory_api.memory_json(memory, moment);
+    IF memory.owner = address AND routines.matches(wanted, memory) THEN
+        RETURN routines.memory_json(memory, moment);
     END IF;
     RETURN NULL;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.get_memories(address text, request jsonb)
+CREATE FUNCTION routines.get_memories(address text, request jsonb)
 RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT format('[%s]', string_agg(memory_api.get_memory(address, request || jsonb_build_object('id', id)), ','))
+    SELECT format('[%s]', string_agg(routines.get_memory(address, request || jsonb_build_object('id', id)), ','))
     FROM jsonb_array_elements_text(request->'ids') AS id
 $$;
 
 -- The bytes of JSON that fit in a Lambda reply, where escaping can double them.
-CREATE OR REPLACE FUNCTION memory_api.reply_room() RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT 2400000';
+CREATE FUNCTION routines.reply_room() RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT 2400000';
 
 -- The numbered memories in order, as many as fit in a reply.
-CREATE OR REPLACE FUNCTION memory_api.memories_json(numbers bigint[]) RETURNS json
+CREATE FUNCTION routines.memories_json(numbers bigint[]) RETURNS json
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    room integer := memory_api.reply_room();
+    room integer := routines.reply_room();
     moment timestamptz := memory_api.clock();
     wanted bigint;
     memory text;
     memories text[] := '{}';
 BEGIN
     FOREACH wanted IN ARRAY numbers LOOP
-        SELECT memory_api.memory_json(m, moment) INTO memory
+        SELECT routines.memory_json(m, moment) INTO memory
         FROM memory_api.memories m WHERE number = wanted;
         room := room - octet_length(memory);
         EXIT WHEN room < 0 AND memories <> '{}';
@@ -45,15 +45,15 @@ END $$;
 
 -- Memories in order of time, and the numbers of those and of one more, if there is one. With
 -- `after`, it goes on from that place. Planned afresh, so that the filters in use choose the index.
-CREATE OR REPLACE FUNCTION memory_api.list_memories(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.list_memories(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql STABLE SET jit = off AS $$
 DECLARE
     wanted memory_api.memory_filter :=
         jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter');
     corpus integer := (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories');
     moment timestamptz := memory_api.clock();
-    matching CONSTANT text := 'FROM memory_api.memories m WHERE memory_api.matches_in($1, $2, m)'
-        ' AND memory_api.unexpired(m, $3) IS DISTINCT FROM $4';
+    matching CONSTANT text := 'FROM memory_api.memories m WHERE routines.matches_in($1, $2, m)'
+        ' AND routines.unexpired(m, $3) IS DISTINCT FROM $4';
     expired boolean := request->>'expired';
     oldest_first boolean := request->'oldest_first';
     most integer := request->'limit';
@@ -80,5 +80,5 @@ BEGIN
         EXECUTE 'SELECT count(*) ' || matching INTO total USING corpus, wanted, moment, expired;
     END IF;
     RETURN json_build_object(
-        'memories', memory_api.memories_json(numbers[:most]), 'numbers', numbers, 'total', total);
+        'memories', routines.memories_json(numbers[:most]), 'numbers', numbers, 'total', total);
 END $$;

@@ -3,17 +3,17 @@
 -- A caller who `cannot_read` always makes a new memory or a new version, unless it is retrying.
 -- Otherwise the lack of one would confirm a guess at what a memory holds.
 
-CREATE OR REPLACE FUNCTION memory_api.outcome(name text, memory memory_api.memories)
+CREATE FUNCTION routines.outcome(name text, memory memory_api.memories)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     moment timestamptz := memory_api.clock();
 BEGIN
     RETURN json_build_object('outcome', name, 'memory',
-        CASE WHEN memory.id IS NOT NULL THEN memory_api.memory_json(memory, moment) END);
+        CASE WHEN memory.id IS NOT NULL THEN routines.memory_json(memory, moment) END);
 END $$;
 
 -- Whether the caller may learn that this memory is there: it can read, or has only just written it.
-CREATE OR REPLACE FUNCTION memory_api.may_confirm(m memory_api.memories, request jsonb) RETURNS boolean
+CREATE FUNCTION routines.may_confirm(m memory_api.memories, request jsonb) RETURNS boolean
 LANGUAGE sql AS $$
     SELECT NOT request ? 'cannot_read'
         -- An edit names its own writer, though the text may be another's.
@@ -23,7 +23,7 @@ $$;
 
 -- The live memory, other than `wanted`, that has its semantic key in the same bucket and scope and
 -- for the same user.
-CREATE OR REPLACE FUNCTION memory_api.key_holder(corpus_id integer, wanted memory_api.memories)
+CREATE FUNCTION routines.key_holder(corpus_id integer, wanted memory_api.memories)
 RETURNS memory_api.memories LANGUAGE plpgsql AS $$
 DECLARE
     holder memory_api.memories;
@@ -40,7 +40,7 @@ BEGIN
 END $$;
 
 -- When a claim or an import brings two memories under one semantic key, the older is soft-deleted.
-CREATE OR REPLACE FUNCTION memory_api.retire_older(arriving memory_api.memories, holder memory_api.memories)
+CREATE FUNCTION routines.retire_older(arriving memory_api.memories, holder memory_api.memories)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     older memory_api.memories := CASE WHEN holder.updated_at > arriving.updated_at THEN arriving ELSE holder END;
@@ -49,15 +49,15 @@ BEGIN
     IF holder.id IS NOT NULL THEN
         retired.deleted_at := memory_api.clock();
         retired.status_reason := 'A newer memory has the same semantic key';
-        PERFORM memory_api.revise(older, retired, '{}');
+        PERFORM routines.revise(older, retired, '{}');
     END IF;
 END $$;
 
 -- Stores `new` as the next version of `old`.
-CREATE OR REPLACE FUNCTION memory_api.revise(old memory_api.memories, new memory_api.memories, request jsonb)
+CREATE FUNCTION routines.revise(old memory_api.memories, new memory_api.memories, request jsonb)
 RETURNS memory_api.memories LANGUAGE plpgsql AS $$
 DECLARE
-    earlier jsonb := memory_api.version_fields(old);
+    earlier jsonb := routines.version_fields(old);
     added_bytes bigint := 0;
 BEGIN
     IF request ? 'indexed' THEN
@@ -68,10 +68,10 @@ BEGIN
         RETURN old;
     ELSIF new.redacted_at IS DISTINCT FROM old.redacted_at THEN
         new.written_by := request->'written_by';
-        added_bytes := -memory_api.trim_history(old.id, 0);
-    ELSIF memory_api.version_fields(new) <> earlier THEN
+        added_bytes := -routines.trim_history(old.id, 0);
+    ELSIF routines.version_fields(new) <> earlier THEN
         new.written_by := request->'written_by';
-        added_bytes := memory_api.keep_version(old, earlier, NULL);
+        added_bytes := routines.keep_version(old, earlier, NULL);
     END IF;
     UPDATE memory_api.memories SET
         content = new.content, terms = new.terms, length = new.length, path = new.path,
@@ -85,26 +85,26 @@ BEGIN
         updated_at = greatest(memory_api.clock(), updated_at + interval '1 microsecond')
     WHERE id = old.id RETURNING * INTO new;
     IF (new.content, new.terms) <> (old.content, old.terms) THEN
-        PERFORM memory_api.unindex_text(old.corpus, old.number, old.terms);
-        PERFORM memory_api.index_texts(new.corpus, ARRAY[new.number], ARRAY[request->'indexed']);
+        PERFORM routines.unindex_text(old.corpus, old.number, old.terms);
+        PERFORM routines.index_texts(new.corpus, ARRAY[new.number], ARRAY[request->'indexed']);
     END IF;
-    added_bytes := added_bytes + memory_api.memory_cost(new) - memory_api.memory_cost(old);
+    added_bytes := added_bytes + routines.memory_cost(new) - routines.memory_cost(old);
     IF (new.length, added_bytes) <> (old.length, 0) THEN
-        PERFORM memory_api.add_to_totals(
+        PERFORM routines.add_to_totals(
             new.corpus, 0, new.length - old.length, added_bytes, (request->>'quota')::bigint);
     END IF;
     RETURN new;
 END $$;
 
 -- Retires a memory in favour of `successor`, and returns it. The two must be the same user's.
-CREATE OR REPLACE FUNCTION memory_api.supersede(address text, old_id text, successor memory_api.memories)
+CREATE FUNCTION routines.supersede(address text, old_id text, successor memory_api.memories)
 RETURNS memory_api.memories LANGUAGE plpgsql AS $$
 DECLARE
     old memory_api.memories;
     retired memory_api.memories;
 BEGIN
     SELECT * INTO old FROM memory_api.memories WHERE id = old_id;
-    IF old.owner IS DISTINCT FROM address OR memory_api.status_of(old, NULL) = 'deleted' THEN
+    IF old.owner IS DISTINCT FROM address OR routines.status_of(old, NULL) = 'deleted' THEN
         RAISE 'nothing_to_supersede';
     ELSIF old.superseded_by IS NOT NULL THEN
         RAISE 'superseded';
@@ -114,11 +114,11 @@ BEGIN
     retired := old;
     retired.deleted_at := memory_api.clock();
     retired.superseded_by := successor.id;
-    RETURN memory_api.revise(old, retired, '{}');
+    RETURN routines.revise(old, retired, '{}');
 END $$;
 
 -- `request` holds `columns` of the memory, `indexed`, and the options that are read below.
-CREATE OR REPLACE FUNCTION memory_api.remember(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.remember(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
 AS $$
 DECLARE
@@ -135,35 +135,35 @@ BEGIN
             RAISE 'sandbox_closed';
         END IF;
     END IF;
-    earlier_id := memory_api.begin_write(address, request);
+    earlier_id := routines.begin_write(address, request);
     IF earlier_id IS NOT NULL THEN
         SELECT * INTO old FROM memory_api.memories WHERE id = earlier_id;
-        RETURN memory_api.outcome('replayed', old);
+        RETURN routines.outcome('replayed', old);
     END IF;
     moment := memory_api.clock();
-    new.corpus := memory_api.corpus_for(address, 'memories');
+    new.corpus := routines.corpus_for(address, 'memories');
     new.id := gen_random_uuid();
     IF request ? 'supersedes' THEN
         -- A retry finds its own work done.
         SELECT * INTO old FROM memory_api.memories m
         WHERE id = (SELECT superseded_by FROM memory_api.memories WHERE id = request->>'supersedes')
           AND (request->'dedupe')::boolean AND (owner, content) = (address, new.content)
-          AND deleted_at IS NULL AND memory_api.may_confirm(m, request);
+          AND deleted_at IS NULL AND routines.may_confirm(m, request);
         IF FOUND THEN
-            RETURN memory_api.outcome('unchanged', old);
+            RETURN routines.outcome('unchanged', old);
         END IF;
-        new.user_id := (memory_api.supersede(address, request->>'supersedes', new)).user_id;
+        new.user_id := (routines.supersede(address, request->>'supersedes', new)).user_id;
     END IF;
 
     IF new.semantic_key IS NOT NULL THEN
-        old := memory_api.key_holder(new.corpus, new);
+        old := routines.key_holder(new.corpus, new);
     ELSIF (request->'dedupe')::boolean THEN
         SELECT * INTO old FROM memory_api.memories
         WHERE hashtextextended(content, corpus) = hashtextextended(new.content, new.corpus)
           AND deleted_at IS NULL
           AND (owner, content, path, bucket, scope, user_id, session_id, expires_at) IS NOT DISTINCT FROM
               (address, new.content, new.path, new.bucket, new.scope, new.user_id, new.session_id, new.expires_at)
-          AND memory_api.may_confirm(memories, request)
+          AND routines.may_confirm(memories, request)
         LIMIT 1;
     END IF;
 
@@ -186,9 +186,9 @@ BEGIN
             coalesce(new.metadata, '{}'), new.provenance, new.content,
             (request->'indexed'->'length')::integer, request->'indexed'->>'terms')
         RETURNING * INTO new;
-        PERFORM memory_api.index_texts(new.corpus, ARRAY[new.number], ARRAY[request->'indexed']);
-        PERFORM memory_api.add_to_totals(
-            new.corpus, 1, new.length, memory_api.memory_cost(new), (request->'quota')::bigint);
+        PERFORM routines.index_texts(new.corpus, ARRAY[new.number], ARRAY[request->'indexed']);
+        PERFORM routines.add_to_totals(
+            new.corpus, 1, new.length, routines.memory_cost(new), (request->'quota')::bigint);
         outcome := 'created';
     ELSE
         IF request ? 'supersedes' THEN
@@ -199,12 +199,12 @@ BEGIN
             new := old;
             outcome := 'unchanged';
         ELSE
-            new := memory_api.revise(
+            new := routines.revise(
                 old, jsonb_populate_record(old, '{"expires_at": null}' || (request->'columns')), request);
             outcome := 'updated';
         END IF;
     END IF;
 
-    PERFORM memory_api.record_write(address, request, new.id);
-    RETURN memory_api.outcome(outcome, new);
+    PERFORM routines.record_write(address, request, new.id);
+    RETURN routines.outcome(outcome, new);
 END $$;

@@ -1,5 +1,5 @@
 -- Removes one batch of expired tokens, the grants left without any, and unused clients.
-CREATE OR REPLACE FUNCTION memory_api.purge_oauth() RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION routines.purge_oauth() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     moment timestamptz := memory_api.clock();
     grant_ids bigint[];

@@ -1,12 +1,12 @@
 -- Noticing that the feed no longer follows the relayer's table, and who is refused meanwhile.
 
 -- The faults that have been noticed since the last `attach`.
-CREATE OR REPLACE FUNCTION memory_api.relayer_faults() RETURNS SETOF text LANGUAGE sql STABLE AS $$
+CREATE FUNCTION routines.relayer_faults() RETURNS SETOF text LANGUAGE sql STABLE AS $$
     SELECT kind FROM memory_api.incidents WHERE kind <> 'truncated'
 $$;
 
 -- The table that the feed follows, or should. Null if there is none, or if it is to be ignored.
-CREATE OR REPLACE FUNCTION memory_api.relayer_table() RETURNS text LANGUAGE sql STABLE AS $$
+CREATE FUNCTION routines.relayer_table() RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN attachment <> 'never' THEN relayer_table ELSE (
         SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class
         WHERE relname = 'vector_entries' AND relkind = 'r' AND relpersistence <> 't' LIMIT 1) END
@@ -14,18 +14,18 @@ CREATE OR REPLACE FUNCTION memory_api.relayer_table() RETURNS text LANGUAGE sql 
 $$;
 
 -- What is wrong with the link right now, or null.
-CREATE OR REPLACE FUNCTION memory_api.find_relayer_fault() RETURNS text
+CREATE FUNCTION routines.find_relayer_fault() RETURNS text
 LANGUAGE plpgsql SET lock_timeout = '200ms' AS $$
 DECLARE
     link memory_api.state := (SELECT state FROM memory_api.state);
-    entries oid := to_regclass(memory_api.relayer_table());
+    entries oid := to_regclass(routines.relayer_table());
     was oid[] := link.table_oids;
-    seen oid[] := memory_api.table_oids(memory_api.relayer_table());
+    seen oid[] := routines.table_oids(routines.relayer_table());
     modes "char"[] := ARRAY(
         SELECT tgenabled FROM pg_trigger
         WHERE tgrelid = entries AND tgfoid = 'memory_api.note_changes'::regproc AND tgenabled IN ('A', 'O'));
 BEGIN
-    IF memory_api.relayer_table() IS NULL THEN
+    IF routines.relayer_table() IS NULL THEN
         RETURN NULL;
     -- Also after the whole database is restored from before `attach`.
     ELSIF link.attachment = 'never' THEN
@@ -49,7 +49,7 @@ BEGIN
         WHEN lock_not_available THEN NULL;
     END;
     -- DDL changes values without a trigger, by replacing a column or by rewriting it.
-    IF was[1] = seen[1] AND (was[3] <> seen[3] OR was[4] <> seen[4] AND memory_api.is_retyped(entries)) THEN
+    IF was[1] = seen[1] AND (was[3] <> seen[3] OR was[4] <> seen[4] AND routines.is_retyped(entries)) THEN
         RETURN 'relayer_column_rewritten';
     END IF;
     -- We enable them ALWAYS, which a DISABLE and an ENABLE do not bring back.
@@ -57,7 +57,7 @@ BEGIN
 END $$;
 
 -- Looks for a fault and records it, since changes may have been missed even if it goes away.
-CREATE OR REPLACE FUNCTION memory_api.check_relayer() RETURNS text
+CREATE FUNCTION routines.check_relayer() RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' AS $$
 DECLARE
     fault text;
@@ -65,13 +65,13 @@ DECLARE
 BEGIN
     -- Waits for an `attach` that is mending the link.
     LOCK memory_api.owners IN ROW SHARE MODE;
-    SELECT * INTO fault FROM memory_api.relayer_faults() LIMIT 1;
+    SELECT * INTO fault FROM routines.relayer_faults() LIMIT 1;
     IF FOUND THEN
         RETURN fault;
     END IF;
     -- Read first, so that nothing is recorded as sound that the check did not cover.
-    seen := memory_api.table_oids(memory_api.relayer_table());
-    fault := memory_api.find_relayer_fault();
+    seen := routines.table_oids(routines.relayer_table());
+    fault := routines.find_relayer_fault();
     IF fault IS NOT NULL THEN
         INSERT INTO memory_api.incidents (kind, happened_at) VALUES (fault, memory_api.clock());
     ELSE
@@ -84,29 +84,29 @@ END $$;
 
 -- What shows that rows changed behind the triggers: [1] our own table, [2] the relayer's, [3] the
 -- numbers of the columns that we read, [4] the table's file.
-CREATE OR REPLACE FUNCTION memory_api.table_oids(relayer_table text) RETURNS oid[]
+CREATE FUNCTION routines.table_oids(relayer_table text) RETURNS oid[]
 LANGUAGE sql STABLE AS $$
     SELECT ARRAY['memory_api.state'::regclass, to_regclass(relayer_table),
                  hashtext(string_agg(attnum::text, ' ' ORDER BY attname)),
                  (SELECT relfilenode FROM pg_class WHERE oid = to_regclass(relayer_table))]::oid[]
     FROM pg_attribute
-    WHERE attrelid = to_regclass(relayer_table) AND attname = ANY (memory_api.relayer_columns())
+    WHERE attrelid = to_regclass(relayer_table) AND attname = ANY (routines.relayer_columns())
 $$;
 
 -- Whether the transaction that rebuilt the table and its indexes also redefined a column that we read.
 -- VACUUM FULL and TRUNCATE give a new file too. They may touch a column that was added with a default,
 -- but only a change of type makes the default itself again. Retyping another column can look the same.
-CREATE OR REPLACE FUNCTION memory_api.is_retyped(entries oid) RETURNS boolean LANGUAGE sql STABLE AS $$
+CREATE FUNCTION routines.is_retyped(entries oid) RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT EXISTS (
         SELECT FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
         JOIN pg_index ON indrelid = attrelid JOIN pg_class ON pg_class.oid = indexrelid
-        WHERE attrelid = entries AND attname = ANY (memory_api.relayer_columns())
+        WHERE attrelid = entries AND attname = ANY (routines.relayer_columns())
           AND coalesce(pg_attrdef.xmin, pg_attribute.xmin) = pg_class.xmin)
 $$;
 
 -- Why an owner's feed cannot be trusted to hold the relayer's rows. Null if it can, or if the owner
 -- has nothing to do with the relayer.
-CREATE OR REPLACE FUNCTION memory_api.relayer_obstacle(address text) RETURNS text
+CREATE FUNCTION routines.relayer_obstacle(address text) RETURNS text
 LANGUAGE plpgsql STABLE SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET lock_timeout = '200ms' SET row_security = off
 AS $$
@@ -114,10 +114,10 @@ DECLARE
     link memory_api.state := (SELECT state FROM memory_api.state);
     owner bigint := (SELECT id FROM memory_api.owners WHERE owners.address = $1);
     obstacle text := coalesce(
-        (SELECT * FROM memory_api.relayer_faults() LIMIT 1),
+        (SELECT * FROM routines.relayer_faults() LIMIT 1),
         -- An abandoned copy leaves the feeds that it began half filled, too.
         CASE WHEN link.attachment = 'copying' OR owner <@ link.half_filled THEN 'attach_unfinished' END);
-    has_agents boolean := memory_api.has_had_agents(address);
+    has_agents boolean := routines.has_had_agents(address);
     has_rows boolean;
 BEGIN
     -- An owner has an id only once some source has had a row of theirs.
@@ -127,8 +127,8 @@ BEGIN
         RETURN obstacle;
     END IF;
     -- The owner's first row may be one that we have not seen.
-    IF to_regclass(memory_api.relayer_table()) IS NOT NULL THEN
-        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE owner = $1)', memory_api.relayer_table())
+    IF to_regclass(routines.relayer_table()) IS NOT NULL THEN
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE owner = $1)', routines.relayer_table())
         INTO has_rows USING address;
     END IF;
     RETURN CASE WHEN has_rows THEN obstacle END;

@@ -1,12 +1,12 @@
 -- Those that we read of `vector_entries`. Never `plaintext` or `embedding`.
-CREATE OR REPLACE FUNCTION memory_api.relayer_columns() RETURNS name[] LANGUAGE sql IMMUTABLE AS $$
+CREATE FUNCTION routines.relayer_columns() RETURNS name[] LANGUAGE sql IMMUTABLE AS $$
     SELECT '{id, owner, namespace, blob_id, created_at, updated_at, blob_size_bytes, agent_id,
              package_id, end_epoch, expires_at, importance}'::name[]
 $$;
 
 -- Points the feed at the relayer's tables, or at nothing for a null. The column lists are the whole
 -- of what we can see.
-CREATE OR REPLACE PROCEDURE memory_api.link_relayer(entries text, tombstones text)
+CREATE PROCEDURE routines.link_relayer(entries text, tombstones text)
 LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format(
@@ -22,21 +22,21 @@ BEGIN
         'LANGUAGE sql STABLE AS %L',
         coalesce('SELECT memory_id, owner, namespace, deleted_at FROM ' || tombstones,
                  'SELECT NULL, NULL, NULL, NULL::timestamptz WHERE false'));
-    CALL memory_api.grant_rights();
-    UPDATE memory_api.state SET relayer_table = entries, table_oids = memory_api.table_oids(entries);
+    CALL routines.grant_rights();
+    UPDATE memory_api.state SET relayer_table = entries, table_oids = routines.table_oids(entries);
 END $$;
 
 -- Whether a copy is under way, and the owner has been refused ever since its feed began. It has
 -- then given out no cursor, so its rows can keep their original times.
-CREATE OR REPLACE FUNCTION memory_api.is_unserved(owner bigint, address text) RETURNS boolean
+CREATE FUNCTION routines.is_unserved(owner bigint, address text) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM memory_api.state WHERE owner >= unserved_from)
-           AND NOT memory_api.has_had_agents(address);
+           AND NOT routines.has_had_agents(address);
 END $$;
 
 -- The owners whose first copy has been cut short, if the one under way is cut short now.
-CREATE OR REPLACE FUNCTION memory_api.half_filled_owners() RETURNS int8range LANGUAGE sql STABLE AS $$
+CREATE FUNCTION routines.half_filled_owners() RETURNS int8range LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN unserved_from IS NULL THEN half_filled ELSE int8range(
         least(lower(half_filled), unserved_from),
         (SELECT greatest(max(id) + 1, unserved_from) FROM memory_api.owners)) END
@@ -45,7 +45,7 @@ $$;
 
 -- Copies the relayer's tombstones of memories that the feed has never held. It runs after the live
 -- rows are copied, so a memory that was stored again is in the feed, and is left alone.
-CREATE OR REPLACE FUNCTION memory_api.copy_tombstones(addresses text[], ids text[]) RETURNS void
+CREATE FUNCTION routines.copy_tombstones(addresses text[], ids text[]) RETURNS void
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
 AS $$
@@ -54,32 +54,32 @@ DECLARE
     moment timestamptz;
     total record;
 BEGIN
-    FOR locked IN SELECT * FROM memory_api.lock_each_owner(addresses, ids) LOOP
+    FOR locked IN SELECT * FROM routines.lock_each_owner(addresses, ids) LOOP
         moment := memory_api.clock();
         FOR total IN
             WITH missing AS MATERIALIZED (
                 SELECT found.memory_id, found.memory_key, tombstone.namespace,
-                       CASE WHEN (SELECT memory_api.is_unserved(locked.owner, locked.address))
-                            THEN memory_api.original_stamp(tombstone.deleted_at, moment)
-                            ELSE memory_api.next_stamp((SELECT * FROM memory_api.last_stamp(locked.owner)), moment)
+                       CASE WHEN (SELECT routines.is_unserved(locked.owner, locked.address))
+                            THEN routines.original_stamp(tombstone.deleted_at, moment)
+                            ELSE routines.next_stamp((SELECT * FROM routines.last_stamp(locked.owner)), moment)
                        END AS stamp
-                FROM memory_api.differences(locked.owner, locked.address, locked.owned_ids, NULL, true, moment) found
+                FROM routines.differences(locked.owner, locked.address, locked.owned_ids, NULL, true, moment) found
                 CROSS JOIN LATERAL (
                     SELECT * FROM memory_api.relayer_tombstones() WHERE memory_id = found.memory_id LIMIT 1
                 ) tombstone
                 WHERE found.was_live IS NULL AND found.namespace IS NULL
-                  AND tombstone.deleted_at > moment - memory_api.retention()
+                  AND tombstone.deleted_at > moment - routines.retention()
                   AND tombstone.owner = locked.address
             ), written AS (
                 INSERT INTO memory_api.feed (
                     owner_id, namespace_key, memory_key, stamp, deleted, superseded, memory_id, rendered, namespace)
-                SELECT locked.owner, memory_api.name_key(locked.owner, namespace), memory_key, stamp, true, false,
-                       memory_id, memory_api.render_tombstone(memory_id, namespace, stamp), namespace
+                SELECT locked.owner, routines.name_key(locked.owner, namespace), memory_key, stamp, true, false,
+                       memory_id, routines.render_tombstone(memory_id, namespace, stamp), namespace
                 FROM missing
             )
             SELECT namespace, max(stamp) AS stamp FROM missing GROUP BY namespace
         LOOP
-            PERFORM memory_api.add_to_rollup(locked.owner, total.namespace, total.stamp, 0, 0);
+            PERFORM routines.add_to_rollup(locked.owner, total.namespace, total.stamp, 0, 0);
         END LOOP;
     END LOOP;
 END $$;

@@ -3,7 +3,7 @@
 -- Takes one corpus a step towards `wanted`, the recipe in use, and says whether there was one.
 -- First its recipe is cleared, from when its writers queue all that they write. Then the rest is
 -- queued, which can take seconds and holds no writer up.
-CREATE OR REPLACE FUNCTION memory_api.queue_outdated(wanted text) RETURNS boolean
+CREATE FUNCTION routines.queue_outdated(wanted text) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     outdated memory_api.corpora;
@@ -12,7 +12,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     ELSIF outdated.recipe IS NOT NULL THEN
-        PERFORM memory_api.lock_writes(outdated.owner);
+        PERFORM routines.lock_writes(outdated.owner);
         DELETE FROM memory_api.unindexed WHERE corpus = outdated.id;
         UPDATE memory_api.corpora SET recipe = NULL WHERE id = outdated.id;
         RETURN true;
@@ -28,7 +28,7 @@ BEGIN
 END $$;
 
 -- What a document is indexed from. All is null if it is gone, and for a memory all but `content`.
-CREATE OR REPLACE FUNCTION memory_api.source_of(
+CREATE FUNCTION routines.source_of(
     totals memory_api.corpora, document bigint,
     OUT content text, OUT title text, OUT is_first boolean, OUT passages bigint
 ) LANGUAGE plpgsql STABLE AS $$
@@ -44,7 +44,7 @@ BEGIN
 END $$;
 
 -- The newest waiting texts of the next corpus that has any, or null after the last corpus.
-CREATE OR REPLACE FUNCTION memory_api.next_to_index(after_corpus integer, most integer, most_characters integer)
+CREATE FUNCTION routines.next_to_index(after_corpus integer, most integer, most_characters integer)
 RETURNS text LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     totals memory_api.corpora;
@@ -57,7 +57,7 @@ BEGIN
     FOR waiting IN
         SELECT * FROM memory_api.unindexed WHERE corpus = next_corpus ORDER BY document DESC LIMIT most
     LOOP
-        source := memory_api.source_of(totals, waiting.document);
+        source := routines.source_of(totals, waiting.document);
         texts := texts || (to_jsonb(waiting) || to_jsonb(source) || jsonb_build_object('hash', md5(source.content)));
         most_characters := most_characters - coalesce(length(source.content), 0);
         EXIT WHEN most_characters <= 0;
@@ -67,7 +67,7 @@ END $$;
 
 -- Each result is a waiting text's `document`, `ticket`, `start` and `hash`, what it is `indexed` as,
 -- and for an unfinished one its `next_start`. One that was edited or erased meanwhile is dropped.
-CREATE OR REPLACE FUNCTION memory_api.store_indexed(corpus_id integer, results jsonb) RETURNS integer
+CREATE FUNCTION routines.store_indexed(corpus_id integer, results jsonb) RETURNS integer
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
     totals memory_api.corpora;
@@ -76,21 +76,21 @@ DECLARE
     finished integer := 0;
 BEGIN
     SELECT * INTO totals FROM memory_api.corpora WHERE id = corpus_id;
-    PERFORM memory_api.lock_writes(totals.owner);
+    PERFORM routines.lock_writes(totals.owner);
     FOR result IN SELECT * FROM jsonb_to_recordset(results)
         AS given (document bigint, ticket bigint, start integer, hash text, indexed jsonb, next_start integer)
     LOOP
-        content := (memory_api.source_of(totals, result.document)).content;
+        content := (routines.source_of(totals, result.document)).content;
         UPDATE memory_api.unindexed SET start = CASE WHEN md5(content) = result.hash THEN coalesce(result.next_start, 0) ELSE 0 END
         WHERE corpus = corpus_id AND document = result.document AND (ticket, start) = (result.ticket, result.start);
         CONTINUE WHEN NOT FOUND OR (content IS NOT NULL AND md5(content) IS DISTINCT FROM result.hash);
         IF content IS NOT NULL AND result.start = 0 THEN
-            PERFORM memory_api.replace_terms(totals, result.document, result.indexed);
+            PERFORM routines.replace_terms(totals, result.document, result.indexed);
         END IF;
         IF content IS NOT NULL THEN
             DELETE FROM memory_api.vectors
             WHERE corpus = corpus_id AND document = result.document AND start >= result.start;
-            PERFORM memory_api.store_vectors(corpus_id, result.document, result.indexed);
+            PERFORM routines.store_vectors(corpus_id, result.document, result.indexed);
         END IF;
         IF content IS NULL OR result.next_start IS NULL THEN
             DELETE FROM memory_api.unindexed
@@ -102,7 +102,7 @@ BEGIN
 END $$;
 
 -- Gives a document today's terms, if it has others. It makes no new version.
-CREATE OR REPLACE FUNCTION memory_api.replace_terms(totals memory_api.corpora, document bigint, indexed jsonb)
+CREATE FUNCTION routines.replace_terms(totals memory_api.corpora, document bigint, indexed jsonb)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     new_terms text := indexed->>'terms';
@@ -121,16 +121,16 @@ BEGIN
         RETURNING was.terms, was.length INTO old;
     END IF;
     IF FOUND THEN
-        PERFORM memory_api.unindex_terms(totals.id, document, old.terms);
-        PERFORM memory_api.index_terms(totals.id, ARRAY[document], ARRAY[indexed]);
-        PERFORM memory_api.add_to_totals(totals.id, 0, new_length - old.length, memory_api.storage_cost(
-            0, added_text, memory_api.term_count(new_terms) - memory_api.term_count(old.terms)), NULL);
+        PERFORM routines.unindex_terms(totals.id, document, old.terms);
+        PERFORM routines.index_terms(totals.id, ARRAY[document], ARRAY[indexed]);
+        PERFORM routines.add_to_totals(totals.id, 0, new_length - old.length, routines.storage_cost(
+            0, added_text, routines.term_count(new_terms) - routines.term_count(old.terms)), NULL);
     END IF;
 END $$;
 
 -- How many texts wait, of one owner or with null of all, and since when. Those of a corpus that is
 -- not by the `wanted` recipe all wait, though they have yet to be queued.
-CREATE OR REPLACE FUNCTION memory_api.index_backlog(
+CREATE FUNCTION routines.index_backlog(
     address text, wanted text, OUT waiting bigint, OUT since timestamptz
 ) LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan AS $$
 BEGIN

@@ -1,6 +1,6 @@
 -- Keeps the inverted index and each corpus's totals. The caller holds the owner's `lock_writes`.
 
-CREATE OR REPLACE FUNCTION memory_api.corpus_for(address text, wanted_kind text) RETURNS integer
+CREATE FUNCTION routines.corpus_for(address text, wanted_kind text) RETURNS integer
 LANGUAGE plpgsql AS $$
 DECLARE
     corpus integer;
@@ -14,7 +14,7 @@ END $$;
 
 -- The only way into the index. Each of `texts` is what `search/indexing.py` makes of one. One with
 -- no vectors, or made by another recipe than its corpus's, also waits for the background indexer.
-CREATE OR REPLACE FUNCTION memory_api.index_texts(corpus_id integer, numbers bigint[], texts jsonb[])
+CREATE FUNCTION routines.index_texts(corpus_id integer, numbers bigint[], texts jsonb[])
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     in_use text := (SELECT recipe FROM memory_api.corpora WHERE id = corpus_id);
@@ -22,7 +22,7 @@ DECLARE
     place integer := 0;
     waiting bigint[];
 BEGIN
-    PERFORM memory_api.index_terms(corpus_id, numbers, texts);
+    PERFORM routines.index_terms(corpus_id, numbers, texts);
     IF in_use IS NULL THEN
         UPDATE memory_api.corpora SET recipe = texts[1]->>'recipe' WHERE id = corpus_id AND documents = 0
         RETURNING recipe INTO in_use;
@@ -30,7 +30,7 @@ BEGIN
     FOREACH indexed IN ARRAY texts LOOP
         place := place + 1;
         IF indexed->'vectors' <> '[]' THEN
-            PERFORM memory_api.store_vectors(corpus_id, numbers[place], indexed);
+            PERFORM routines.store_vectors(corpus_id, numbers[place], indexed);
         END IF;
         IF (indexed ? 'vectors' AND indexed->>'recipe' = in_use) IS NOT TRUE THEN
             waiting := array_append(waiting, numbers[place]);
@@ -41,15 +41,15 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.unindex_text(corpus_id integer, number bigint, terms text)
+CREATE FUNCTION routines.unindex_text(corpus_id integer, number bigint, terms text)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM memory_api.unindex_terms(corpus_id, number, terms);
+    PERFORM routines.unindex_terms(corpus_id, number, terms);
     DELETE FROM memory_api.vectors WHERE corpus = corpus_id AND document = number;
     DELETE FROM memory_api.unindexed WHERE corpus = corpus_id AND document = number;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.store_vectors(corpus integer, document bigint, indexed jsonb)
+CREATE FUNCTION routines.store_vectors(corpus integer, document bigint, indexed jsonb)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO memory_api.vectors
@@ -57,7 +57,7 @@ BEGIN
     FROM jsonb_to_recordset(indexed->'vectors') AS piece (start integer, signs text, vector text);
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.index_terms(corpus integer, documents bigint[], texts jsonb[])
+CREATE FUNCTION routines.index_terms(corpus integer, documents bigint[], texts jsonb[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO memory_api.postings
@@ -69,7 +69,7 @@ BEGIN
     ) counted;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.unindex_terms(corpus_id integer, number bigint, terms text)
+CREATE FUNCTION routines.unindex_terms(corpus_id integer, number bigint, terms text)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     -- One look-up for each term, whatever the table's statistics say.
@@ -80,19 +80,19 @@ BEGIN
 END $$;
 
 -- In bytes. A row and its index entries take about 1,000, and a posting and its entry about 100.
-CREATE OR REPLACE FUNCTION memory_api.storage_cost(row_count bigint, text_bytes bigint, postings bigint)
+CREATE FUNCTION routines.storage_cost(row_count bigint, text_bytes bigint, postings bigint)
 RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 1000 * row_count + text_bytes + 100 * postings';
 
 -- A text has a vector of about 600 bytes for each 600 characters. They are counted with the write,
 -- since the background indexer could refuse none.
-CREATE OR REPLACE FUNCTION memory_api.vectors_cost(content text) RETURNS bigint
+CREATE FUNCTION routines.vectors_cost(content text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS 'SELECT 600 * (octet_length(content)::bigint / 600 + 1)';
 
-CREATE OR REPLACE FUNCTION memory_api.term_count(terms text) RETURNS integer
+CREATE FUNCTION routines.term_count(terms text) RETURNS integer
 LANGUAGE sql IMMUTABLE AS $$SELECT cardinality(string_to_array(terms, ' '))$$;
 
 -- Refuses a write that adds storage and leaves its owner over the quota. A null quota is none.
-CREATE OR REPLACE FUNCTION memory_api.add_to_totals(
+CREATE FUNCTION routines.add_to_totals(
     corpus integer, added bigint, length bigint, added_bytes bigint, quota bigint
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE

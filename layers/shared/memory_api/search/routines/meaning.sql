@@ -3,7 +3,7 @@
 
 -- Documents in order of their nearest piece, by how many signs differ from the query's. It looks
 -- `among` some, or else at the `depth` nearest pieces of all. `is_cut` says that there were more.
-CREATE OR REPLACE FUNCTION memory_api.nearest(
+CREATE FUNCTION routines.nearest(
     corpus_id integer, request jsonb, among bigint[], depth bigint, OUT documents bigint[], OUT is_cut boolean
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -29,7 +29,7 @@ BEGIN
 END $$;
 
 -- As JSON: these documents' nearest pieces, and all of their vectors in a row.
-CREATE OR REPLACE FUNCTION memory_api.pieces_json(corpus_id integer, request jsonb, documents bigint[])
+CREATE FUNCTION routines.pieces_json(corpus_id integer, request jsonb, documents bigint[])
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
     model_id integer := request->'model';
@@ -46,7 +46,7 @@ BEGIN
 END $$;
 
 -- The memories that pass the filter and are nearest by their signs.
-CREATE OR REPLACE FUNCTION memory_api.nearest_memories(
+CREATE FUNCTION routines.nearest_memories(
     corpus_id integer, wanted memory_api.memory_filter, request jsonb
 ) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -64,15 +64,15 @@ DECLARE
     passing bigint[];
 BEGIN
     IF is_narrow THEN
-        among := memory_api.matching_numbers(corpus_id, wanted, few + 1);
+        among := routines.matching_numbers(corpus_id, wanted, few + 1);
         among := CASE WHEN cardinality(among) <= few THEN among END;
     END IF;
     -- If too few of the nearest pass, all are ranked, so a filter never costs a result.
     FOREACH depth IN ARRAY ARRAY[most * CASE WHEN is_narrow THEN 2 * look_up ELSE 2 END, NULL] LOOP
-        near := memory_api.nearest(corpus_id, request, among, depth);
+        near := routines.nearest(corpus_id, request, among, depth);
         passing := ARRAY(
             SELECT document FROM unnest(near.documents) AS document
-            WHERE (SELECT memory_api.matches(wanted, m) AND memory_api.unexpired(m, moment)
+            WHERE (SELECT routines.matches(wanted, m) AND routines.unexpired(m, moment)
                    FROM memory_api.memories m WHERE number = document)
             LIMIT most);
         EXIT WHEN cardinality(passing) = most OR NOT near.is_cut;
@@ -80,28 +80,28 @@ BEGIN
     RETURN passing;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.gather_memories(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.gather_memories(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
 SET jit = off SET work_mem = '64MB' SET max_parallel_workers_per_gather = 0
 AS $$
 DECLARE
-    q memory_api.weighed_query := memory_api.weigh(address, 'memories', request->'query');
+    q memory_api.weighed_query := routines.weigh(address, 'memories', request->'query');
     wanted memory_api.memory_filter :=
         jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter');
-    by_words record := memory_api.best_by_words(q, wanted, request);
+    by_words record := routines.best_by_words(q, wanted, request);
     candidates bigint[] := ARRAY(
-        SELECT unnest(by_words.numbers) UNION SELECT unnest(memory_api.nearest_memories(q.corpus, wanted, request)));
+        SELECT unnest(by_words.numbers) UNION SELECT unnest(routines.nearest_memories(q.corpus, wanted, request)));
 BEGIN
     RETURN concat(
-        '{"weighed":', to_json(q), ',"is_cut":', memory_api.is_cut(q)::text, ',"numbers":', to_json(by_words.numbers),
+        '{"weighed":', to_json(q), ',"is_cut":', routines.is_cut(q)::text, ',"numbers":', to_json(by_words.numbers),
         ',"scores":', to_json(coalesce(by_words.scores, '{}')),
-        ',"pieces":', memory_api.pieces_json(q.corpus, request, candidates), '}');
+        ',"pieces":', routines.pieces_json(q.corpus, request, candidates), '}');
 END $$;
 
 -- The best of the candidates, whose `scores` lack only the words of those that are `unscored`, and
 -- what the turns of a session give each other.
-CREATE OR REPLACE FUNCTION memory_api.fuse_memories(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.fuse_memories(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
 SET jit = off SET work_mem = '64MB' SET max_parallel_workers_per_gather = 0
@@ -122,7 +122,7 @@ BEGIN
     WITH own AS (
         SELECT document, sum(score) AS score FROM (
             SELECT unnest(given.numbers), unnest(given.scores)
-            UNION ALL SELECT * FROM memory_api.looked_up(given.unscored, 0, q)
+            UNION ALL SELECT * FROM routines.looked_up(given.unscored, 0, q)
         ) AS parts (document, score) GROUP BY document
     ), help AS (
         SELECT neighbour.number, share * score
@@ -153,16 +153,16 @@ BEGIN
             FROM summed, LATERAL (
                 SELECT session_id, user_id, CASE memory_type WHEN 'working' THEN given.working_boost ELSE 1 END AS boost
                 FROM memory_api.memories m WHERE number = document
-                  AND (owner = address AND memory_api.matches(wanted, m) AND memory_api.unexpired(m, moment)) IS TRUE
+                  AND (owner = address AND routines.matches(wanted, m) AND routines.unexpired(m, moment)) IS TRUE
                 LIMIT 1) memory
         ) scored WHERE final >= given.least_score ORDER BY final DESC, document DESC LIMIT given."limit"
     ) best;
     RETURN json_build_object(
-        'hits', memory_api.memories_json(numbers), 'scores', coalesce(scores, '{}'), 'numbers', numbers,
+        'hits', routines.memories_json(numbers), 'scores', coalesce(scores, '{}'), 'numbers', numbers,
         'own_scores', coalesce(own_scores, '{}'));
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.gather_passages(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.gather_passages(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
 SET jit = off SET work_mem = '64MB' SET max_parallel_workers_per_gather = 0
@@ -178,18 +178,18 @@ BEGIN
             JOIN memory_api.passages p ON p.item = i.id WHERE b.id = (request->>'base')::uuid AND owner = address);
     END IF;
     -- A few of each item's, since a long one gives only one result and must not crowd the others out.
-    RETURN memory_api.pieces_json(corpus_id, request, ARRAY(
+    RETURN routines.pieces_json(corpus_id, request, ARRAY(
         SELECT document FROM (
             SELECT document, place, row_number() OVER (
                 PARTITION BY (SELECT item FROM memory_api.passages WHERE number = document) ORDER BY place) AS in_item
-            FROM unnest((memory_api.nearest(corpus_id, request, among, 10 * most)).documents)
+            FROM unnest((routines.nearest(corpus_id, request, among, 10 * most)).documents)
                  WITH ORDINALITY AS near (document, place)
         ) ranked WHERE in_item <= 10 ORDER BY place LIMIT most));
 END $$;
 
 -- One memory's nearest pieces.
-CREATE OR REPLACE FUNCTION memory_api.gather_one(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.gather_one(address text, request jsonb) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT memory_api.pieces_json(corpus, request, ARRAY[number]) FROM memory_api.memories
+    SELECT routines.pieces_json(corpus, request, ARRAY[number]) FROM memory_api.memories
     WHERE id = request->>'id' AND owner = address
 $$;

@@ -3,7 +3,7 @@
 -- `query` holds `k1`, `b` and `words`: each a `weight` and the `terms` that it may be indexed under.
 -- Only the newest `most_postings` of each term count.
 -- The weights that come out give 1 to a text of average length that has each word once.
-CREATE OR REPLACE FUNCTION memory_api.weigh_within(
+CREATE FUNCTION routines.weigh_within(
     address text, wanted_kind text, query jsonb, most_postings bigint
 ) RETURNS memory_api.weighed_query LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -38,39 +38,39 @@ BEGIN
 END $$;
 
 -- Whether some term has more postings than the query may read.
-CREATE OR REPLACE FUNCTION memory_api.is_cut(q memory_api.weighed_query) RETURNS boolean
+CREATE FUNCTION routines.is_cut(q memory_api.weighed_query) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS 'SELECT coalesce(q.most_postings = ANY (q.postings), false)';
 
 -- The terms share the query's `most_postings` equally. What rare ones leave goes to the common ones.
-CREATE OR REPLACE FUNCTION memory_api.weigh(address text, wanted_kind text, query jsonb)
+CREATE FUNCTION routines.weigh(address text, wanted_kind text, query jsonb)
 RETURNS memory_api.weighed_query LANGUAGE plpgsql STABLE AS $$
 DECLARE
     budget bigint := query->'most_postings';
     share bigint := budget / greatest((query->'term_count')::integer, 1);
-    q memory_api.weighed_query := memory_api.weigh_within(address, wanted_kind, query, share);
+    q memory_api.weighed_query := routines.weigh_within(address, wanted_kind, query, share);
     larger bigint;
 BEGIN
-    IF memory_api.is_cut(q) THEN
+    IF routines.is_cut(q) THEN
         SELECT (budget - coalesce(sum(each) FILTER (WHERE each < share), 0)) / count(*) FILTER (WHERE each = share)
         INTO larger FROM unnest(q.postings) AS each;
         IF larger > share * 1.2 THEN
-            q := memory_api.weigh_within(address, wanted_kind, query, larger);
+            q := routines.weigh_within(address, wanted_kind, query, larger);
         END IF;
     END IF;
     RETURN q;
 END $$;
 
 -- Never more than the term's weight, which is what lets `best_memories` skip documents.
-CREATE OR REPLACE FUNCTION memory_api.contribution(
+CREATE FUNCTION routines.contribution(
     weight float8, frequency float8, length float8, flat float8, slope float8
 ) RETURNS float8 LANGUAGE sql IMMUTABLE AS
 'SELECT weight * frequency / (frequency + flat + slope * length)';
 
 -- The documents that have one of the terms. Inlined by its callers.
-CREATE OR REPLACE FUNCTION memory_api.scores(
+CREATE FUNCTION routines.scores(
     corpus_id integer, terms text[], weights float8[], flat float8, slope float8, most_postings bigint
 ) RETURNS TABLE (document bigint, score float8) LANGUAGE sql STABLE AS $$
-    SELECT document, sum(memory_api.contribution(weight, frequency, length, flat, slope))
+    SELECT document, sum(routines.contribution(weight, frequency, length, flat, slope))
     FROM unnest(terms, weights) AS wanted (term, weight), LATERAL (
         SELECT document, frequency, length FROM memory_api.postings p
         WHERE p.corpus = corpus_id AND p.term = wanted.term ORDER BY document DESC LIMIT most_postings
@@ -79,9 +79,9 @@ CREATE OR REPLACE FUNCTION memory_api.scores(
 $$;
 
 -- What each term after the first `scanned` gives each candidate, by one look-up. Inlined by its callers.
-CREATE OR REPLACE FUNCTION memory_api.looked_up(candidates bigint[], scanned integer, q memory_api.weighed_query)
+CREATE FUNCTION routines.looked_up(candidates bigint[], scanned integer, q memory_api.weighed_query)
 RETURNS TABLE (document bigint, score float8) LANGUAGE sql STABLE AS $$
-    SELECT candidate, memory_api.contribution(weight, frequency, length, q.flat, q.slope)
+    SELECT candidate, routines.contribution(weight, frequency, length, q.flat, q.slope)
     FROM unnest(q.terms[scanned + 1:], q.weights[scanned + 1:]) AS rest (term, weight),
          unnest(candidates) AS candidate,
          LATERAL (
@@ -91,7 +91,7 @@ RETURNS TABLE (document bigint, score float8) LANGUAGE sql STABLE AS $$
 $$;
 
 -- Completes the candidates' scores, and returns the best that match the filter.
-CREATE OR REPLACE FUNCTION memory_api.best_of(
+CREATE FUNCTION routines.best_of(
     candidates bigint[], so_far float8[], scanned integer, q memory_api.weighed_query,
     wanted memory_api.memory_filter, most integer, least_score float8,
     OUT numbers bigint[], OUT scores float8[]
@@ -104,11 +104,11 @@ BEGIN
             SELECT document, sum(score) AS score FROM (
                 SELECT unnest(candidates), unnest(so_far)
                 UNION ALL
-                SELECT * FROM memory_api.looked_up(candidates, scanned, q)
+                SELECT * FROM routines.looked_up(candidates, scanned, q)
             ) AS parts (document, score)
             GROUP BY document HAVING sum(score) >= least_score ORDER BY 2 DESC, 1 DESC OFFSET 0
         ) ranked
-        WHERE (SELECT memory_api.matches(wanted, m) AND memory_api.unexpired(m, moment)
+        WHERE (SELECT routines.matches(wanted, m) AND routines.unexpired(m, moment)
                FROM memory_api.memories m WHERE number = document)
         LIMIT most
     ) best;
@@ -117,7 +117,7 @@ END $$;
 -- The exact best, usually without scoring the common terms' postings (MaxScore). A round scans the
 -- rarest terms and completes their leaders. It is the last if no other memory could beat those;
 -- if not, its worst score tells the next round how many terms must be scanned.
-CREATE OR REPLACE FUNCTION memory_api.best_memories(
+CREATE FUNCTION routines.best_memories(
     q memory_api.weighed_query, wanted memory_api.memory_filter, most integer, least_score float8,
     OUT numbers bigint[], OUT scores float8[]
 ) LANGUAGE plpgsql STABLE AS $$
@@ -155,12 +155,12 @@ BEGIN
     IF terms IS NULL THEN
         RETURN;
     END IF;
-    IF memory_api.is_cut(q) THEN
+    IF routines.is_cut(q) THEN
         -- A scan would miss older memories. Look-ups miss none, if the filter leaves few enough.
-        candidates := memory_api.matching_numbers(corpus, wanted, affordable + 1);
+        candidates := routines.matching_numbers(corpus, wanted, affordable + 1);
         IF cardinality(candidates) <= affordable THEN
             SELECT * INTO numbers, scores
-            FROM memory_api.best_of(candidates, NULL, 0, q, wanted, most, least_score);
+            FROM routines.best_of(candidates, NULL, 0, q, wanted, most, least_score);
             RETURN;
         END IF;
     END IF;
@@ -183,12 +183,12 @@ BEGIN
         SELECT array_agg(document), array_agg(score),
                rest + CASE WHEN count(*) = depth THEN coalesce(min(score), 'Infinity') ELSE 0 END
         INTO candidates, so_far, unseen FROM (
-            SELECT * FROM memory_api.scores(
+            SELECT * FROM routines.scores(
                 corpus, q.terms[:scanned], q.weights[:scanned], flat, slope, q.most_postings)
             WHERE score >= least_score - rest ORDER BY score DESC, document DESC LIMIT depth
         ) leaders;
         SELECT * INTO numbers, scores
-        FROM memory_api.best_of(candidates, so_far, scanned, q, wanted, most, least_score);
+        FROM routines.best_of(candidates, so_far, scanned, q, wanted, most, least_score);
 
         IF cardinality(numbers) = most THEN
             -- A little lower, since sums in another order round differently.
@@ -199,10 +199,10 @@ BEGIN
 
         IF round = 1 AND cardinality(numbers) < least(most, cardinality(candidates)) THEN
             -- The filter may match so few memories that it is quicker to start from those.
-            candidates := memory_api.matching_numbers(corpus, wanted, affordable + 1);
+            candidates := routines.matching_numbers(corpus, wanted, affordable + 1);
             IF cardinality(candidates) <= affordable THEN
                 SELECT * INTO numbers, scores
-                FROM memory_api.best_of(candidates, NULL, 0, q, wanted, most, least_score);
+                FROM routines.best_of(candidates, NULL, 0, q, wanted, most, least_score);
                 EXIT;
             END IF;
         END IF;
@@ -210,17 +210,17 @@ BEGIN
 END $$;
 
 -- Planned afresh, so that the filters in use choose the index.
-CREATE OR REPLACE FUNCTION memory_api.matching_numbers(
+CREATE FUNCTION routines.matching_numbers(
     corpus_id integer, wanted memory_api.memory_filter, most integer
 ) RETURNS bigint[] LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_custom_plan SET enable_bitmapscan = on AS $$
 BEGIN
     RETURN ARRAY(SELECT number FROM memory_api.memories m
-                 WHERE memory_api.matches_in(corpus_id, wanted, m) LIMIT most);
+                 WHERE routines.matches_in(corpus_id, wanted, m) LIMIT most);
 END $$;
 
 -- The best by words, and any working memory that its boost could lift among them. Scores are not boosted.
-CREATE OR REPLACE FUNCTION memory_api.best_by_words(
+CREATE FUNCTION routines.best_by_words(
     q memory_api.weighed_query, wanted memory_api.memory_filter, request jsonb,
     OUT numbers bigint[], OUT scores float8[], OUT working bigint[]
 ) LANGUAGE plpgsql STABLE AS $$
@@ -230,12 +230,12 @@ DECLARE
     boost float8 := request->'working_boost';
     lifted record;
 BEGIN
-    SELECT * INTO numbers, scores FROM memory_api.best_memories(q, wanted, most, least_score);
+    SELECT * INTO numbers, scores FROM routines.best_memories(q, wanted, most, least_score);
     IF boost > 1 AND coalesce(wanted.memory_type, 'working') = 'working' THEN
         wanted.memory_type := 'working';
-        IF memory_api.matching_numbers(q.corpus, wanted, 1) <> '{}' THEN
+        IF routines.matching_numbers(q.corpus, wanted, 1) <> '{}' THEN
             least_score := coalesce(scores[most] * 0.999999999, least_score) / boost;
-            lifted := memory_api.best_memories(q, wanted, most, least_score);
+            lifted := routines.best_memories(q, wanted, most, least_score);
             working := lifted.numbers;
             SELECT coalesce(array_agg(number), '{}'), array_agg(score) INTO numbers, scores FROM (
                 SELECT number, max(score) FROM (
@@ -246,18 +246,18 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION memory_api.rank_memories(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.rank_memories(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
 SET jit = off SET work_mem = '64MB' SET max_parallel_workers_per_gather = 0
 AS $$
 DECLARE
-    q memory_api.weighed_query := memory_api.weigh(address, 'memories', request->'query');
+    q memory_api.weighed_query := routines.weigh(address, 'memories', request->'query');
     numbers bigint[];
     scores float8[];
     working bigint[];
 BEGIN
-    SELECT * INTO numbers, scores, working FROM memory_api.best_by_words(
+    SELECT * INTO numbers, scores, working FROM routines.best_by_words(
         q, jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter'), request);
     IF working IS NOT NULL THEN
         SELECT coalesce(array_agg(number), '{}'), array_agg(score) INTO numbers, scores FROM (
@@ -267,17 +267,17 @@ BEGIN
         ) AS best (number, score);
     END IF;
     RETURN json_build_object(
-        'hits', memory_api.memories_json(numbers), 'scores', coalesce(scores, '{}'), 'is_cut', memory_api.is_cut(q));
+        'hits', routines.memories_json(numbers), 'scores', coalesce(scores, '{}'), 'is_cut', routines.is_cut(q));
 END $$;
 
 -- Published knowledge items, each by its best passage. `near` has what meaning adds to some.
-CREATE OR REPLACE FUNCTION memory_api.rank_knowledge(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.rank_knowledge(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
 SET jit = off SET work_mem = '64MB' SET max_parallel_workers_per_gather = 0
 AS $$
 DECLARE
-    q memory_api.weighed_query := memory_api.weigh(address, 'knowledge', request->'query');
+    q memory_api.weighed_query := routines.weigh(address, 'knowledge', request->'query');
     wanted_base uuid := request->>'base';
     -- Items that are about no user are for everyone.
     wanted_user text := request->>'user_id';
@@ -294,7 +294,7 @@ BEGIN
     FOR ranked IN
         SELECT score, passage.* FROM (
             SELECT document, coalesce(words.score, 0) + coalesce(near.score, 0) AS score
-            FROM memory_api.scores(q.corpus, q.terms, q.weights, q.flat, q.slope, q.most_postings) words
+            FROM routines.scores(q.corpus, q.terms, q.weights, q.flat, q.slope, q.most_postings) words
             FULL JOIN jsonb_to_recordset(request->'near') AS near (document bigint, score float8, needs_words boolean)
                 USING (document)
             WHERE (words.score IS NOT NULL OR NOT needs_words)

@@ -1,10 +1,10 @@
 -- The owner's records from the number `cursor` on, as many as fit in a reply, and the next one's
 -- number. Planned afresh, so that the filters in use choose the index.
-CREATE OR REPLACE FUNCTION memory_api.export_records(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.export_records(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql STABLE SET jit = off AS $$
 DECLARE
     -- The records are escaped once more than other replies, as a text within this one.
-    room integer := memory_api.reply_room() / 2;
+    room integer := routines.reply_room() / 2;
     moment timestamptz := memory_api.clock();
     most integer := request->'limit';
     listed record;
@@ -16,11 +16,11 @@ DECLARE
 BEGIN
     FOR listed IN EXECUTE $sql$
         (SELECT number, 'memory' AS kind, id, version FROM memory_api.memories m
-         WHERE memory_api.matches_in($2, $3, m) AND number >= $4 ORDER BY number LIMIT $5)
+         WHERE routines.matches_in($2, $3, m) AND number >= $4 ORDER BY number LIMIT $5)
         UNION ALL
         (SELECT v.number, 'version', id, v.version
          FROM memory_api.memory_versions v JOIN memory_api.memories m ON id = memory_id
-         WHERE $6 AND v.corpus = $2 AND memory_api.matches($3, m) AND v.number >= $4 ORDER BY 1 LIMIT $5)
+         WHERE $6 AND v.corpus = $2 AND routines.matches($3, m) AND v.number >= $4 ORDER BY 1 LIMIT $5)
         UNION ALL
         (SELECT number, 'knowledge_base', id::text, NULL FROM memory_api.knowledge_bases
          WHERE $7 AND owner = $1 AND number >= $4 ORDER BY number LIMIT $5)
@@ -38,17 +38,17 @@ BEGIN
         import_keys := '{}';
         CASE listed.kind
             WHEN 'memory' THEN
-                SELECT memory_api.memory_json(m, moment),
+                SELECT routines.memory_json(m, moment),
                        json_strip_nulls(json_build_object('import_key', import_key, 'later_import_keys', later_import_keys))
                 INTO rendered, import_keys FROM memory_api.memories m WHERE id = listed.id;
             WHEN 'version' THEN
                 SELECT jsonb_build_object('id', memory_id) || fields INTO rendered
                 FROM memory_api.memory_versions WHERE memory_id = listed.id AND version = listed.version;
             WHEN 'knowledge_base' THEN
-                SELECT memory_api.base_json(b) INTO rendered
+                SELECT routines.base_json(b) INTO rendered
                 FROM memory_api.knowledge_bases b WHERE id = listed.id::uuid;
             WHEN 'knowledge_item' THEN
-                SELECT memory_api.item_json(i)::jsonb || jsonb_build_object('content', content) INTO rendered
+                SELECT routines.item_json(i)::jsonb || jsonb_build_object('content', content) INTO rendered
                 FROM memory_api.knowledge_items i WHERE id = listed.id::uuid;
         END CASE;
         room := room - octet_length(rendered) - octet_length(import_keys);

@@ -2,37 +2,37 @@
 -- text or `passages`. A plan made while a table was empty must still be right when it is huge, so
 -- each entry's rows are found by a subquery of its own, and never by a join.
 
-CREATE OR REPLACE FUNCTION memory_api.owner_of(kind text, wanted text) RETURNS text
+CREATE FUNCTION routines.owner_of(kind text, wanted text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     CASE kind
         WHEN 'memory' THEN RETURN (SELECT owner FROM memory_api.memories WHERE id = wanted);
         WHEN 'knowledge_base' THEN RETURN (SELECT owner FROM memory_api.knowledge_bases WHERE id = wanted::uuid);
-        WHEN 'knowledge_item' THEN RETURN memory_api.owner_of(
+        WHEN 'knowledge_item' THEN RETURN routines.owner_of(
             'knowledge_base', (SELECT base::text FROM memory_api.knowledge_items WHERE id = wanted::uuid));
     END CASE;
 END $$;
 
 -- An exported id stays as it is, unless another owner here has it. Then it becomes one that
 -- depends only on the two, so that references and a second import still find it.
-CREATE OR REPLACE FUNCTION memory_api.imported_id(address text, kind text, exported text) RETURNS text
+CREATE FUNCTION routines.imported_id(address text, kind text, exported text) RETURNS text
 LANGUAGE plpgsql STABLE STRICT AS $$
 DECLARE
     derived text := left(encode(sha256(convert_to(address || exported, 'UTF8')), 'hex'), 32)::uuid;
 BEGIN
-    RETURN CASE WHEN memory_api.owner_of(kind, exported) <> address
-                  OR memory_api.owner_of(kind, derived) = address THEN derived ELSE exported END;
+    RETURN CASE WHEN routines.owner_of(kind, exported) <> address
+                  OR routines.owner_of(kind, derived) = address THEN derived ELSE exported END;
 END $$;
 
 -- A restart snapshot names its state by id.
-CREATE OR REPLACE FUNCTION memory_api.imported_metadata(address text, path text, metadata jsonb) RETURNS jsonb
+CREATE FUNCTION routines.imported_metadata(address text, path text, metadata jsonb) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN path LIKE 'snapshots/%' AND jsonb_typeof(metadata->'state_id') = 'string'
-        THEN metadata || jsonb_build_object('state_id', memory_api.imported_id(address, 'memory', metadata->>'state_id'))
+        THEN metadata || jsonb_build_object('state_id', routines.imported_id(address, 'memory', metadata->>'state_id'))
         ELSE metadata END
 $$;
 
-CREATE OR REPLACE FUNCTION memory_api.was_imported(corpus_id integer, arriving memory_api.memories)
+CREATE FUNCTION routines.was_imported(corpus_id integer, arriving memory_api.memories)
 RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 DECLARE
     earlier memory_api.memories;
@@ -52,18 +52,18 @@ END $$;
 
 -- As with `remember`, a row becomes the next version of the memory that has its semantic key.
 -- Returns whether that changed anything.
-CREATE OR REPLACE FUNCTION memory_api.import_over(corpus_id integer, entry jsonb, request jsonb)
+CREATE FUNCTION routines.import_over(corpus_id integer, entry jsonb, request jsonb)
 RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     most_keys integer := request->'most_keys';
     given memory_api.memories := jsonb_populate_record(NULL::memory_api.memories, entry->'columns');
-    holder memory_api.memories := memory_api.key_holder(corpus_id, given);
+    holder memory_api.memories := routines.key_holder(corpus_id, given);
     next memory_api.memories :=
         jsonb_populate_record(holder, (entry->'columns') - ARRAY['written_by', 'updated_at', 'import_key']);
     differs boolean := next IS DISTINCT FROM holder;
 BEGIN
     IF NOT (request->'dry_run')::boolean THEN
-        PERFORM memory_api.revise(holder, next, jsonb_build_object(
+        PERFORM routines.revise(holder, next, jsonb_build_object(
             'indexed', entry->'indexed', 'written_by', given.written_by, 'quota', request->'quota')) WHERE differs;
         UPDATE memory_api.memories
         SET later_import_keys = later_import_keys[cardinality(later_import_keys) - most_keys + 2:] || given.import_key
@@ -73,7 +73,7 @@ BEGIN
 END $$;
 
 -- An exported memory is known by its id, and any other row by its `import_key`.
-CREATE OR REPLACE FUNCTION memory_api.import_memories(
+CREATE FUNCTION routines.import_memories(
     address text, numbers bigint[], request jsonb, OUT imported bigint, OUT updated bigint
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -90,19 +90,19 @@ DECLARE
     options jsonb := request - 'memories' - 'others';
 BEGIN
     IF NOT is_dry_run THEN
-        corpus_id := memory_api.corpus_for(address, 'memories');
+        corpus_id := routines.corpus_for(address, 'memories');
     END IF;
     WITH given AS MATERIALIZED (
         SELECT numbers[(entry->'place')::integer] AS new_number, entry, m,
-               coalesce(memory_api.imported_id(address, 'memory', m.id), gen_random_uuid()::text) AS new_id
+               coalesce(routines.imported_id(address, 'memory', m.id), gen_random_uuid()::text) AS new_id
         FROM jsonb_array_elements(request->'memories') entry,
              jsonb_populate_record(NULL::memory_api.memories, entry->'columns') m
     ), missing AS MATERIALIZED (
         SELECT *, (m).semantic_key IS NOT NULL AND (m).deleted_at IS NULL AND (
-                      row_number() OVER same_key > 1 OR (memory_api.key_holder(corpus_id, m)).id IS NOT NULL
+                      row_number() OVER same_key > 1 OR (routines.key_holder(corpus_id, m)).id IS NOT NULL
                   ) AS is_contested
-        FROM given WHERE CASE WHEN (m).id IS NULL THEN NOT memory_api.was_imported(corpus_id, m)
-                              ELSE memory_api.owner_of('memory', new_id) IS DISTINCT FROM address END
+        FROM given WHERE CASE WHEN (m).id IS NULL THEN NOT routines.was_imported(corpus_id, m)
+                              ELSE routines.owner_of('memory', new_id) IS DISTINCT FROM address END
         WINDOW same_key AS (
             PARTITION BY (m).semantic_key, (m).bucket, (m).scope, (m).user_id, (m).deleted_at ORDER BY new_number)
     ), new AS (
@@ -117,29 +117,29 @@ BEGIN
         OVERRIDING SYSTEM VALUE
         SELECT new_number, new_id, address, corpus_id, coalesce(version, 1), coalesce(created_at, updated_at, moment),
                coalesce(updated_at, created_at, moment), expires_at, deleted_at, redacted_at, status_reason,
-               memory_api.imported_id(address, 'memory', superseded_by), import_key, later_import_keys,
+               routines.imported_id(address, 'memory', superseded_by), import_key, later_import_keys,
                importance, confidence, path, bucket, scope, user_id, session_id, coalesce(memory_type, 'semantic'),
                semantic_key, agent_id, agent_instance_id, source, written_by,
-               memory_api.imported_metadata(address, path, coalesce(metadata, '{}')), provenance,
+               routines.imported_metadata(address, path, coalesce(metadata, '{}')), provenance,
                content, (indexed->'length')::integer, indexed->>'terms'
         FROM new WHERE NOT is_dry_run
-        RETURNING length, memory_api.memory_cost(memories) AS cost
+        RETURNING length, routines.memory_cost(memories) AS cost
     )
     SELECT count(*), array_agg(new_number), array_agg(indexed),
            (SELECT sum(length) FROM inserted), (SELECT sum(cost) FROM inserted),
            ARRAY(SELECT entry || jsonb_build_object('id', new_id) FROM missing WHERE is_contested ORDER BY new_number)
     INTO imported, documents, texts, added_length, added_bytes, contested FROM new;
     IF added_bytes IS NOT NULL THEN
-        PERFORM memory_api.index_texts(corpus_id, documents, texts);
-        PERFORM memory_api.add_to_totals(corpus_id, imported, added_length, added_bytes, (request->'quota')::bigint);
+        PERFORM routines.index_texts(corpus_id, documents, texts);
+        PERFORM routines.add_to_totals(corpus_id, imported, added_length, added_bytes, (request->'quota')::bigint);
     END IF;
 
     updated := 0;
     FOREACH contender IN ARRAY contested LOOP
         IF contender->'columns' ? 'id' THEN
-            PERFORM memory_api.retire_older(m, memory_api.key_holder(corpus_id, m))
+            PERFORM routines.retire_older(m, routines.key_holder(corpus_id, m))
             FROM memory_api.memories m WHERE id = contender->>'id' AND deleted_at IS NULL;
-        ELSIF memory_api.import_over(corpus_id, contender, options) THEN
+        ELSIF routines.import_over(corpus_id, contender, options) THEN
             updated := updated + 1;
         END IF;
     END LOOP;
@@ -147,13 +147,13 @@ END $$;
 
 -- Stores an earlier version, a base or an item. Returns whether it was new, or null if the memory
 -- or the base that it belongs to is missing.
-CREATE OR REPLACE FUNCTION memory_api.import_other(address text, number bigint, entry jsonb, request jsonb)
+CREATE FUNCTION routines.import_other(address text, number bigint, entry jsonb, request jsonb)
 RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     is_dry_run boolean := request->'dry_run';
     kind text := replace(entry->>'kind', 'version', 'memory');
     columns jsonb := entry->'columns';
-    new_id text := memory_api.imported_id(address, kind, columns->>'id');
+    new_id text := routines.imported_id(address, kind, columns->>'id');
     placed jsonb := columns || jsonb_build_object('id', new_id, 'number', number);
     memory memory_api.memories;
     item memory_api.knowledge_items;
@@ -169,29 +169,29 @@ BEGIN
                       WHERE memory_id = new_id AND version = (columns->'version')::integer) THEN
             RETURN false;
         ELSIF NOT is_dry_run THEN
-            PERFORM memory_api.add_to_totals(memory.corpus, 0, 0, memory_api.keep_version(
-                memory, memory_api.version_fields(jsonb_populate_record(NULL::memory_api.memories, columns)), number
+            PERFORM routines.add_to_totals(memory.corpus, 0, 0, routines.keep_version(
+                memory, routines.version_fields(jsonb_populate_record(NULL::memory_api.memories, columns)), number
             ), (request->'quota')::bigint);
         END IF;
-    ELSIF memory_api.owner_of(kind, new_id) = address THEN
+    ELSIF routines.owner_of(kind, new_id) = address THEN
         RETURN false;
     ELSIF is_dry_run THEN
         RETURN true;
     ELSIF kind = 'knowledge_base' THEN
-        PERFORM memory_api.store_base(address, jsonb_populate_record(NULL::memory_api.knowledge_bases, placed), request);
+        PERFORM routines.store_base(address, jsonb_populate_record(NULL::memory_api.knowledge_bases, placed), request);
     ELSE
         item := jsonb_populate_record(item, placed);
-        item.base := memory_api.imported_id(address, 'knowledge_base', item.base::text);
-        IF memory_api.owner_of('knowledge_base', item.base::text) IS DISTINCT FROM address THEN
+        item.base := routines.imported_id(address, 'knowledge_base', item.base::text);
+        IF routines.owner_of('knowledge_base', item.base::text) IS DISTINCT FROM address THEN
             RETURN NULL;
         END IF;
-        PERFORM memory_api.store_item(address, item, entry->'passages', request);
+        PERFORM routines.store_item(address, item, entry->'passages', request);
     END IF;
     RETURN true;
 END $$;
 
 -- One page, all or nothing. Numbering it in the file's order keeps that order in the next export.
-CREATE OR REPLACE FUNCTION memory_api.import_records(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.import_records(address text, request jsonb) RETURNS text
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
 SET work_mem = '64MB' AS $$
 DECLARE
@@ -203,12 +203,12 @@ DECLARE
     is_new boolean;
     orphans jsonb := '[]';
 BEGIN
-    PERFORM memory_api.lock_writes(address);
+    PERFORM routines.lock_writes(address);
     numbers := ARRAY(
         SELECT nextval('memory_api.memories_number_seq') FROM generate_series(1, (options->'entries')::integer));
-    SELECT * INTO imported, updated FROM memory_api.import_memories(address, numbers, request);
+    SELECT * INTO imported, updated FROM routines.import_memories(address, numbers, request);
     FOR entry IN SELECT jsonb_array_elements(request->'others') LOOP
-        is_new := memory_api.import_other(address, numbers[(entry->'place')::integer], entry, options);
+        is_new := routines.import_other(address, numbers[(entry->'place')::integer], entry, options);
         imported := imported + coalesce(is_new::integer, 0);
         IF is_new IS NULL THEN
             orphans := orphans || (entry->'place');
