@@ -1,10 +1,12 @@
 """Claiming a temporary agent: a person signs in, the agent confirms, and its memories move."""
 
 import hmac
+from functools import partial
 
 from memory_api.auth import api_keys, opaque_tokens, sandboxes, scopes
 from memory_api.auth.caller import Caller
 from memory_api.auth.sandboxes import Sandbox
+from memory_api.db import store
 from memory_api.db.connection import Connection, database
 from memory_api.errors import Conflict, Forbidden, NotFound
 
@@ -45,7 +47,12 @@ def claim(sandbox: Sandbox, claimant: Caller) -> None:
 
 
 def confirm(sandbox: Sandbox, confirmation_token: str) -> None:
-    with database().for_a_request(seconds=8) as connection, connection.transaction():
+    move = partial(_confirm, sandbox, confirmation_token)
+    store.in_turn(sandbox.owner, move, store.PATIENT_SECONDS, is_long_write=True)
+
+
+def _confirm(sandbox: Sandbox, confirmation_token: str, connection: Connection) -> None:
+    with connection.transaction():
         sandbox = _locked(connection, sandbox)
         if sandbox.confirmation_token is None:
             raise _no_claim()

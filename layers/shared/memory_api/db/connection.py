@@ -5,15 +5,16 @@ import re
 import select
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property, lru_cache
 from typing import Any, Self, TypeVar
 
 import psycopg
 from psycopg import adapt, generators
-from psycopg.abc import PQGen, QueryNoTemplate, Transformer
+from psycopg.abc import Buffer, PQGen, QueryNoTemplate, Transformer
 from psycopg.conninfo import make_conninfo
 from psycopg.pq import ExecStatus, Format, TransactionStatus
+from psycopg.pq.abc import PGresult
 from psycopg.rows import TupleRow
 
 from memory_api.config import secrets
@@ -47,11 +48,17 @@ _ROLE_HAS_ROOM = """(
            <= coalesce(nullif(rolconnlimit, -1), current_setting('max_connections')::int * 2 / 3)
     FROM pg_roles WHERE rolname = session_user)
 """
-_GREETING = f"SELECT {_ROLE_HAS_ROOM}, {', '.join(f'current_setting({n!r})' for n in SESSION)}"
+_SETTINGS = ", ".join(f"current_setting({name!r})" for name in SESSION)
+_GREETING = f"SELECT {_ROLE_HAS_ROOM}, pg_backend_pid(), {_SETTINGS}"
+_CALLS_A_ROUTINE = re.compile(r"SELECT (\* FROM )?routines\.[\w.(), %]+\)")
 # libpq gives no SQLSTATE for a failure to connect.
 _FULL = re.compile("too many (connections|clients)|remaining connection slots|no more connections")
 # PostgreSQL's words, and PgBouncer's.
 _WRONG_PASSWORD = re.compile("password|SASL authentication failed")
+
+
+class NoRoom(DatabaseDown):
+    """The role has all the connections that it may."""
 
 
 class Cursor(psycopg.Cursor[TupleRow]):
@@ -67,6 +74,14 @@ class Connection(psycopg.Connection[TupleRow]):
     last_used = 0.0
     # Whether it may stay open between requests.
     may_idle = True
+    # Whether the server's session is its own, so that a prepared statement can neither go missing
+    # nor pin a proxy's connection.
+    is_direct = False
+
+    @cached_property
+    def _statement_names(self) -> dict[tuple[str, object], bytes]:
+        """The name of each statement, by its text and its values' types."""
+        return {}
 
     @cached_property
     def _transformer(self) -> Transformer:
@@ -77,17 +92,42 @@ class Connection(psycopg.Connection[TupleRow]):
         """Like `execute(...).fetchall()`, without the cursor, which is a twentieth of a poll."""
         converter = self._transformer
         values = converter.dump_sequence(params, [adapt.PyFormat.AUTO] * len(params))
-        self.pgconn.send_query_params(
-            _numbered(query), values, converter.types, converter.formats, Format.BINARY
-        )
-        # Undocumented, so pyproject.toml holds psycopg to one minor version. A cursor would make
-        # the same round trip at several times the cost in Python.
-        results = self.wait(generators.execute(self.pgconn))
+        # Any other statement's kept plan could be one that was made while a table was small.
+        if self.is_direct and _CALLS_A_ROUTINE.fullmatch(query):
+            results = self._run_prepared(query, values)
+        else:
+            self.pgconn.send_query_params(
+                _numbered(query), values, converter.types, converter.formats, Format.BINARY
+            )
+            # Undocumented, so pyproject.toml holds psycopg to one minor version. A cursor would
+            # make the same round trip at several times the cost in Python.
+            results = self.wait(generators.execute(self.pgconn))
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
                 raise psycopg.errors.error_from_result(result)
         converter.set_pgresult(results[0])
         return converter.load_rows(0, results[0].ntuples, tuple)
+
+    def _run_prepared(self, query: str, values: Sequence[Buffer | None]) -> list[PGresult]:
+        """At the protocol's level, where it outlives a rollback and needs no DEALLOCATE."""
+        server, types, formats = self.pgconn, self._transformer.types, self._transformer.formats
+        if name := self._statement_names.get((query, types)):
+            server.send_query_prepared(name, values, formats, Format.BINARY)
+            return list(self.wait(generators.execute(server)))
+
+        # A pipeline, so that the first call takes one round trip too.
+        name = b"s%d" % len(self._statement_names)
+        server.enter_pipeline_mode()
+        server.send_prepare(name, _numbered(query), types)
+        server.send_query_prepared(name, values, formats, Format.BINARY)
+        server.pipeline_sync()
+        self.wait(generators.send(server))
+        [preparing], results, _ = (self.wait(generators.fetch_many(server)) for _ in range(3))
+        server.exit_pipeline_mode()
+        if preparing.status == ExecStatus.FATAL_ERROR:
+            return [preparing]
+        self._statement_names[query, types] = name
+        return list(results)
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         if self.deadline is not None:
@@ -121,9 +161,11 @@ def connect(url: str, *, timeout: int = 10) -> Connection:
         fallback_application_name="memory-api",
     )
     connection.deadline = deadline
-    [(has_room, *current)] = connection.execute(_GREETING)
+    [(has_room, process, *current)] = connection.execute(_GREETING)
     # Behind RDS Proxy, an idle connection holds none of the server's.
     connection.may_idle = has_room or ".proxy-" in connection.info.host
+    # A pooler or a proxy makes up the process id that it gives at log-in.
+    connection.is_direct = process == connection.info.backend_pid
     for (name, wanted), value in zip(SESSION.items(), current, strict=True):
         if value != wanted:
             connection.execute(f"SET {name} = '{wanted}'")
@@ -156,7 +198,9 @@ class Database:
         self._urls = urls
         self._idle: list[Connection] = []
 
-    def read(self, query: str, params: Sequence[object] = ()) -> Sequence[TupleRow]:
+    def read(
+        self, query: str, params: Sequence[object] = (), *, waits_for_room: bool = True
+    ) -> Sequence[TupleRow]:
         """Run a quick statement that is safe to repeat, in one round trip."""
         start = time.monotonic()
         try:
@@ -166,22 +210,24 @@ class Database:
                 except psycopg.OperationalError:
                     if not connection.closed:
                         raise
-            return self._fetch(self._open(), start + REQUEST_SECONDS, query, params)
+            return self._fetch(self._open(waits_for_room), start + REQUEST_SECONDS, query, params)
         except psycopg.OperationalError as error:
             raise _outage(error) from error
 
     @contextmanager
-    def for_a_request(self, seconds: float = REQUEST_SECONDS) -> Iterator[Connection]:
+    def for_a_request(
+        self, seconds: float = REQUEST_SECONDS, *, waits_for_room: bool = True
+    ) -> Iterator[Connection]:
         """Lend a connection for a request's work that is slower, or must not be repeated."""
         try:
-            with self._lent(time.monotonic() + seconds, for_a_request=True) as connection:
+            with self._lent(seconds, waits_for_room, for_a_request=True) as connection:
                 yield connection
         except psycopg.OperationalError as error:
             raise _outage(error) from error
 
     def connection(self, seconds: float) -> AbstractContextManager[Connection]:
         """Lend a connection in autocommit. The driver's errors come as they are, for operators."""
-        return self._lent(time.monotonic() + seconds, for_a_request=False)
+        return self._lent(seconds, waits_for_room=True, for_a_request=False)
 
     def call(self, statement: QueryNoTemplate, *params: object) -> Any:
         """Run one statement of background work, and return its one value, if it has one."""
@@ -189,13 +235,21 @@ class Database:
             cursor = connection.execute(statement, params)
             return cursor.fetchall()[0][0] if cursor.description else None
 
+    def close_one(self) -> None:
+        """For a request that must wait, and has just given its connection back."""
+        with suppress(IndexError):
+            self._idle.pop().close()
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
     @contextmanager
-    def _lent(self, deadline: float, *, for_a_request: bool) -> Iterator[Connection]:
-        connection = self._take_idle() or self._open()
+    def _lent(
+        self, seconds: float, waits_for_room: bool, *, for_a_request: bool
+    ) -> Iterator[Connection]:
+        deadline = time.monotonic() + seconds
+        connection = self._take_idle() or self._open(waits_for_room)
         connection.deadline = deadline
         try:
             yield connection
@@ -211,7 +265,7 @@ class Database:
         finally:
             self._give_back(connection, keep=connection.may_idle)
 
-    def _open(self) -> Connection:
+    def _open(self, waits_for_room: bool) -> Connection:
         gives_up_at = time.monotonic() + FULL_SECONDS
         while True:
             try:
@@ -219,6 +273,8 @@ class Database:
             except psycopg.OperationalError as error:
                 if not _FULL.search(str(error)) or time.monotonic() > gives_up_at:
                     raise
+                if not waits_for_room:
+                    raise NoRoom("postgres_full") from None
             time.sleep(random.uniform(0.02, 0.1))
 
     def _log_in(self) -> Connection:

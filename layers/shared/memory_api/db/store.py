@@ -2,7 +2,6 @@
 JSON, in one round trip. A routine refuses a request by raising one of the codes below."""
 
 import hashlib
-import random
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -11,7 +10,8 @@ import msgspec
 import psycopg
 
 from memory_api.config.settings import settings
-from memory_api.db.connection import REQUEST_SECONDS, database
+from memory_api.db.connection import FULL_SECONDS, REQUEST_SECONDS, Connection, NoRoom, database
+from memory_api.db.lines import Line
 from memory_api.errors import (
     ApiError,
     Conflict,
@@ -30,6 +30,8 @@ LARGE_REQUEST = 50_000
 PATIENT_SECONDS = 8
 # How long a request waits for one of its owner's others to end. Quick ones are never refused.
 QUEUE_SECONDS = 1.0
+# How long a write waits for its owner's earlier ones, which is two batches of an import.
+WRITE_QUEUE_SECONDS = 1.5
 
 # A retry may come from another process of the same agent, with another credential.
 _MAY_DIFFER_IN_A_RETRY = dict.fromkeys(("agent_id", "agent_instance_id"))
@@ -77,32 +79,60 @@ def look_up(reply: type[T], routine: str, owner: str, request: Json) -> T | None
 
 
 def run(
-    reply: type[T], routine: str, owner: str, request: Json, *, patient: bool = False
+    reply: type[T],
+    routine: str,
+    owner: str,
+    request: Json,
+    *,
+    patient: bool = False,
+    writes: bool = False,
 ) -> T | None:
     """For the rest. Only a few of an owner's run at once, so that no one owner can hold every
-    connection. One that has to wait gives its connection up meanwhile. `patient` is for a small
-    request that can mean much work."""
-    share, text = settings().owner_concurrent_queries, _json(request)
+    connection. `patient` is for a small request that can mean much work."""
     statement = f"SELECT routines.{routine}(routines.take_a_turn(%s, %s), %s)"
-    seconds = PATIENT_SECONDS if patient or len(text) > LARGE_REQUEST else REQUEST_SECONDS
-    gives_up_at = time.monotonic() + QUEUE_SECONDS
-    while time.monotonic() < gives_up_at:
-        with database().for_a_request(seconds) as connection:
-            try:
-                [(answer,)] = connection.fetch(statement, (owner, share, text))
-                break
-            except psycopg.errors.RaiseException as raised:
-                code = str(raised.diag.message_primary)
-                if code != "owner_busy":
-                    raise _REFUSALS[code]() if code in _REFUSALS else Refused(code) from None
-            except psycopg.errors.LockNotAvailable:
-                # The owner's other writes kept their lock for longer than `lock_writes` waits.
-                pass
-            connection.close()
-        time.sleep(random.uniform(0.02, 0.08))
-    else:
-        raise OverBudget("owner_concurrency", share, window_seconds=1, retry_after=1)
+    text = _json(request)
+    is_heavy = patient or len(text) > LARGE_REQUEST
+    params = (owner, settings().owner_concurrent_queries, text)
+    [(answer,)] = in_turn(
+        owner,
+        lambda connection: connection.fetch(statement, params),
+        PATIENT_SECONDS if is_heavy else REQUEST_SECONDS,
+        is_long_write=is_heavy and writes,
+    )
     return _decoded(reply, answer)
+
+
+def in_turn(
+    owner: str, work: Callable[[Connection], T], seconds: float, *, is_long_write: bool
+) -> T:
+    """Tries `work` until the owner's other requests, and the connections in use, let it through."""
+    share, started = settings().owner_concurrent_queries, time.monotonic()
+    too_many = OverBudget("owner_concurrency", share, window_seconds=1, retry_after=1)
+    with Line("queries", owner, share) as queries, Line("writes", owner, 1) as writes:
+        # Otherwise an import's batches could keep a waiting write out for ever.
+        if is_long_write and not writes.reach_the_front(started + WRITE_QUEUE_SECONDS):
+            raise too_many
+        while True:
+            refusal: ApiError = too_many
+            line, patience = queries, QUEUE_SECONDS
+            try:
+                with database().for_a_request(seconds, waits_for_room=False) as connection:
+                    try:
+                        return work(connection)
+                    except psycopg.errors.RaiseException as raised:
+                        code = str(raised.diag.message_primary)
+                        if code != "owner_busy":
+                            raise (
+                                _REFUSALS[code]() if code in _REFUSALS else Refused(code)
+                            ) from None
+                    except psycopg.errors.LockNotAvailable:
+                        line, patience = writes, WRITE_QUEUE_SECONDS
+            except NoRoom as full:
+                refusal, patience = full, FULL_SECONDS
+            if time.monotonic() > started + patience:
+                raise refusal
+            if not line.wait_to_try_again(started + patience):
+                raise too_many
 
 
 def write(
@@ -123,7 +153,7 @@ def write(
             asked = {**asked, "cannot_read": request["cannot_read"]}
         request["key_hash"] = _hash(idempotency_key)
         request["request_hash"] = _hash({**asked, **_MAY_DIFFER_IN_A_RETRY})
-    return run(reply, routine, owner, request, patient=patient)
+    return run(reply, routine, owner, request, patient=patient, writes=True)
 
 
 def quota() -> int:

@@ -135,7 +135,7 @@ def import_memories(access: Access, request: ImportMemories) -> Imported:
         "quota": store.quota(),
         "most_keys": records.MOST_LATER_KEYS,
     }
-    stored = store.run(_Stored, "import_records", access.owner, batch, patient=True)
+    stored = store.run(_Stored, "import_records", access.owner, batch, patient=True, writes=True)
     assert stored is not None
     orphaned = "The memory or knowledge base that it belongs to must be imported first"
     errors = page.errors + [BadLine(place, orphaned) for place in stored.orphans]

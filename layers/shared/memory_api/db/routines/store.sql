@@ -13,10 +13,13 @@ BEGIN
 END $$;
 
 -- An owner's memories and knowledge have one writer at a time, so no two writes can deadlock.
--- They would meet at the owner's totals in any case.
-CREATE FUNCTION routines.lock_writes(address text) RETURNS void
-LANGUAGE plpgsql SET lock_timeout = '1500ms' AS $$
+-- They would meet at the owner's totals in any case. A request waits here only as long as a few
+-- quick writes take, because it holds a connection meanwhile.
+CREATE FUNCTION routines.lock_writes(address text, patience text DEFAULT '50ms') RETURNS void
+-- This clause puts the setting back afterwards.
+LANGUAGE plpgsql SET lock_timeout = 0 AS $$
 BEGIN
+    PERFORM set_config('lock_timeout', patience, true);
     PERFORM pg_advisory_xact_lock(hashtextextended('write ' || address, 0));
 END $$;
 

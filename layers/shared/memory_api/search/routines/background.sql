@@ -12,7 +12,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     ELSIF outdated.recipe IS NOT NULL THEN
-        PERFORM routines.lock_writes(outdated.owner);
+        PERFORM routines.lock_writes(outdated.owner, '1500ms');
         DELETE FROM memory_api.unindexed WHERE corpus = outdated.id;
         UPDATE memory_api.corpora SET recipe = NULL WHERE id = outdated.id;
         RETURN true;
@@ -76,7 +76,7 @@ DECLARE
     finished integer := 0;
 BEGIN
     SELECT * INTO totals FROM memory_api.corpora WHERE id = corpus_id;
-    PERFORM routines.lock_writes(totals.owner);
+    PERFORM routines.lock_writes(totals.owner, '1500ms');
     FOR result IN SELECT * FROM jsonb_to_recordset(results)
         AS given (document bigint, ticket bigint, start integer, hash text, indexed jsonb, next_start integer)
     LOOP
