@@ -171,6 +171,7 @@ def test_a_cache_that_is_marked_as_it_starts_refuses_no_later_request(service, u
 
 
 def test_an_upgrade_that_replaces_the_cache_is_a_loss(service, user):
+    service.db.execute("INSERT INTO memory_api.migrations VALUES ('routines', 'of 0.1.0')")
     # As a release before the marks left it: a request has passed, and nothing tells of that.
     headers = captured(user)
     service.db.execute("DROP TABLE memory_api.nonce_memories")

@@ -294,7 +294,7 @@ def test_check_names_the_fix_for_each_fault_outside_and_in_the_stores(cloud, ser
     finally:
         service.redis.config_set("maxmemory-policy", "noeviction", "maxmemory", "0")
 
-    assert failures.keys() == {"concurrency", "signed query", "relayer", "cache"}
+    assert failures.keys() == {"concurrency", "health", "signed query", "relayer", "cache"}
     assert "Service Quotas" in failures["concurrency"]
     assert "changed on its way" in failures["signed query"]
     assert "memory-api attach" in failures["relayer"]

@@ -1,6 +1,7 @@
 """Fair: one owner does its worst within its budgets, under the deployed roles and their limits."""
 
 import random
+import statistics
 import threading
 import time
 from collections import Counter
@@ -10,17 +11,23 @@ import pytest
 
 from memory_api.auth import scopes
 from memory_api.config import secrets
-from memory_api.db import connection, roles
+from memory_api.db import connection, lines, roles, store
+from memory_api.feed import reading
 from memory_api.search import indexing, ranking
 from tests.content.writer import Writer
-from tests.promises.sabotage import break_sql
+from tests.promises.sabotage import break_python, break_sql
 from tests.promises.verdict import caught, require
+from tests.support.command import eventually
+from tests.support.service import User
 
 pytestmark = pytest.mark.slow
 
 PROMISE = "Fair"
 # The template's default for a relayer's database. Of 100 connections, agents get 12.
 CONNECTION_PERCENT = 25
+# Requests are made to wait this long, so that the waiting can be told from their first tries.
+LONG_WAIT_SECONDS = 7
+SETTLING_SECONDS = 3
 WORDS = [f"w{n}" for n in range(ranking.MOST_WORDS)]
 # Each memory has twelve of the words.
 _LOAD = """
@@ -45,7 +52,8 @@ _RUNNING = """
 
 
 class Environments:
-    """As on Lambda, each thread has its own connection, and keeps it after its request."""
+    """As on Lambda, each thread has its own connection, and keeps it after its request. The
+    checker sends each request from a new thread, so each has to open one."""
 
     def __init__(self, real):
         self._real, self._own, self._all = real, threading.local(), []
@@ -104,7 +112,7 @@ def check(service, burst, neighbour):
             require(reply.is_success, PROMISE, f"the neighbour got {reply.status_code}")
 
     with ThreadPoolExecutor(len(burst)) as threads:
-        running = [threads.submit(call) for call in burst]
+        running = [threads.submit(in_a_new_environment, call) for call in burst]
         while not all(each.done() for each in running):
             neighbour_is_served()
             time.sleep(0.1)
@@ -178,6 +186,78 @@ def test_an_owner_past_its_share_is_told_429(service, owners):
     statuses = check(service, [lambda: hog.get("/v1/recall", query="tea")] * 12, neighbour)
 
     assert statuses == {200: 4, 429: 8}
+
+
+def connections_while_waiting(service, role, burst, neighbours_call):
+    """How many connections the role holds, and opens, once a burst has begun to wait."""
+    held = f"SELECT ARRAY(SELECT pid FROM pg_stat_activity WHERE usename ^@ 'memory_api_{role}')"
+    with ThreadPoolExecutor(len(burst)) as threads:
+        running = [threads.submit(in_a_new_environment, call) for call in burst]
+        eventually(lambda: sum(each.running() for each in running) == len(burst))
+        time.sleep(SETTLING_SECONDS)
+        samples = []
+        for _ in range(20):
+            samples.append(service.value(held))
+            time.sleep(0.05)
+        reply = in_a_new_environment(neighbours_call)
+        assert not any(each.done() for each in running), "the burst ended too soon to be measured"
+    require(reply.is_success, PROMISE, f"the neighbour got {reply.status_code}")
+    # Idle environments keep theirs throughout.
+    kept = set.intersection(*map(set, samples))
+    usual = statistics.median(len(set(sample) - kept) for sample in samples)
+    print("held", usual, "kept", len(kept), "seen", len(set().union(*samples)))
+    require(
+        usual + len(kept) <= 6, PROMISE, f"waiting requests held {usual + len(kept)} connections"
+    )
+    return Counter(each.result().status_code for each in running)
+
+
+def wait_behind_a_backlog(stack, service, owners, monkeypatch, route):
+    hog, neighbour = owners
+    monkeypatch.setattr(reading, "BACKLOG_SECONDS", LONG_WAIT_SECONDS)
+    monkeypatch.setattr(reading, "FULL_SECONDS", LONG_WAIT_SECONDS)
+    stack.become("reader")
+    assert in_a_new_environment(lambda: hog.get(f"/v1/owners/{hog.owner}/memories")).is_success
+    stack.become("reader")
+    User(service, hog.owner, None, None).store()
+    service.writer().execute("SELECT routines.lock_owner(%s)", (hog.owner,))
+    return connections_while_waiting(
+        service,
+        "reader",
+        [lambda: hog.get(f"/v1/owners/{hog.owner}/{route}")] * 40,
+        lambda: neighbour.get(f"/v1/owners/{neighbour.owner}/memories"),
+    )
+
+
+@pytest.mark.parametrize("route", ["memories", "summary"])
+def test_reads_that_wait_for_a_backlog_hold_no_connection(
+    stack, service, owners, monkeypatch, route
+):
+    assert wait_behind_a_backlog(stack, service, owners, monkeypatch, route).keys() <= {200, 503}
+
+
+def test_writes_that_wait_for_another_hold_no_connection(service, owners, monkeypatch):
+    hog, neighbour = owners
+    for name in ("QUEUE_SECONDS", "WRITE_QUEUE_SECONDS", "FULL_SECONDS"):
+        monkeypatch.setattr(store, name, LONG_WAIT_SECONDS)
+    service.writer().execute("SELECT routines.lock_writes(%s)", (hog.owner,))
+
+    statuses = connections_while_waiting(
+        service,
+        "writer",
+        [lambda: hog.try_remember("tea")] * 40,
+        lambda: neighbour.try_remember("a"),
+    )
+
+    assert statuses == {429: 40}
+
+
+def test_the_checker_catches_waiting_requests_that_all_ask_the_database(
+    stack, service, owners, monkeypatch
+):
+    break_python(monkeypatch, lines.Line.reach_the_front, ">= self._front", "< 0")
+    with caught(PROMISE):
+        wait_behind_a_backlog(stack, service, owners, monkeypatch, "memories")
 
 
 def test_the_checker_catches_an_owner_with_no_share(service, owners):

@@ -14,7 +14,8 @@ from tests.deploy.deployment import KINDS
 from tests.deploy.tools import ROOT
 
 FEED = {"state", "owners", "feed", "namespaces", "shelves", "outbox", "outbox_marks", "incidents"}
-FEED_INTERNALS = {"leases", "expiry_checks", "listed_blobs", "migrations"}
+FEED |= {"past_eras", "rechecks"}
+FEED_INTERNALS = {"leases", "expiry_checks", "listed_blobs", "migrations", "releases"}
 FEATURES = ("mcp_server", "console", "content", "feed", "maintenance", "web")
 CREDENTIALS = ("api_keys", "matrix", "self_service", "temporary_agents")
 WRITES = "INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER, REFERENCES"
@@ -44,6 +45,7 @@ def test_the_reader_can_only_read_the_feed(stack):
         assert tables(reader, WRITES) == set()
         assert privileged_routines(reader) == {
             "publish_outbox",
+            "check_relayer",
             "relayer_obstacle",
             "count_in_sources",
             "api_key_access",
@@ -125,6 +127,23 @@ def test_a_swapped_table_is_noticed_and_mended_under_the_real_roles(stack, user,
         maintenance.execute("SELECT id FROM public.vector_entries")
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             maintenance.execute("SELECT id FROM public.old_entries")
+
+
+def test_maintenance_mends_a_link_under_its_own_role(stack, user, service):
+    user.store("old", expires_at="2999-01-01")
+    service.db.execute(
+        "ALTER TABLE vector_entries DROP importance, ADD importance real;"
+        "CREATE TABLE archive () INHERITS (vector_entries);"
+        "INSERT INTO archive (id, owner, blob_id) VALUES ('archived', 'newcomer', 'b')"
+    )
+    service.pass_time(days=400_000)
+    stack.become("maintenance", SUI_NETWORK="", SUI_GRAPHQL_URL="")
+    done = handler_of("maintenance")({}, LambdaContext("maintenance"))
+    assert (done["FeedBroken"], done["SweepFailures"]) == (0, 0)
+    assert service.value("SELECT count(*) FROM memory_api.feed") == 2
+    assert service.value("SELECT recheck_began_at FROM memory_api.state") is None
+    with stack.connect("maintenance") as maintenance:
+        maintenance.execute("SELECT importance FROM memory_api.relayer_rows()")
 
 
 def test_a_new_table_is_denied_to_every_role_until_it_is_granted(stack, service):

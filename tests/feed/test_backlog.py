@@ -8,7 +8,7 @@ from memory_api.feed import reading
 from memory_api_client import ApiKey, Client
 from tests.promises.sabotage import break_sql
 from tests.support.command import eventually
-from tests.support.plans import blocks_read
+from tests.support.plans import blocks_read, skip_link_checks
 from tests.support.service import Replica, open_cursor
 
 
@@ -30,7 +30,7 @@ def old_snapshot(service):
 
 
 def poll_cost(db, user):
-    arguments = f"'{user.owner}', now() - interval '1 ms', '', NULL, 1, NULL, NULL"
+    arguments = f"'{user.owner}', now() - interval '1 ms', '', NULL, 1, NULL, NULL, NULL"
     return blocks_read(db, f"SELECT routines.memories_page({arguments})")
 
 
@@ -113,7 +113,7 @@ def test_a_rewrite_of_the_relayers_table_does_not_look_like_deletions(service, u
     replica, migration = Replica(user), service.writer()
     replica.poll()
     user.store("m", blob_size_bytes=1)
-    break_sql(service, "publish_outbox", "200ms", "20s")
+    break_sql(service, "publish_outbox", "50ms", "20s")
     migration.execute("ALTER TABLE vector_entries ADD extra float DEFAULT random()")
     with ThreadPoolExecutor(1) as thread:
         publishing = thread.submit(service.publish)
@@ -160,6 +160,7 @@ def test_each_batch_of_a_backlog_costs_the_same_under_an_old_snapshot(service, u
 
 
 def test_a_poll_does_not_step_over_a_large_write_that_has_yet_to_commit(service, user):
+    skip_link_checks(service)
     user.store()
     quiet = min(poll_cost(service.db, user) for _ in range(3))
     user.store_many(10_000, db=service.writer())

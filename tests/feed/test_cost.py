@@ -5,10 +5,12 @@ import re
 import subprocess
 import sys
 
+import psycopg
 import pytest
 
+from memory_api.db.connection import database
 from memory_api_cli.local.application import ROOT
-from tests.support.plans import plans_of, rows_read
+from tests.support.plans import plans_of, rows_read, skip_link_checks
 from tests.support.proxy import Proxy
 
 
@@ -49,14 +51,41 @@ def test_a_warm_request_makes_one_round_trip_to_each_store_and_none_to_the_chain
             )
 
 
+def test_a_page_is_prepared_in_the_round_trip_that_first_reads_it_and_outlives_an_error(
+    service, user
+):
+    prepared = "SELECT array_agg(statement) FROM pg_prepared_statements"
+    with Proxy(service.database_url) as postgres:
+        service.configure(DATABASE_URL=postgres.url)
+        user.walk("namespaces")
+        postgres.round_trips = 0
+        user.walk()
+        assert postgres.round_trips == 1
+        user.store()
+        service.db.execute("ALTER TABLE memory_api.feed ADD CONSTRAINT broken CHECK (false)")
+        assert user.get().status_code == 500
+        service.db.execute("ALTER TABLE memory_api.feed DROP CONSTRAINT broken")
+        assert len(user.walk().ids) == 1
+        assert sum("memories_page" in each for each in database().call(prepared)) == 1
+
+
+def test_a_statement_that_cannot_be_prepared_fails_with_its_own_error_until_it_can(service):
+    with pytest.raises(psycopg.errors.UndefinedFunction):
+        database().read("SELECT routines.later(%s)", (1,))
+    service.db.execute("CREATE FUNCTION routines.later(n integer) RETURNS integer RETURN n")
+    assert database().read("SELECT routines.later(%s)", (1,)) == [(1,)]
+
+
 @pytest.mark.parametrize("analyzed", [False, True])
 def test_the_plans_that_pages_settle_on_read_little_more_than_the_page(service, user, analyzed):
     db = service.writer(autocommit=True)
+    start = f"'{user.owner}', 'epoch', NULL, NULL, 10"
     calls = [
-        f"SELECT routines.memories_page('{user.owner}', 'epoch', NULL, NULL, 10, NULL, NULL)",
-        f"SELECT routines.memories_page('{user.owner}', 'epoch', NULL, NULL, 10, 'last', NULL)",
-        f"SELECT routines.namespaces_page('{user.owner}', 'epoch', NULL, NULL, 10, NULL)",
+        f"SELECT routines.memories_page({start}, NULL, NULL, NULL)",
+        f"SELECT routines.memories_page({start}, 'last', NULL, NULL)",
+        f"SELECT routines.namespaces_page({start}, NULL, NULL)",
     ]
+    skip_link_checks(service)
     user.store()
     db.execute("VACUUM ANALYZE")
     for call in calls * 6:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.command import run
 from tests.support.service import Replica, b64, make_cursor, open_cursor
 
 ROUTES = ["memories", "namespaces"]
@@ -176,6 +177,24 @@ def test_resync_makes_every_client_start_over(service, user):
     response = user.get(user.path("namespaces", updated_after=namespaces))
     assert response.status_code == 400
     assert "start again" in response.json()["error"]
+
+
+def test_resync_of_one_owner_leaves_the_others_alone(service, user):
+    other = Replica(service.new_user())
+    for each in (user, other.user):
+        each.store_many(3)
+    memories, namespaces = user.walk().cursor, user.walk("namespaces").cursor
+    other.poll()
+    resync = ("resync", "--database-url", service.database_url, "--owner")
+
+    assert run(*resync, f" {user.owner[2:].upper()} ").exit_code == 0
+    user.store()
+    assert_told_to_resync(user, memories)
+    assert user.get(user.path("namespaces", updated_after=namespaces)).status_code == 400
+    other.assert_current()
+    for typo, status, said in (("0x1234", 1, "Check the address"), ("ana", 2, "not an address")):
+        result = run(*resync, typo)
+        assert (result.exit_code, said in result.stderr) == (status, True)
 
 
 def test_a_cursor_from_ahead_of_a_restored_database_is_told_to_resync(service, user):

@@ -1,6 +1,12 @@
 """GET /v1/owners/{owner}/namespaces."""
 
-from tests.support.service import open_cursor
+import subprocess
+
+import pytest
+
+from memory_api.auth import scopes
+from memory_api_cli.local import servers
+from tests.support.service import Replica, open_cursor
 
 
 def totals(walk):
@@ -76,6 +82,89 @@ def test_deleting_the_newest_memory_moves_the_watermark_forward(user):
     after = user.walk("namespaces", before.cursor)
     assert totals(after) == [("default", 1, 1)]
     assert after.all("namespaces")[0]["updated_at"] == user.page()["deleted"][0]["deleted_at"]
+
+
+class TestAnAgentsEmptiedNamespace:
+    NAME = "ana@example.com"
+
+    @pytest.fixture
+    def agent(self, service, user):
+        return service.new_key(*scopes.ALL, owner=user.owner)
+
+    def fill(self, agent):
+        note = {"content": "tea", "path": "p", "bucket": self.NAME}
+        return agent.post("/v1/remember", note).json()["id"]
+
+    def erase(self, agent, memory_id):
+        assert agent.post(f"/v1/memories/{memory_id}/forget", {"mode": "hard_delete"}).is_success
+
+    def sweep_after(self, service, days):
+        service.publish()
+        service.pass_time(days=days)
+        return service.operate("sweep")["NamespacesPurged"]
+
+    def test_is_in_no_table_once_its_tombstones_are_purged(self, service, user, agent):
+        memory_id = self.fill(agent)
+        user.walk()
+        self.erase(agent, memory_id)
+        assert [self.sweep_after(service, days) for days in (29, 2)] == [0, 1]
+        dump = [servers.postgres_folder() / "pg_dump", service.database_url]
+        assert self.NAME not in subprocess.check_output(dump, text=True)
+
+    def test_sends_only_a_cursor_that_missed_it_back_to_the_start(self, service, user, agent):
+        user.store()
+        memory_id = self.fill(agent)
+        missed = user.walk("namespaces").cursor
+        self.erase(agent, memory_id)
+        told, replica = user.walk("namespaces", missed).cursor, Replica(user)
+        for days in (20, 20):
+            replica.poll()
+            self.sweep_after(service, days)
+
+        refused = user.get(user.path("namespaces", updated_after=missed))
+        assert (refused.status_code, "start again" in refused.text) == (400, True)
+        fresh = user.walk("namespaces", limit=1).cursor
+        user.store(namespace="new")
+        for cursor in (told, fresh):
+            assert [n["name"] for n in user.page("namespaces", cursor)["namespaces"]] == ["new"]
+        replica.assert_current()
+
+    def test_leaves_the_owners_clock_where_it_was(self, service, user, agent):
+        memory_id, replica = self.fill(agent), Replica(user)
+        replica.poll()
+        self.erase(agent, memory_id)
+        for days in (20, 20):
+            replica.poll()
+            self.sweep_after(service, days)
+        replica.poll()
+        service.pass_time(days=-50)
+        user.store("dated before the purge")
+        assert replica.poll().ids == ["dated before the purge"]
+
+    @pytest.mark.parametrize("from_before_the_upgrade", [False, True])
+    def test_stays_if_the_relayer_has_used_it(self, service, user, agent, from_before_the_upgrade):
+        relayers, agents = user.store(namespace=self.NAME), self.fill(agent)
+        cursor = user.walk("namespaces").cursor
+        if from_before_the_upgrade:
+            service.db.execute("UPDATE memory_api.namespaces SET from_relayer = NULL")
+        user.delete(relayers)
+        service.publish()
+        self.erase(agent, agents)
+        assert self.sweep_after(service, 90) == 0
+        assert user.page("namespaces", cursor)["namespaces"][0]["memory_count"] == 0
+
+    def test_is_told_from_a_relayers_if_both_were_emptied_before_the_upgrade(
+        self, service, user, agent
+    ):
+        other = service.new_user()
+        relayers, agents = other.store(), self.fill(agent)
+        service.publish()
+        other.delete(relayers)
+        self.erase(agent, agents)
+        service.publish()
+        service.db.execute("UPDATE memory_api.namespaces SET from_relayer = NULL")
+        self.sweep_after(service, 31)
+        assert service.value("SELECT array_agg(name) FROM memory_api.namespaces") == ["default"]
 
 
 def test_a_move_changes_both_namespaces(user):

@@ -72,8 +72,9 @@ def check_lost_triggers(service, user):
     user.store()
     replica.poll()
     service.db.execute("DROP TRIGGER memory_api_insert ON vector_entries")
+    service.pass_time(seconds=1)
+    user.get()
     user.store("unseen")
-    service.operate("sweep")
     assert not require_fresh_or_refused(replica)
     for route in ("browse", "summary", "memories/unseen"):
         assert user.get(user.path(route)).status_code == 503
@@ -130,7 +131,7 @@ def test_the_checker_catches_a_lock_timeout_taken_for_an_empty_outbox(service, u
 
 
 def test_the_checker_catches_triggers_that_no_one_looks_at(service, user):
-    break_sql(service, "find_relayer_fault", "cardinality(modes) < 4", "false")
+    break_sql(service, "find_relayer_fault", "WHERE mode IS DISTINCT FROM 'O'", "WHERE false")
     with caught("Fresh"):
         check_lost_triggers(service, user)
 
@@ -160,8 +161,9 @@ class TestACrash:
                 pass
             service.reconnect()
             user.store(f"after {number}")
-            replica.poll()
-            require(replica.rows() == user.rows(), "Complete", "a client holds what a crash undid")
+            undone = user.page(after=replica.cursor)["must_resync"]
+            require(not undone, "No needless resync", "a crash undid what a client was given")
+            replica.assert_current()
 
     def test_undoes_nothing_that_a_client_was_given(self, service, user, postgres):
         self.check(service, user, postgres)
@@ -170,5 +172,5 @@ class TestACrash:
         break_sql(
             service, "lock_owner", "'synchronous_commit', 'on'", "'synchronous_commit', 'off'"
         )
-        with caught("Complete"):
+        with caught("No needless resync"):
             self.check(service, user, postgres)

@@ -38,19 +38,19 @@ BREAKS = {
     "a move tells only the new owner": (
         "Complete", "note_changes", "UNION SELECT owner, id FROM old_rows", ""),
     "a truncation is not noted": (
-        "Complete", "note_truncated_rows", "WHERE NOT deleted", "WHERE false"),
+        "Complete", "recheck_after_truncation", "IF FOUND THEN", "IF false THEN"),
     "reads do not publish": (
         "Fresh", "owner_feed", "WHEN NOT caught_up AND", "WHEN false AND"),
     "the mark passes a running transaction": (
         "Fresh", "move_mark", " - routines.running_transactions(snapshot)", ""),
     "a purge is never reported": (
-        "Complete", pages._Walk.has_missed_deletions, "if cursor is None or", "if True or"),
+        "Complete", pages._Walk.has_missed_deletions, "synced_at = ", "return False; _ = "),
     "a walk has no boundary": (
         "Once", "read_memories", "least(boundary, page.last_stamp)", "page.last_stamp"),
     "every write is published": (
         "Once", "publish", "differs OR status_turned", "differs OR namespace IS NOT NULL"),
     "a cursor is as old as its row": (
-        "No needless resync", pages._Walk.has_missed_deletions, "cursor.synced_at <",
+        "No needless resync", pages._Walk.has_missed_deletions, "synced_at <",
         "self.position.stamp <"),
     "tombstones are purged early": (
         "No needless resync", "retention", "720 hours", "240 hours"),

@@ -66,17 +66,17 @@ def test_rows_and_tombstones_are_copied_with_their_original_times(service, user)
 
 def test_what_is_missing_is_named_and_nothing_is_changed(service):
     service.db.execute(
-        "ALTER TABLE vector_entries DROP importance, ALTER end_epoch TYPE bigint,"
+        "ALTER TABLE vector_entries DROP importance, ALTER end_epoch TYPE text,"
         " ALTER owner DROP NOT NULL, DROP CONSTRAINT vector_entries_pkey;"
         "ALTER TABLE memory_tombstones RENAME memory_id TO id"
     )
     result = command(service, "attach")
     assert result.exit_code == 1
     for problem in (
-        "public.vector_entries has no column importance (real)",
-        "public.vector_entries.end_epoch is bigint, and must be integer",
+        "public.vector_entries has no column importance (double precision)",
+        "public.vector_entries.end_epoch is text, and must be bigint or integer",
         "public.vector_entries.owner must be NOT NULL",
-        "public.vector_entries needs a primary key on (id)",
+        "public.vector_entries needs an index that begins with (id)",
         "public.memory_tombstones has no column memory_id (text)",
     ):
         assert problem in result.stderr
@@ -223,10 +223,10 @@ def test_detach_leaves_the_tables_as_found_and_a_second_attach_catches_cursors_u
 
 
 def test_a_client_that_started_before_the_first_attach_gets_everything(service, user):
-    user.store(updated_at=days_ago(50))
-    service.db.execute(FORGET, (user.store(), days_ago(29)))
     service.operate("migrate")
     replica = Replica(user, cursor=user.page(start="now")["next_cursor"])
+    user.store(updated_at=days_ago(50))
+    service.db.execute(FORGET, (user.store(), days_ago(29)))
     assert "Run `memory-api attach`" in command(service, "verify").stderr
     service.operate("attach")
     service.pass_time(days=2)
@@ -254,21 +254,16 @@ def test_an_attach_that_stalls_does_not_keep_the_relayers_table_locked(service, 
         "UPDATE memory_api.feed SET rendered = replace(rendered, '\"blob\"', '\"other\"')",
         "UPDATE memory_api.namespaces SET memory_count = 7",
         "DELETE FROM memory_api.namespaces",
-        "{unseen} DELETE FROM vector_entries WHERE id = 'a' {end}",
-        "{unseen} UPDATE vector_entries SET blob_size_bytes = 5, namespace = 'n' {end}",
-        "{unseen} UPDATE vector_entries SET owner = 'newcomer' WHERE id = 'a' {end}",
+        "DELETE FROM vector_entries WHERE id = 'a'",
+        "UPDATE vector_entries SET blob_size_bytes = 5, namespace = 'n'",
+        "UPDATE vector_entries SET owner = 'newcomer' WHERE id = 'a'",
     ],
 )
 def test_verify_finds_damage_and_repair_publishes_the_correction(service, user, damage):
     user.store("a")
     user.store("b")
     service.operate("attach")
-    service.db.execute(
-        damage.format(
-            unseen="ALTER TABLE vector_entries DISABLE TRIGGER USER;",
-            end="; ALTER TABLE vector_entries ENABLE TRIGGER USER",
-        )
-    )
+    service.db.execute(f"{damage}; DELETE FROM memory_api.outbox")
     replica = Replica(user)
     replica.poll()
     namespaces = user.walk("namespaces")

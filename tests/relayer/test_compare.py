@@ -18,6 +18,7 @@ from memory_api_cli.local import http
 from memory_api_cli.local.gateway import Gateway
 from memory_api_cli.main import main
 from tests.client.relayer import ACCOUNT, OWNER, Relayer
+from tests.promises.sabotage import break_sql
 from tests.relayer.stand_in import StandIn
 from tests.support.service import SERVICE_CREDENTIAL, User
 
@@ -196,7 +197,7 @@ def test_a_write_that_commits_behind_the_relayers_cursor_is_no_fault(relayer, co
 
 def test_a_feed_that_stands_still_is_wrong_though_the_relayer_is_busy(service, relayer, compare):
     service.publish()
-    service.db.execute("ALTER TABLE vector_entries DISABLE TRIGGER USER")
+    break_sql(service, "note_changes", "IF NOT FOUND THEN", "IF true THEN")
     sizes = itertools.count(2)
     relayer.after = lambda _: relayer.store("a", "work", next(sizes))
     report = report_of(compare("--json"))

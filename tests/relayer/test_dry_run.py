@@ -37,7 +37,7 @@ def test_before_any_migration_it_counts_and_estimates_and_changes_nothing(servic
     assert result.exit_code == 0
     for said in (
         "Create or update the memory_api schema",
-        "four triggers on public.vector_entries",
+        "triggers on public.vector_entries",
         "about 30 memories and 1 tombstones",
         "That would take about",
     ):

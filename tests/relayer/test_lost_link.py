@@ -1,16 +1,15 @@
-"""The feed stops following the relayer's table: it says so, and `attach` mends it."""
+"""The feed stops following the relayer's table: it says so, and is mended."""
 
-import subprocess
 from datetime import timedelta
 
 import pytest
 
-from memory_api.admin import run_step, verify
+from memory_api.admin import run_step
 from memory_api.admin.step import OperatorError
 from memory_api.db.connection import database
-from memory_api_cli.local import servers
 from memory_api_cli.local.application import LambdaContext, handler_of
 from tests.support.command import run
+from tests.support.databases import postgres_tool
 from tests.support.service import Replica
 
 SWAP = """
@@ -19,14 +18,18 @@ SWAP = """
     ALTER TABLE vector_entries RENAME TO old_entries;
     ALTER TABLE new_entries RENAME TO vector_entries
 """
-# The fault, what causes it, and what the relayer's operator then puts right by themselves.
+# The fault, what causes it, and how the relayer's operator puts it right. None: with `attach`.
 FAULTS = {
-    "swapped": ("relayer_triggers_missing", SWAP, ""),
-    "disabled": ("relayer_triggers_missing", "ALTER TABLE vector_entries DISABLE TRIGGER USER", ""),
+    "swapped": ("relayer_triggers_missing", SWAP, None),
+    "disabled": (
+        "relayer_triggers_missing",
+        "ALTER TABLE vector_entries DISABLE TRIGGER USER",
+        None,
+    ),
     "disabled for a time": (
-        "relayer_triggers_were_off",
-        "ALTER TABLE vector_entries DISABLE TRIGGER USER, ENABLE TRIGGER USER",
-        "",
+        "relayer_triggers_missing",
+        "ALTER TABLE vector_entries DISABLE TRIGGER USER",
+        "ALTER TABLE vector_entries ENABLE TRIGGER USER",
     ),
     "table missing": (
         "relayer_table_missing",
@@ -43,25 +46,15 @@ FAULTS = {
         "ALTER TABLE vector_entries ALTER importance TYPE text",
         "ALTER TABLE vector_entries DROP importance, ADD importance real",
     ),
+    "time with no zone": (
+        "relayer_column_missing",
+        "ALTER TABLE vector_entries ALTER expires_at TYPE timestamp",
+        "ALTER TABLE vector_entries ALTER expires_at TYPE timestamptz",
+    ),
     "column dropped": (
         "relayer_column_missing",
         "ALTER TABLE vector_entries DROP importance",
         "ALTER TABLE vector_entries ADD importance real",
-    ),
-    "column rewritten": (
-        "relayer_column_rewritten",
-        "ALTER TABLE vector_entries ALTER namespace TYPE text USING upper(namespace)",
-        "",
-    ),
-    "column with no default rewritten": (
-        "relayer_column_rewritten",
-        "ALTER TABLE vector_entries ALTER blob_id TYPE text USING upper(blob_id)",
-        "",
-    ),
-    "column replaced": (
-        "relayer_column_rewritten",
-        "ALTER TABLE vector_entries DROP blob_id, ADD blob_id text NOT NULL DEFAULT 'other'",
-        "",
     ),
 }
 
@@ -74,10 +67,6 @@ def command(service, *words):
     return run(*words, "--database-url", service.database_url)
 
 
-def postgres_tool(name, *arguments):
-    subprocess.run([servers.postgres_folder() / name, *arguments], check=True)
-
-
 def remembered_and_read(agent):
     memory_id = agent.post("/v1/remember", {"content": "tea", "path": "p"}).json()["id"]
     response = agent.get(f"/v1/owners/{agent.owner}/memories")
@@ -86,6 +75,7 @@ def remembered_and_read(agent):
 
 def assert_reported(service, user, fault):
     assert maintenance_round()["FeedBroken"] == 1
+    assert "is not following the relayer's table" in service.logs[-2]["message"]
     for send in (
         user.get,
         lambda: user.get(user.path("namespaces")),
@@ -94,16 +84,21 @@ def assert_reported(service, user, fault):
         response = send()
         assert (response.status_code, service.refusal) == (503, fault)
         assert response.headers["retry-after"]
-        assert "is not following the relayer's table" in response.json()["error"]
+        assert "memory-api" not in response.text
+        assert "relayer" not in response.text
     health = service.get("/health")
     assert (health.status_code, health.json()["checks"]["feed"]) == (503, "down")
     for words in (["sweep"], ["check"], ["verify"], ["verify", "--repair"]):
         result = command(service, *words)
-        assert (result.exit_code, "Run `memory-api attach`" in result.output) == (1, True), words
+        assert (result.exit_code, "`memory-api attach" in result.output) == (1, True), words
 
 
 def assert_attach_mends(service, replica):
     assert command(service, "attach").exit_code == 0
+    assert_mended(service, replica)
+
+
+def assert_mended(service, replica):
     replica.assert_current()
     replica.user.store()
     replica.assert_current()
@@ -122,7 +117,7 @@ def replica(service, user):
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_is_reported_everywhere_and_attach_alone_mends_it(service, user, replica, name):
+def test_a_fault_is_reported_everywhere_and_is_mended(service, user, replica, name):
     fault, cause, undo = FAULTS[name]
     agent = service.new_key("memory:read", "memory:write")
     service.db.execute(cause)
@@ -131,33 +126,17 @@ def test_a_fault_is_reported_everywhere_and_attach_alone_mends_it(service, user,
     assert_reported(service, user, fault)
     assert remembered_and_read(agent)
 
-    service.db.execute(undo)
+    service.db.execute(undo or "")
     user.store("changed", blob_size_bytes=9)
     user.delete("deleted")
     maintenance_round()
-    assert user.get().status_code == 503
-    assert_attach_mends(service, replica)
+    if undo:
+        assert_mended(service, replica)
+    else:
+        assert user.get().status_code == 503
+        assert_attach_mends(service, replica)
     watched = "SELECT count(DISTINCT tgrelid) FROM pg_trigger WHERE tgname = 'memory_api_insert'"
     assert service.value(watched) == 2, "the relayer's table and the agents'"
-
-
-def test_a_new_file_for_the_table_is_no_fault_by_itself(service, replica):
-    # As on a real relayer, where most columns came later than the first rows.
-    service.db.execute(
-        "ALTER TABLE vector_entries DROP importance, ADD importance real DEFAULT 0.5"
-    )
-    service.operate("attach")
-    service.db.execute("ALTER TABLE vector_entries ALTER updated_at SET DEFAULT now()")
-    for statement in (
-        "VACUUM FULL vector_entries",
-        "ALTER TABLE vector_entries ALTER blob_id SET STATISTICS 500",
-        "ALTER TABLE vector_entries ADD extra uuid DEFAULT gen_random_uuid()",
-        # The relayer runs this at each start.
-        "ALTER TABLE vector_entries ALTER updated_at SET NOT NULL; TRUNCATE vector_entries",
-    ):
-        service.db.execute(statement)
-        assert maintenance_round()["FeedBroken"] == 0, statement
-    replica.assert_current()
 
 
 @pytest.mark.parametrize("backed_up", ["before attach", "after attach"])
@@ -173,9 +152,12 @@ def test_restoring_the_relayers_table_is_noticed(service, user, tmp_path, backed
     replica.poll()
 
     postgres_tool("pg_restore", "--clean", "-d", service.database_url, backup)
-    fault = "triggers_missing" if backed_up == "before attach" else "table_replaced"
-    assert_reported(service, user, f"relayer_{fault}")
-    assert_attach_mends(service, replica)
+    if backed_up == "before attach":
+        assert_reported(service, user, "relayer_triggers_missing")
+        assert_attach_mends(service, replica)
+    else:
+        service.pass_time(seconds=1)
+        assert_mended(service, replica)
 
 
 def test_restoring_the_whole_database_is_no_fault(service, user, replica, new_database, tmp_path):
@@ -201,7 +183,7 @@ def test_restoring_the_whole_database_from_before_attach_is_noticed(service, use
 def test_detach_says_that_a_table_is_not_to_be_followed(service):
     service.operate("migrate")
     assert maintenance_round()["FeedBroken"] == 1
-    for options in ([], [], ["--for-good"]):
+    for options in ([], [], ["--for-good", "--yes"]):
         assert command(service, "detach", *options).output == "No table was attached.\n"
         assert maintenance_round()["FeedBroken"] == 0
 
@@ -216,21 +198,6 @@ def test_attach_mends_the_table_that_was_followed_and_not_one_on_the_path(servic
     service.db.execute('ALTER TABLE "Re layer".vector_entries DISABLE TRIGGER USER')
     service.operate("attach")
     assert (user.walk().ids, maintenance_round()["FeedBroken"]) == (["m"], 0)
-
-
-@pytest.mark.parametrize("were_off_before", [False, True])
-def test_a_repair_does_not_vouch_for_a_gap_that_opened_while_it_ran(
-    service, replica, monkeypatch, were_off_before
-):
-    off_and_on = FAULTS["disabled for a time"][1]
-    if were_off_before:
-        service.db.execute(off_and_on)
-    with monkeypatch.context() as patch:
-        patch.setattr(verify, "STEP_SECONDS", -1)
-        resume = run_step(database(), "verify", {"repair": True}).resume
-    service.db.execute(off_and_on)
-    with pytest.raises(OperatorError, match="Run `memory-api attach`"):
-        service.operate("verify", **resume)
 
 
 def test_an_owner_whose_first_rows_were_still_in_the_outbox_is_refused(service, replica):
@@ -284,19 +251,19 @@ def test_a_write_to_a_changed_table_is_reported_before_any_round(service, user, 
     assert_attach_mends(service, replica)
 
 
-def test_agents_feeds_work_while_the_relayers_table_is_locked_or_copied(
-    service, replica, small_steps
-):
+def test_agents_feeds_work_while_the_relayers_table_is_copied(service, user, small_steps):
+    user.store_many(5)
+    assert run_step(database(), "attach", {}).resume
+    assert remembered_and_read(service.new_key("memory:read", "memory:write"))
+    assert (user.get().status_code, service.refusal) == (503, "attach_unfinished")
+
+
+def test_agents_feeds_work_while_the_relayers_table_is_locked(service, replica):
     agent = service.new_key("memory:read", "memory:write")
     migration = service.writer()
     migration.execute("LOCK vector_entries")
+    service.pass_time(seconds=1)
     assert remembered_and_read(agent)
-    migration.rollback()
-
-    service.db.execute(SWAP)
-    assert run_step(database(), "attach", {}).resume
-    assert remembered_and_read(agent)
-    assert (replica.user.get().status_code, service.refusal) == (503, "attach_unfinished")
 
 
 def test_an_agents_cursor_from_during_a_copy_still_gets_older_relayer_rows(
@@ -362,7 +329,7 @@ def test_detaching_for_good_leaves_only_agents_memories_and_no_alarm(
     if before == "table dropped":
         service.db.execute("DROP TABLE vector_entries")
 
-    assert "no longer served" in command(service, "detach", "--for-good").stdout
+    assert "no longer served" in command(service, "detach", "--for-good", "--yes").stdout
     replica.poll()
     assert (list(replica.memories), user.page("summary")["memory_count"]) == ([agents_memory], 1)
     service.operate("detach")
@@ -371,6 +338,14 @@ def test_detaching_for_good_leaves_only_agents_memories_and_no_alarm(
     if before != "table dropped":
         service.operate("attach")
         assert sorted(replica.poll().ids) == ["changed", "deleted", "same"]
+
+
+@pytest.mark.parametrize(("typed", "kept"), [("", 3), ("n\n", 3), ("y\n", 0)])
+def test_detaching_for_good_asks_first(service, replica, typed, kept):
+    result = run("detach", "--for-good", "--database-url", service.database_url, typed=typed)
+    assert "will delete its copy" in result.stderr
+    replica.poll()
+    assert (result.exit_code, len(replica.memories)) == (int(kept > 0), kept)
 
 
 def test_an_attach_and_a_detach_for_good_do_not_finish_each_other(service, replica, small_steps):

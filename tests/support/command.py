@@ -13,9 +13,10 @@ from memory_api_cli.main import main
 PROGRAM = [sys.executable, "-m", "memory_api_cli"]
 
 
-def run(*arguments):
+def run(*arguments, typed=None):
     """In this process, which is quick. The result has exit_code, stdout and stderr."""
-    return CliRunner().invoke(main, [str(word) for word in arguments], catch_exceptions=False)
+    words = [str(word) for word in arguments]
+    return CliRunner().invoke(main, words, input=typed, catch_exceptions=False)
 
 
 @contextmanager

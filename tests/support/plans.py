@@ -2,6 +2,13 @@
 
 import re
 
+from tests.promises.sabotage import break_sql
+
+
+def skip_link_checks(service):
+    """One falls due each second, and would be counted with whichever call met it."""
+    break_sql(service, "check_if_due", "= this_second THEN", "= this_second OR true THEN")
+
 
 def plans_of(db, *statements):
     plans = []

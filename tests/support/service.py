@@ -124,6 +124,12 @@ class Service:
         while self._writers:
             self._writers.pop().close()
 
+    def move_to(self, database_url):
+        """As when the database's address comes to lead to another server."""
+        self.database_url = database_url
+        self.configure(DATABASE_URL=database_url)
+        self.reconnect()
+
     def reconnect(self):
         """After PostgreSQL has restarted."""
         self.close()

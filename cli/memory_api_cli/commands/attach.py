@@ -25,7 +25,7 @@ def attach(target: Target, schema: str | None, dry_run: bool, as_json: bool) -> 
 
     Checks the tables, installs triggers, and copies the rows that are already there. The relayer
     keeps writing. Until the copy ends, its owners' pages answer 503; if it is interrupted, run it
-    again. It also mends a feed that has lost its table or its triggers.
+    again. It also mends a feed that has lost its triggers, and then serves each owner at once.
 
     \b
     Examples:
@@ -57,7 +57,10 @@ def _described(plan: dict[str, Any]) -> Iterator[str]:
         )
         if estimate["bytes"]:
             yield f"The database would grow by about {filesize.decimal(estimate['bytes'])}."
-        yield "Until the copy ends, this API answers the relayer's owners with 503."
+        if plan["action"] == "mend":
+            yield "Each owner is served as soon as their own memories have been compared."
+        else:
+            yield "Until the copy ends, this API answers the relayer's owners with 503."
     elif plan["action"] != "nothing":
         yield "The time cannot be estimated without that index."
     yield "This was a dry run. Nothing was changed."
@@ -71,7 +74,7 @@ def _steps(plan: dict[str, Any]) -> Iterator[str]:
     if action == "mend":
         yield f"Mend the lost link ({plan['fault']})."
     if action in ("attach", "mend"):
-        yield f"Install four triggers on {table}, which holds up its writers for a moment."
+        yield f"Install triggers on {table}, which holds up its writers for a moment."
         yield f"Copy whatever the feed lacks of {amount}, while the relayer writes."
     if action == "resume":
         yield f"Go on with the unfinished copy of {table}, which has {amount}."

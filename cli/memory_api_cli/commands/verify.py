@@ -31,9 +31,5 @@ def verify(target: Target, repair: bool) -> None:
 
     if result["detached"]:
         click.echo("Warning: the relayer's tables are detached, and were not compared.", err=True)
-    if result["triggers_were_off"]:
-        raise click.ClickException(
-            "Our triggers were disabled for a time. Run `memory-api attach`, or add `--repair`."
-        )
     if result["examples"] and not repair:
         raise click.ClickException(f"{found} differ. `--repair` publishes the corrections.")

@@ -32,7 +32,7 @@ from memory_api_cli.local.ledger import Ledger
 from memory_api_cli.state import SETTING_NAMES, Description, adopt_settings
 
 RELAYER_TABLES = Path(__file__).with_name("relayer.sql")
-MAINTENANCE_SECONDS = 300
+MAINTENANCE_SECONDS = 30
 INDEXER_SECONDS = 4
 
 # Whatever could lead a handler from the caller's shell to a real service.

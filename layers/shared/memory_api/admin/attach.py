@@ -7,12 +7,12 @@ from typing import Any
 from psycopg import sql
 from psycopg.types.json import Jsonb
 
-from memory_api.admin.database import migrate, publish_outbox, relayer_fault
+from memory_api.admin.database import go_on_rechecking, migrate, publish_outbox, relayer_fault
 from memory_api.admin.step import STATEMENT_SECONDS, STEP_SECONDS, OperatorError, Step
 from memory_api.db import locks
 from memory_api.db.connection import Connection, Database
 from memory_api.feed import scans
-from memory_api.relayer.inspection import TRIGGERS, Inspection, inspect, watched_tables
+from memory_api.relayer.inspection import Inspection, inspect, our_triggers
 
 # The last pass finds rows that were deleted while an earlier attachment was off.
 PASSES: list[scans.ScanName] = ["relayer rows", "relayer tombstones", "feed rows"]
@@ -33,6 +33,17 @@ _BEGIN_COPY = """
         unserved_from = (SELECT coalesce(max(id), 0) + 1 FROM memory_api.owners),
         half_filled = routines.half_filled_owners()
 """
+# Then every owner has a whole feed, and needs only a recheck.
+_WAS_WHOLE = """
+    SELECT FROM memory_api.state
+    WHERE attachment IN ('attached', 'detached') AND relayer_table IS NOT NULL
+      AND isempty(half_filled) IS NOT FALSE
+"""
+_BEGIN_MENDING = """
+    UPDATE memory_api.state SET attachment = 'attached'; SELECT routines.begin_recheck()
+"""
+_LINK = "CALL routines.link_relayer(%s, %s)"
+_LACKS_TRIGGERS = "SELECT EXISTS (SELECT FROM routines.unwatched(%s::regclass))"
 _ESTIMATE = """
     SELECT sum(reltuples) FILTER (WHERE reltuples > 0)::bigint FROM pg_class
     WHERE oid IN (to_regclass(%s), to_regclass(%s))
@@ -46,16 +57,15 @@ _HAS_BEEN_FILLED = """
            OR 'relayer_detached' IN (SELECT routines.relayer_faults()), relayer_table
     FROM memory_api.state FOR UPDATE
 """
-# The table's name is kept, so that owners whose first rows come meanwhile are refused too.
 _DETACHED = """
     UPDATE memory_api.state SET attachment = 'detached', copy_progress = NULL, unserved_from = NULL,
-        half_filled = routines.half_filled_owners(), relayer_table = %s
+        half_filled = routines.half_filled_owners()
 """
+# So that owners whose first rows come meanwhile are refused too.
+_KEEP_THE_NAME = "UPDATE memory_api.state SET relayer_table = %s"
 _RECORD_FAULT = "INSERT INTO memory_api.incidents VALUES ('relayer_detached', memory_api.clock())"
 # With no table linked, the copy's last pass finds each of the relayer's memories deleted.
-_BEGIN_WITHDRAWAL = """
-    UPDATE memory_api.state SET attachment = 'copying', copy_progress = %s, relayer_table = NULL
-"""
+_BEGIN_WITHDRAWAL = "UPDATE memory_api.state SET attachment = 'copying', copy_progress = %s"
 
 
 def attach(
@@ -70,6 +80,9 @@ def attach(
             if time.monotonic() > deadline:
                 activity = f"Copying {PASSES[progress['pass']]}"
                 return Step({}, {"begun": begun}, activity, progress["rows"], begun["estimate"])
+    if go_on_rechecking(database):
+        return Step({}, {"begun": begun}, "Rechecking owners")
+    with database.connection(STATEMENT_SECONDS) as connection:
         # The planner should know the feed's size before the first page is read.
         connection.execute("ANALYZE memory_api.feed, memory_api.namespaces, memory_api.owners")
         [(memories, owners)] = connection.execute(
@@ -122,12 +135,13 @@ def _begin(database: Database, schema: str | None) -> dict[str, Any]:
     with database.connection(STATEMENT_SECONDS) as connection:
         found = attachable(connection, schema or followed_schema)
     migrate(database)
-    needs_triggers = followed is None or relayer_fault(database) is not None
+    is_linked = followed is not None and relayer_fault(database) is None
+    if is_linked:
+        refuse_a_second_table(followed, found)
+    needs_triggers = not is_linked or database.call(_LACKS_TRIGGERS, found.entries)
     with database.connection(STATEMENT_SECONDS) as connection:
         if needs_triggers:
             locks.in_short_tries(connection, partial(_install, connection, found))
-        else:
-            refuse_a_second_table(followed, found)
         [(estimate,)] = connection.execute(_ESTIMATE, (found.entries, found.tombstones))
     return {"estimate": estimate, "warnings": found.warnings}
 
@@ -135,20 +149,23 @@ def _begin(database: Database, schema: str | None) -> dict[str, Any]:
 def _install(connection: Connection, found: Inspection) -> None:
     connection.execute(_LEAVE_THE_OLD_LINK)
     # A table that was renamed has taken our triggers with it.
-    _drop_triggers(
-        connection, [name for name in watched_tables(connection) if name != found.entries]
-    )
+    _drop_triggers(connection, keep_on=found.entries)
     connection.execute("CALL routines.watch(%s)", (found.entries,))
-    begin_copy(connection, found.entries, found.tombstones)
+    if connection.execute(_WAS_WHOLE).rowcount:
+        connection.execute(_BEGIN_MENDING)
+        connection.execute(_LINK, (found.entries, found.tombstones))
+    else:
+        begin_copy(connection, found.entries, found.tombstones)
 
 
 def _remove(connection: Connection, for_good: bool) -> dict[str, Any]:
     [(was_filled, followed)] = connection.execute(_HAS_BEEN_FILLED)
     connection.execute(_LEAVE_THE_OLD_LINK)
-    tables = watched_tables(connection)
-    _drop_triggers(connection, tables)
-    connection.execute("CALL routines.link_relayer(NULL, NULL)")
-    connection.execute(_DETACHED, (followed,))
+    tables = _drop_triggers(connection)
+    connection.execute(_DETACHED)
+    connection.execute(_LINK, (None, None))
+    if not for_good:
+        connection.execute(_KEEP_THE_NAME, (followed,))
     if was_filled and for_good:
         last_pass = {"pass": len(PASSES) - 1, "after": None, "rows": 0}
         connection.execute(_BEGIN_WITHDRAWAL, (Jsonb(last_pass),))
@@ -157,16 +174,18 @@ def _remove(connection: Connection, for_good: bool) -> dict[str, Any]:
     return {"tables": tables, "was_filled": was_filled}
 
 
-def _drop_triggers(connection: Connection, tables: list[str]) -> None:
-    for table in tables:
-        for trigger in TRIGGERS:
-            drop = sql.SQL("DROP TRIGGER IF EXISTS {} ON {}")
-            connection.execute(drop.format(sql.Identifier(trigger), sql.SQL(table)))
+def _drop_triggers(connection: Connection, keep_on: str | None = None) -> list[str]:
+    """Returns the tables that had any."""
+    triggers = [each for each in our_triggers(connection) if each[0] != keep_on]
+    for table, trigger in triggers:
+        drop = sql.SQL("DROP TRIGGER {} ON {}")
+        connection.execute(drop.format(sql.Identifier(trigger), sql.SQL(table)))
+    return sorted({table for table, _ in triggers})
 
 
 def begin_copy(connection: Connection, entries: str, tombstones: str | None) -> None:
-    connection.execute("CALL routines.link_relayer(%s, %s)", (entries, tombstones))
     connection.execute(_BEGIN_COPY, (Jsonb({"pass": 0, "after": None, "rows": 0}),))
+    connection.execute(_LINK, (entries, tombstones))
 
 
 def copy_batch(connection: Connection, goal: str = "attached") -> dict[str, Any] | None:

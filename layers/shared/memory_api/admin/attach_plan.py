@@ -5,16 +5,16 @@ from typing import NamedTuple
 from memory_api.admin.attach import attachable, refuse_a_second_table
 from memory_api.admin.rehearsal import rehearse
 from memory_api.admin.step import STATEMENT_SECONDS, Step
-from memory_api.db import migrate
+from memory_api.db import migrate, stored_routines
 from memory_api.db.connection import Connection, Database
 from memory_api.relayer import sampling
 
-_HAS_ROUTINES = "SELECT WHERE to_regproc('routines.find_relayer_fault') IS NOT NULL"
-# Unlike `check_relayer`, this records no fault.
+_HAS_A_LINK = "SELECT WHERE to_regclass('memory_api.incidents') IS NOT NULL"
+# Unlike `check_relayer`, these record nothing. Before a migration, only the second can be run.
+_FAULT_NOW = "routines.find_relayer_fault()"
+_RECORDED_FAULT = "(SELECT min(kind) FROM memory_api.incidents WHERE kind <> 'truncated')"
 _LINK = """
-    SELECT relayer_table, (parse_ident(relayer_table))[1], attachment = 'copying',
-           coalesce((SELECT * FROM routines.relayer_faults() LIMIT 1),
-                    routines.find_relayer_fault()),
+    SELECT relayer_table, (parse_ident(relayer_table))[1], attachment = 'copying', {fault},
            coalesce((copy_progress->>'rows')::bigint, 0), totals.*
     FROM memory_api.state, LATERAL (
         SELECT coalesce(sum(memory_count), 0)::bigint,
@@ -90,9 +90,10 @@ def plan_attach(database: Database, schema: str | None = None) -> Step:
 
 
 def _link(connection: Connection) -> Link:
-    if not connection.execute(_HAS_ROUTINES).fetchall():
+    if not connection.execute(_HAS_A_LINK).fetchall():
         return Link()
-    [row] = connection.execute(_LINK)
+    fault = _FAULT_NOW if stored_routines.are_installed(connection) else _RECORDED_FAULT
+    [row] = connection.execute(_LINK.format(fault=fault))
     return Link(*row)
 
 

@@ -8,7 +8,6 @@ from typing import Literal, TypedDict
 import psycopg
 
 from memory_api.addresses import random_address
-from memory_api.admin.database import relayer_fault
 from memory_api.admin.step import Step
 from memory_api.chain import accounts, walrus
 from memory_api.chain.client import Chain, Checkpoint, Shape, chain, require_fresh
@@ -17,6 +16,7 @@ from memory_api.config.settings import SettingsError, settings
 from memory_api.db import migrate, redis_store, roles
 from memory_api.db.connection import Database, connect, refused_the_password
 from memory_api.errors import ApiError, ChainUnavailable, RedisDown
+from memory_api.feed import obstacles
 from memory_api.search import background, models
 
 SECONDS = 10
@@ -160,18 +160,18 @@ def _indexer(database: Database) -> str:
 
 
 def _attachment(database: Database) -> str:
-    if fault := relayer_fault(database):
-        raise Problem(fault, "Run `memory-api attach`.")
+    if fault := database.call("SELECT routines.check_relayer()"):
+        raise Problem(*obstacles.cause_and_fix(fault))
     with database.connection(SECONDS) as connection:
-        [(state, table)] = connection.execute(
-            "SELECT attachment, relayer_table FROM memory_api.state"
+        [(state, table, rechecking)] = connection.execute(
+            "SELECT attachment, relayer_table, recheck_began_at IS NOT NULL FROM memory_api.state"
         )
     if state == "copying":
         cause = "the copy is unfinished, so the relayer's owners are refused"
         raise Problem(cause, "Run `memory-api attach`.")
     if table is None:
         raise Skipped("no relayer is attached")
-    return f"following {table}"
+    return f"following {table}{', and rechecking its owners' if rechecking else ''}"
 
 
 def _roles() -> str:

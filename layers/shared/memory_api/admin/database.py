@@ -2,16 +2,15 @@
 
 import time
 
-from memory_api.admin.step import STATEMENT_SECONDS, Step
+from memory_api.admin.step import STATEMENT_SECONDS, STEP_SECONDS, OperatorError, Step
 from memory_api.db import migrate as migrations
 from memory_api.db.connection import Database
-from memory_api.feed import obstacles, outbox
+from memory_api.feed import obstacles, outbox, recheck
 
 # From the clock, because a restore also restores the generation, and none may come twice.
 _NEXT_GENERATION = """
     UPDATE memory_api.state
     SET generation = greatest(generation + 1, extract(epoch FROM clock_timestamp()) * 1000)
-    RETURNING generation
 """
 
 
@@ -20,17 +19,31 @@ def migrate(database: Database) -> Step:
         return Step({"applied": migrations.migrate(connection)})
 
 
-def resync(database: Database) -> Step:
-    with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
-        connection.execute("SET LOCAL synchronous_commit = on")
-        [(generation,)] = connection.execute(_NEXT_GENERATION)
-    return Step({"generation": generation, "fault": relayer_fault(database)})
+def resync(database: Database, owner: str | None = None) -> Step:
+    if owner is None:
+        with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
+            connection.execute("SET LOCAL synchronous_commit = on")
+            connection.execute(_NEXT_GENERATION)
+    elif not database.call("SELECT routines.forget_eras(%s)", owner):
+        raise OperatorError(f"No client has been given anything of {owner}. Check the address.")
+    return Step({"fault": relayer_fault(database)})
 
 
 def relayer_fault(database: Database) -> str | None:
     """What an operator must be told if the feed no longer follows the relayer's table."""
     fault = database.call("SELECT routines.check_relayer()")
     return obstacles.explain(fault) if fault else None
+
+
+def go_on_rechecking(database: Database) -> bool:
+    """One step of a recheck, if one is under way. It says whether any is left."""
+    outcome = recheck.go_on(database, time.monotonic() + STEP_SECONDS)
+    if outcome.failures:
+        raise OperatorError(
+            "An owner's feed could not be rechecked. The log lines say why. Maintenance will try"
+            " again, and the other owners are served meanwhile."
+        )
+    return outcome.out_of_time
 
 
 def publish_outbox(database: Database) -> None:

@@ -14,7 +14,7 @@ from memory_api.db import release
 from memory_api.db.connection import Connection
 from memory_api.db.migrate import migrate
 from memory_api.relayer import sampling
-from memory_api.relayer.inspection import ENTRIES, TOMBSTONES, Inspection
+from memory_api.relayer.inspection import ENTRIES, TOMBSTONES, Column, Inspection
 
 _FEED_BYTES = """
     SELECT pg_total_relation_size('memory_api.feed') / greatest(count(*), 1) FROM memory_api.feed
@@ -91,12 +91,12 @@ def _scratch_schema(connection: Connection) -> Iterator[str]:
 def _load(
     connection: Connection,
     table: str,
-    columns: Mapping[str, tuple[str, bool]],
+    columns: Mapping[str, Column],
     sample: sampling.Sample,
 ) -> int:
     """The first column is the key. Returns the number of distinct rows."""
     name = f"memory_api.{table}"
-    shape = ", ".join(f"{column} {kind}" for column, (kind, _) in columns.items())
+    shape = ", ".join(f"{column} {types[0]}" for column, (types, _) in columns.items())
     connection.execute(f"CREATE TABLE {name} ({shape}, PRIMARY KEY ({next(iter(columns))}))")
     insert = (
         f"INSERT INTO {name} SELECT * FROM json_populate_recordset(NULL::{name}, %s::json)"

@@ -5,6 +5,7 @@ import time
 from memory_api.admin.database import publish_outbox, relayer_fault
 from memory_api.admin.step import OperatorError, Step
 from memory_api.db.connection import Database
+from memory_api.feed import recheck
 from memory_api.maintenance.expiry import ExpirySweep
 from memory_api.maintenance.run import COUNTS, HOUSEKEEPING, JOB_SHARE, chain_to_sweep, maintain
 
@@ -44,6 +45,7 @@ def sweep(
 
     may_be_cut_short = time.monotonic() - started > ROUND_SECONDS * JOB_SHARE
     busy = any(metrics[name] for name in (*HOUSEKEEPING, "BacklogPublished"))
+    busy = busy or recheck.is_under_way(database)
     due = database.call(_STILL_DUE, due_by) if chain_to_sweep(database) else 0
     for name in COUNTS:
         metrics[name] += (so_far or {}).get(name, 0)

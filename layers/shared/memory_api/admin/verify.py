@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from memory_api.admin.database import publish_outbox, relayer_fault
+from memory_api.admin.database import go_on_rechecking, publish_outbox, relayer_fault
 from memory_api.admin.step import STATEMENT_SECONDS, STEP_SECONDS, OperatorError, Step
-from memory_api.db import locks
 from memory_api.db.connection import Connection, Database
 from memory_api.feed import scans
 
@@ -28,8 +27,7 @@ _DIFFERENT = """
     CROSS JOIN routines.differences(
         coalesce(owners.id, 0), address, ids, NULL, %(with_relayer)s, statement_timestamp()) found
     WHERE found.differs AND (found.namespace IS NULL) = %(orphans_only)s
-      AND NOT (%(orphans_only)s
-               AND EXISTS (SELECT FROM memory_api.incidents WHERE kind = 'truncated'))
+      AND NOT routines.awaits_recheck(owners.id)
     EXCEPT
     SELECT owner, memory_id FROM memory_api.outbox
     WHERE owner_key = ANY (ARRAY(SELECT DISTINCT routines.owner_key(unnest(%(owners)b::text[]))))
@@ -40,23 +38,14 @@ _WRONG_ROLLUPS = """
     FROM memory_api.owners WHERE id > %s ORDER BY id LIMIT %s
 """
 _STATE = """
-    SELECT attachment, relayer_table, NOT isempty(half_filled),
+    SELECT attachment, NOT isempty(half_filled),
            (SELECT 2 * sum(memory_count)::bigint FROM memory_api.namespaces)
     FROM memory_api.state
-"""
-# Null, unless all that is wrong is that the triggers were off for a time, and no one is refused
-# yet. Then it is a value that changes if they are switched again.
-_GAP = """
-    SELECT string_agg(xmin::text, ' ' ORDER BY oid) FROM pg_trigger
-    WHERE tgrelid = (SELECT to_regclass(routines.relayer_table()))
-      AND (SELECT routines.find_relayer_fault()) = 'relayer_triggers_were_off'
-      AND NOT EXISTS (SELECT FROM routines.relayer_faults())
 """
 _SET_UP = "SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL extra_float_digits = 1"
 
 
 class Progress(msgspec.Struct):
-    gap: str | None
     scan: int = 0
     after: list[Any] | None = None
     checked: int = 0
@@ -72,13 +61,15 @@ class Progress(msgspec.Struct):
 
 def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | None = None) -> Step:
     if so_far is None:
-        progress = Progress(database.call(_GAP))
-        _refuse_faults(database, progress)
+        _refuse_faults(database)
+        if go_on_rechecking(database):
+            return Step({}, {"repair": repair}, "Rechecking owners")
+        progress = Progress()
         publish_outbox(database)
     else:
         progress = msgspec.convert(so_far, Progress)
     with database.connection(STATEMENT_SECONDS) as connection:
-        [(attachment, table, abandoned, expected)] = connection.execute(_STATE)
+        [(attachment, abandoned, expected)] = connection.execute(_STATE)
         if attachment == "copying" or abandoned:
             raise OperatorError("The copy is unfinished. Run `attach` to finish it.")
 
@@ -91,10 +82,7 @@ def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | No
             progress.after = check(connection, progress, repair)
             if progress.after is None:
                 progress.scan += 1
-        _refuse_faults(database, progress)
-        if progress.gap and repair:
-            watch = "CALL routines.watch(%s)"
-            locks.in_short_tries(connection, lambda: connection.execute(watch, (table,)))
+    _refuse_faults(database)
 
     return Step(
         {
@@ -102,16 +90,13 @@ def verify(database: Database, repair: bool = False, so_far: dict[str, Any] | No
             "namespaces": progress.namespaces,
             "agents": progress.agents,
             "examples": progress.examples,
-            "triggers_were_off": bool(progress.gap) and not repair,
             "detached": attachment == "detached",
         }
     )
 
 
-def _refuse_faults(database: Database, progress: Progress) -> None:
-    """Comparing every row mends a gap from before the comparison began. The rest need `attach`."""
-    same_gap = progress.gap is not None and progress.gap == database.call(_GAP)
-    if not same_gap and (fault := relayer_fault(database)):
+def _refuse_faults(database: Database) -> None:
+    if fault := relayer_fault(database):
         raise OperatorError(fault)
 
 

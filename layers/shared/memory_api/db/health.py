@@ -19,7 +19,7 @@ def check_stores() -> dict[str, bool]:
 
 def _postgres_and_feed_work() -> tuple[bool, bool]:
     try:
-        return True, not database().read("SELECT * FROM routines.relayer_faults() LIMIT 1")
+        return True, database().read("SELECT routines.check_relayer()") == [(None,)]
     except (DatabaseDown, psycopg.Error):
         return False, False
 

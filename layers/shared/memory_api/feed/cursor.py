@@ -33,6 +33,10 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True):
     # The relayer's cursors have none of these.
     scope: str | UnsetType = UNSET
     generation: int | UnsetType = UNSET
+    # The owner's last stamp when the client last read, and the era that it is in. A walk can pass
+    # over a memory because of a change beyond its boundary, so the boundary would not do.
+    era: Annotated[int, msgspec.Meta(ge=0, lt=2**53)] | UnsetType = UNSET
+    seen_through: Moment | UnsetType = UNSET
     walk_began_at: Moment | UnsetType = UNSET
     # The start and the boundary of the last completed walk, or of this one if it is the first.
     synced_at: Moment | UnsetType = UNSET
@@ -85,7 +89,7 @@ def decode(text: str, listing: Listing, scope: str) -> Cursor:
             raise ValueError
         cursor = _decoder.decode(base64url.decode(text))
         moments = (cursor.stamp, cursor.snapshot_at, cursor.walk_began_at, cursor.synced_at,
-                   cursor.synced_through)  # fmt: skip
+                   cursor.synced_through, cursor.seen_through)  # fmt: skip
     except (ValueError, RecursionError):
         raise InvalidCursor("invalid cursor", reason="cursor_malformed") from None
 

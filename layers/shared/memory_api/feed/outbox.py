@@ -3,6 +3,9 @@
 import logging
 import time
 from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import NamedTuple
 
 import psycopg
@@ -10,10 +13,11 @@ import psycopg
 from memory_api import telemetry
 from memory_api.db.connection import Database
 
+# Each works on one owner at a time. More would leave a small server no core for its readers.
+CONNECTIONS = 2
 # An owner is given up after this many calls in a row that a lock has kept from doing anything.
-MOST_IDLE_CALLS = 5
+MOST_IDLE_CALLS = 20
 
-_TRUNCATED = "SELECT EXISTS (SELECT FROM memory_api.incidents WHERE kind = 'truncated')"
 _OWNERS = (
     "SELECT ARRAY(SELECT owner FROM memory_api.outbox GROUP BY owner ORDER BY min(written_at))"
 )
@@ -33,17 +37,30 @@ class _Turn(NamedTuple):
 
 
 def publish_all(database: Database, deadline: float) -> Outcome:
-    """Owners take turns, the longest waiting first. What is written meanwhile may be left."""
-    # Until its rows are in the outbox, a truncation has no owners. Any call works on it first.
-    while database.call(_TRUNCATED):
-        if time.monotonic() >= deadline:
-            return Outcome(0, 0, True)
-        database.call(_PUBLISH, "")
+    """The owners who have waited longest come first. What is written meanwhile may be left."""
+    return publish(database, database.call(_OWNERS), deadline)
 
-    turns = deque(map(_Turn, database.call(_OWNERS)))
+
+def publish(database: Database, owners: Sequence[str], deadline: float) -> Outcome:
+    """The owners take turns."""
+    turns = deque(map(_Turn, owners))
+    with ThreadPoolExecutor(CONNECTIONS - 1) as threads:
+        others = [
+            threads.submit(copy_context().run, _take_turns, database, turns, deadline)
+            for _ in range(min(CONNECTIONS, len(owners)) - 1)
+        ]
+        done = [_take_turns(database, turns, deadline), *(other.result() for other in others)]
+    cleared, failures = map(sum, zip(*done, strict=True))
+    return Outcome(cleared, failures, bool(turns))
+
+
+def _take_turns(database: Database, turns: deque[_Turn], deadline: float) -> tuple[int, int]:
     cleared = failures = 0
-    while turns and time.monotonic() < deadline:
-        turn = turns.popleft()
+    while time.monotonic() < deadline:
+        try:
+            turn = turns.popleft()
+        except IndexError:
+            break
         try:
             entries, progress = database.call(_PUBLISH, turn.owner)
         except psycopg.Error as error:
@@ -57,4 +74,4 @@ def publish_all(database: Database, deadline: float) -> Outcome:
             telemetry.log("publishing put off", {"reason": "locked"}, logging.WARNING)
         elif progress is not None:
             turns.append(_Turn(turn.owner, progress, idle_calls))
-    return Outcome(cleared, failures, bool(turns))
+    return cleared, failures

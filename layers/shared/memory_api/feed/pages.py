@@ -18,7 +18,9 @@ _FROM_THE_START = Position(Cursor(updated_at=START_OF_FEED).stamp, None, None)
 def memories_page(owner: str, query: PageQuery) -> str:
     walk = _Walk("memories", owner, query)
     complete_through = None if walk.position.boundary else walk.synced_through
-    page = reading.memories(owner, walk.position, walk.limit, query.namespace, complete_through)
+    page = reading.memories(
+        owner, walk.position, walk.limit, query.namespace, complete_through, walk.era
+    )
     if walk.is_the_relayers or walk.is_outdated(page) or walk.has_missed_deletions(page):
         return f'{{"memories":[],"deleted":[],"must_resync":true,{walk.restart(page)}}}'
     return (
@@ -30,8 +32,8 @@ def memories_page(owner: str, query: PageQuery) -> str:
 def namespaces_page(owner: str, query: PageQuery) -> str:
     """Without `must_resync`, a relayer's cursor starts a fresh walk, and an outdated one fails."""
     walk = _Walk("namespaces", owner, query)
-    page = reading.namespaces(owner, walk.position, walk.limit, walk.synced_through)
-    if walk.is_outdated(page):
+    page = reading.namespaces(owner, walk.position, walk.limit, walk.synced_through, walk.era)
+    if walk.is_outdated(page) or walk.has_missed_a_purge(page):
         raise InvalidCursor(
             "cursor is out of date: start again without updated_after", reason="cursor_outdated"
         )
@@ -52,24 +54,30 @@ class _Walk:
         if self.cursor:
             self.position = Position(self.cursor.stamp, self.cursor.name, self.cursor.snapshot_at)
         self.synced_through = (self.cursor and self.cursor.synced_through) or None
+        self.era = None if self.cursor is None or self.cursor.era is UNSET else self.cursor.era
         self.limit = 0 if query.start_now else query.limit
 
     def is_outdated(self, page: Page) -> bool:
-        """After `memory-api resync`, or when the cursor is ahead of a restored database."""
+        """After `memory-api resync`, or if the database has lost what the client has seen."""
         cursor = self.cursor
-        return cursor is not None and (
-            cursor.generation != page.generation
-            or (cursor.synced_through or self.position.stamp) > page.last_stamp
-            or self.position.stamp > page.last_stamp
+        if cursor is None:
+            return False
+        start = _FROM_THE_START.stamp
+        seen = max(
+            cursor.stamp,
+            cursor.seen_through or cursor.snapshot_at or cursor.synced_through or start,
         )
+        return cursor.generation != page.generation or seen > (page.end_of_cursors_era or start)
 
     def has_missed_deletions(self, page: Page) -> bool:
-        cursor = self.cursor
-        if cursor is None or not cursor.synced_at or not cursor.synced_through:
-            return False
+        synced_at = self.cursor and self.cursor.synced_at
         # Age alone would miss a deletion stamped before that walk began, but committed after.
-        return cursor.synced_at < page.horizon or (
-            page.purged_through > cursor.synced_through
+        return bool(synced_at and synced_at < page.horizon) or self.has_missed_a_purge(page)
+
+    def has_missed_a_purge(self, page: Page) -> bool:
+        return (
+            self.synced_through is not None
+            and page.purged_through > self.synced_through
             and page.purged_through >= self.position.stamp > _FROM_THE_START.stamp
         )
 
@@ -91,11 +99,12 @@ class _Walk:
         else:
             return _ending(None, has_more=False)
 
+        seen: dict[str, Any] = {"era": page.era, "seen_through": page.last_stamp}
         if page.behind:
             # The walk has not begun, so it has no boundary yet, and the last one still counts.
-            last = (
-                {"synced_at": held.synced_at, "synced_through": held.synced_through} if held else {}
-            )
+            kept = ("synced_at", "synced_through", "era", "seen_through")
+            last = {key: getattr(held, key) for key in kept} if held else {}
+            last |= seen if self._query.start_now else {}
             return _ending(
                 self._cursor_at(page, updated_at, name, waited_at=page.read_at, **last), True
             )
@@ -111,7 +120,7 @@ class _Walk:
                 "synced_at": (held and held.synced_at) or began_at,
                 "synced_through": (held and held.synced_through) or boundary,
             }
-        return _ending(self._cursor_at(page, updated_at, name, **progress), page.has_more)
+        return _ending(self._cursor_at(page, updated_at, name, **seen, **progress), page.has_more)
 
     def _cursor_at(self, page: Page, updated_at: str, name: str | None, **progress: Any) -> Cursor:
         progress["id" if self._listing == "memories" else "namespace"] = name

@@ -12,12 +12,13 @@ from memory_api import telemetry
 from memory_api.chain.client import Chain, chain
 from memory_api.db import stored_routines
 from memory_api.db.connection import Database
-from memory_api.feed import obstacles, outbox
+from memory_api.feed import obstacles, outbox, recheck
 from memory_api.maintenance.expiry import ExpirySweep
 
 # Each statement does one batch and returns its size. These need no chain, so they run first.
 _JOBS = (
     ("TombstonesPurged", "SELECT routines.purge_tombstones()"),
+    ("NamespacesPurged", "SELECT routines.purge_namespaces()"),
     # Apart, so that agents' lapses do not wait for the relayer's table.
     ("LapsesPublished", "SELECT routines.publish_lapses(on_walrus => false)"),
     ("LapsesPublished", "SELECT routines.publish_lapses(on_walrus => true)"),
@@ -34,13 +35,17 @@ COUNTS = (
     "BlobsMissing",
     "SweepFailures",
 )
-# No job but the sweep may take more than this share of a round.
+# The most of a round that a job may take. The sweep has whatever is left.
 JOB_SHARE = 0.15
+RECHECK_SHARE = 0.5
+# How often, and how far apart, a round looks for a moment when a relayer's table has no writer.
+LOCK_TRIES, LOCK_PAUSE_SECONDS = 20, 0.05
 
+_CHECK_LINK = "SELECT routines.check_relayer()"
 _QUEUE = "SELECT routines.queue_expiry_checks()"
 _FOLLOWING = """
-    SELECT attachment = 'attached' AND NOT EXISTS (SELECT FROM routines.relayer_faults())
-    FROM memory_api.state
+    SELECT EXISTS (SELECT FROM memory_api.state WHERE attachment = 'attached')
+       AND NOT EXISTS (SELECT FROM routines.relayer_faults())
 """
 
 
@@ -48,6 +53,7 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
     """Work for about `seconds` at most, and return the round's metrics."""
     deadline = time.monotonic() + seconds
     counts = Counter(dict.fromkeys(COUNTS, 0))
+    ages = {"OldestUnresolvedAge": 0.0, "OldestUncheckedAge": 0.0}
 
     def attempt(name: str, job: Callable[[float], object], ends_at: float) -> None:
         try:
@@ -60,18 +66,23 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         while time.monotonic() < ends_at and (done := database.call(statement)):
             counts[name] += done
 
-    def publish(ends_at: float) -> None:
-        cleared, failures, _ = outbox.publish_all(database, ends_at)
+    def publish(work: Callable[[Database, float], outbox.Outcome], ends_at: float) -> None:
+        cleared, failures, _ = work(database, ends_at)
         counts.update(BacklogPublished=cleared, SweepFailures=failures)
 
+    # Any write to a table that is still being loaded could fail the restore.
+    if database.call(_CHECK_LINK) == obstacles.RESTORE_UNFINISHED:
+        return {**counts, **ages, "FeedBroken": _reported(obstacles.RESTORE_UNFINISHED)}
     attempt("release", lambda _: stored_routines.note_serving(database), deadline)
-    attempt("link", lambda _: database.call("SELECT routines.check_relayer()"), deadline)
-    attempt("publishing", publish, time.monotonic() + seconds * JOB_SHARE)
+    attempt("link", lambda _: _tend_link(database), deadline)
+    attempt(
+        "publishing", partial(publish, outbox.publish_all), time.monotonic() + seconds * JOB_SHARE
+    )
+    attempt("recheck", partial(publish, recheck.go_on), time.monotonic() + seconds * RECHECK_SHARE)
     for name, statement in _JOBS:
         ends_at = min(time.monotonic() + seconds * JOB_SHARE, deadline)
         attempt(name, partial(repeat, name, statement), ends_at)
 
-    ages = {"OldestUnresolvedAge": 0.0, "OldestUncheckedAge": 0.0}
     if source := chain_to_sweep(database):
         while time.monotonic() < deadline and database.call(_QUEUE):
             pass
@@ -80,9 +91,21 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         )
         found = database.call("SELECT ARRAY[unresolved, unchecked] FROM routines.expiry_ages()")
         ages = dict(zip(ages, found, strict=True))
-    if fault := database.call("SELECT (SELECT * FROM routines.relayer_faults() LIMIT 1)"):
+    return {**counts, **ages, "FeedBroken": _reported(database.call(_CHECK_LINK))}
+
+
+def _tend_link(database: Database) -> None:
+    for _ in range(LOCK_TRIES):
+        if database.call("SELECT routines.tend_link()"):
+            break
+        time.sleep(LOCK_PAUSE_SECONDS)
+    database.call(_CHECK_LINK)
+
+
+def _reported(fault: str | None) -> int:
+    if fault:
         telemetry.log(obstacles.explain(fault), {"reason": fault}, logging.ERROR)
-    return {**counts, **ages, "FeedBroken": int(fault is not None)}
+    return int(fault is not None)
 
 
 def chain_to_sweep(database: Database) -> Chain | None:

@@ -4,38 +4,43 @@ from typing import NamedTuple
 
 from memory_api.db.connection import Connection
 
-TRIGGERS = tuple(f"memory_api_{event}" for event in ("insert", "update", "delete", "truncate"))
-
 # The relayer's migration that makes `updated_at` NOT NULL. The columns below all come before it.
 OLDEST_MIGRATION = "019"
 
-_TIME = "timestamp with time zone"
-# Each column's type, and whether it must be NOT NULL.
+
+class Column(NamedTuple):
+    # Those that we can serve. The first is the one that we recommend.
+    types: tuple[str, ...]
+    required: bool = False
+
+
+_TEXT = ("text", "character varying")
+_WHOLE_NUMBER = ("bigint", "integer", "smallint", "numeric")
+_TIME = ("timestamp with time zone",)
 ENTRIES = {
-    "id": ("text", True),
-    "owner": ("text", True),
-    "namespace": ("text", True),
-    "blob_id": ("text", True),
-    "blob_size_bytes": ("bigint", True),
-    "created_at": (_TIME, True),
-    "updated_at": (_TIME, True),
-    "importance": ("real", False),
-    "agent_id": ("text", False),
-    "package_id": ("text", False),
-    "end_epoch": ("integer", False),
-    "expires_at": (_TIME, False),
+    "id": Column(_TEXT, required=True),
+    "owner": Column(_TEXT, required=True),
+    "namespace": Column(_TEXT),
+    "blob_id": Column(_TEXT),
+    "blob_size_bytes": Column(_WHOLE_NUMBER),
+    "created_at": Column(_TIME),
+    "updated_at": Column(_TIME, required=True),
+    "importance": Column(("double precision", "real", "numeric")),
+    "agent_id": Column(_TEXT),
+    "package_id": Column(_TEXT),
+    "end_epoch": Column(_WHOLE_NUMBER),
+    "expires_at": Column(_TIME),
 }
 TOMBSTONES = {
-    "memory_id": ("text", True),
-    "owner": ("text", True),
-    "namespace": ("text", True),
-    "deleted_at": (_TIME, True),
+    "memory_id": Column(_TEXT, required=True),
+    "owner": Column(_TEXT, required=True),
+    "namespace": Column(_TEXT, required=True),
+    "deleted_at": Column(_TIME, required=True),
 }
 
 _TABLE = """
     SELECT c.oid, format('%%I.%%I', n.nspname, c.relname),
-           c.relkind = 'r'
-               AND NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)),
+           c.relkind IN ('r', 'p'),
            pg_has_role(c.relowner, 'USAGE'), c.relowner::regrole::text, current_user::regrole::text,
            has_table_privilege(c.oid, 'SELECT'), row_security_active(c.oid)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -46,19 +51,27 @@ _COLUMNS = """
     WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped
 """
 _INDEXES = """
-    SELECT indisunique, ARRAY(
-        SELECT pg_get_indexdef(indexrelid, n, true) FROM generate_series(1, indnkeyatts) n)
+    SELECT ARRAY(SELECT pg_get_indexdef(indexrelid, n, true) FROM generate_series(1, indnkeyatts) n)
     FROM pg_index WHERE indrelid = %s AND indisvalid AND indpred IS NULL
 """
-_IS_SUBSCRIBED = "SELECT FROM pg_subscription_rel WHERE srrelid = %s"
+# Of the table, its partitions and its children.
+_FILLED_FROM_ELSEWHERE = """
+    WITH RECURSIVE tree (member) AS (
+        SELECT %s::oid UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member)
+    SELECT member::regclass::text, member IN (SELECT ftrelid FROM pg_foreign_table) FROM tree
+    WHERE member IN (
+        SELECT srrelid FROM pg_subscription_rel UNION SELECT ftrelid FROM pg_foreign_table)
+"""
 _DATABASE = """
     SELECT quote_ident(current_database()), has_database_privilege(current_database(), 'CREATE'),
            current_setting('transaction_read_only')::boolean
 """
-_WATCHED = """
-    SELECT DISTINCT format('%%s.%%I', relnamespace::regnamespace, relname)
-    FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid
-    WHERE tgname = ANY (%s) AND relnamespace <> 'memory_api'::regnamespace
+# A partition's are copies, which come and go with its parent's.
+_OUR_TRIGGERS = """
+    SELECT format('%s.%I', relnamespace::regnamespace, relname), tgname
+    FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid JOIN pg_proc ON pg_proc.oid = tgfoid
+    WHERE pronamespace = 'memory_api'::regnamespace AND relnamespace <> pronamespace
+      AND tgparentid = 0
 """
 
 
@@ -82,26 +95,26 @@ def inspect(connection: Connection, schema: str | None) -> Inspection:
         problems.append(f"there is no table vector_entries {where} (see --schema)")
         return Inspection("vector_entries", None, problems, warnings)
 
-    oid, name, plain, owned, owner, role, _, hidden_rows = entries
+    oid, name, is_table, owned, owner, role, _, hidden_rows = entries
     problems += _column_problems(connection, oid, name, ENTRIES)
-    if problems:
+    if any("has no column" in each or "NOT NULL" in each for each in problems):
         problems.append(f"the relayer must have run its migrations up to {OLDEST_MIGRATION}")
     problems += _database_problems(connection, role)
-    if connection.execute(_IS_SUBSCRIBED, (oid,)).fetchall():
+    for member, is_foreign in connection.execute(_FILLED_FROM_ELSEWHERE, (oid,)):
         problems.append(
-            f"logical replication fills {name}, and fires none of our triggers:"
-            " attach to the database that the relayer writes to"
+            f"{'another server' if is_foreign else 'logical replication'} fills {member}, and fires"
+            " none of our triggers: attach to the database that the relayer writes to"
         )
-    if not plain:
-        problems.append(f"{name} must be a plain table: not a view, partitioned or inherited")
+    if not is_table:
+        problems.append(f"{name} is not a table: give the --schema of the one that holds its rows")
     if not owned:
         problems.append(f"triggers need the rights of {name}'s owner: GRANT {owner} TO {role}")
     if hidden_rows:
         problems.append(f"row-level security may hide rows of {name} from {role}")
-    indexes = connection.execute(_INDEXES, (oid,)).fetchall()
-    if (True, ["id"]) not in indexes:
-        problems.append(f"{name} needs a primary key on (id)")
-    ordered = any(columns == ["owner", "updated_at", "id"] for _, columns in indexes)
+    indexes = [columns for (columns,) in connection.execute(_INDEXES, (oid,))]
+    if not any(columns[0] == "id" or columns[:2] == ["owner", "id"] for columns in indexes):
+        problems.append(f"{name} needs an index that begins with (id), or with (owner, id)")
+    ordered = ["owner", "updated_at", "id"] in indexes
     if not ordered:
         warnings.append(f"{name} has no index on (owner, updated_at, id), so copying is slow")
 
@@ -116,9 +129,9 @@ def inspect(connection: Connection, schema: str | None) -> Inspection:
     return Inspection(name, tombstones_name, problems, warnings, ordered)
 
 
-def watched_tables(connection: Connection) -> list[str]:
-    """The tables outside our schema that have any of our triggers."""
-    return [table for (table,) in connection.execute(_WATCHED, (list(TRIGGERS),))]
+def our_triggers(connection: Connection) -> list[tuple[str, str]]:
+    """Each one's table and name, outside our own schema."""
+    return connection.execute(_OUR_TRIGGERS).fetchall()
 
 
 def _database_problems(connection: Connection, role: str) -> list[str]:
@@ -131,17 +144,19 @@ def _database_problems(connection: Connection, role: str) -> list[str]:
 
 
 def _column_problems(
-    connection: Connection, oid: int, table: str, wanted: dict[str, tuple[str, bool]]
+    connection: Connection, oid: int, table: str, wanted: dict[str, Column]
 ) -> list[str]:
     found = {
         name: (kind, not_null) for name, kind, not_null in connection.execute(_COLUMNS, (oid,))
     }
     problems = []
-    for column, (kind, not_null) in wanted.items():
+    for column, (types, required) in wanted.items():
         if column not in found:
-            problems.append(f"{table} has no column {column} ({kind})")
-        elif found[column][0] != kind:
-            problems.append(f"{table}.{column} is {found[column][0]}, and must be {kind}")
-        elif not_null and not found[column][1]:
+            problems.append(f"{table} has no column {column} ({types[0]})")
+        elif found[column][0] not in types:
+            problems.append(
+                f"{table}.{column} is {found[column][0]}, and must be {' or '.join(types)}"
+            )
+        elif required and not found[column][1]:
             problems.append(f"{table}.{column} must be NOT NULL")
     return problems

@@ -5,9 +5,10 @@ CREATE FUNCTION routines.table_rights(kind text, table_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT (CASE
         --                                                   reader    writer    maintenance
-        WHEN table_name IN ('state', 'outbox', 'outbox_marks', 'incidents')
+        WHEN table_name = 'state'                 THEN ARRAY['SELECT', 'SELECT', 'SELECT, UPDATE (recheck_began_at, recheck_progress)']
+        WHEN table_name IN ('outbox', 'outbox_marks', 'incidents', 'rechecks')
                                                   THEN ARRAY['SELECT', 'SELECT', 'SELECT']
-        WHEN table_name IN ('owners', 'feed', 'namespaces', 'shelves')
+        WHEN table_name IN ('owners', 'feed', 'namespaces', 'shelves', 'past_eras')
                                                   THEN ARRAY['SELECT', 'SELECT', write]
         WHEN table_name IN ('leases', 'expiry_checks', 'listed_blobs')
                                                   THEN ARRAY[NULL,     NULL,     write]
@@ -36,7 +37,6 @@ $$;
 -- Replaces the roles' rights with those that today's tables, routines and attachment call for.
 CREATE PROCEDURE routines.grant_rights() LANGUAGE plpgsql AS $$
 DECLARE
-    relayer_columns CONSTANT text := array_to_string(routines.relayer_columns(), ', ');
     own_schema CONSTANT regnamespace := (SELECT pronamespace FROM pg_proc WHERE oid = 'routines.grant_rights'::regproc);
     role regrole;
     kind text;
@@ -62,27 +62,41 @@ BEGIN
             FROM pg_proc
             WHERE (pronamespace = own_schema OR pronamespace = 'memory_api'::regnamespace AND NOT prosecdef)
               AND (NOT prosecdef OR kind <> 'reader'
-                   OR proname IN ('publish_outbox', 'relayer_obstacle', 'count_in_sources',
+                   OR proname IN ('publish_outbox', 'check_relayer', 'relayer_obstacle', 'count_in_sources',
                                   'api_key_access', 'note_use', 'existing_credentials', 'active_role'))
-            UNION ALL
-            -- The sweep republishes the relayer's rows, for as long as they are attached.
-            SELECT CASE WHEN attached THEN format(
-                       'GRANT SELECT (%s) ON %s TO %s', relayer_columns, oid::regclass, role)
-                   ELSE format('REVOKE ALL ON %s FROM %s', oid::regclass, role) END
-                   || CASE WHEN attached AND NOT has_schema_privilege(role, relnamespace, 'USAGE')
-                      THEN format('; GRANT USAGE ON SCHEMA %s TO %s', relnamespace::regnamespace, role)
-                      ELSE '' END
-            FROM pg_class, LATERAL (SELECT EXISTS (
-                SELECT FROM pg_trigger WHERE tgrelid = pg_class.oid AND tgname = 'memory_api_insert'
-            )) AS found (attached)
-            WHERE kind = 'maintenance' AND relkind = 'r' AND relnamespace <> 'memory_api'::regnamespace
-              -- The table that had the grant may have been renamed since.
-              AND (relname = 'vector_entries' OR NOT attached AND EXISTS (
-                  SELECT FROM pg_attribute, aclexplode(attacl) WHERE attrelid = pg_class.oid AND grantee = role))
-              AND pg_has_role(relowner, 'USAGE')
-              AND attached <> has_any_column_privilege(role, oid, 'SELECT')
         LOOP
             EXECUTE command;
         END LOOP;
+    END LOOP;
+    CALL routines.grant_relayer_rights();
+END $$;
+
+-- The sweep republishes the relayer's rows, for as long as they are attached. It changes only
+-- what is wrong, as after a column was dropped and added again.
+CREATE PROCEDURE routines.grant_relayer_rights() LANGUAGE plpgsql AS $$
+DECLARE
+    attached oid := (
+        SELECT to_regclass(relayer_table) FROM memory_api.state WHERE attachment IN ('attached', 'copying'));
+    command text;
+BEGIN
+    FOR command IN
+        SELECT unnest(ARRAY(
+            SELECT format('GRANT SELECT (%s) ON %s TO %s', string_agg(name, ', '), attached::regclass, role)
+            FROM routines.relayer_columns() JOIN pg_attribute ON attrelid = attached AND attname = name
+            WHERE NOT has_column_privilege(role, attached, attnum, 'SELECT') HAVING count(*) > 0
+            UNION ALL
+            SELECT format('GRANT USAGE ON SCHEMA %s TO %s', relnamespace::regnamespace, role) FROM pg_class
+            WHERE oid = attached AND NOT has_schema_privilege(role, relnamespace, 'USAGE')
+            UNION ALL
+            -- The table that had the grant may have been renamed since.
+            SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', pg_class.oid::regclass, role)
+            FROM pg_shdepend JOIN pg_class ON pg_class.oid = objid
+            WHERE (refobjid, classid, deptype) = (role, 'pg_class'::regclass, 'a') AND objsubid > 0
+              AND dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+              AND objid IS DISTINCT FROM attached AND relnamespace <> 'memory_api'::regnamespace
+              AND pg_has_role(relowner, 'USAGE')))
+        FROM routines.stack_roles() WHERE kind = 'maintenance'
+    LOOP
+        EXECUTE command;
     END LOOP;
 END $$;

@@ -15,6 +15,12 @@ BEGIN
     RETURN true;
 END $$;
 
+-- Whether no index of the relayer's table begins with `id`, as in one that is partitioned by owner.
+CREATE FUNCTION routines.is_keyed_by_owner() RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN fingerprint ? 'keyed by owner' FROM memory_api.state WHERE singleton;
+END $$;
+
 -- One row for each id, in order, and all null where the owner has no such memory. Agents' changes
 -- have a statement of their own, so that they are published whatever befalls the relayer's table.
 CREATE FUNCTION routines.source_rows(address text, memory_ids text[], with_relayer boolean)
@@ -23,8 +29,15 @@ DECLARE
     -- Parameters take the caller's collation, and only the default one fits the sources' indexes.
     ids text[] COLLATE "default" := memory_ids;
 BEGIN
+    IF with_relayer AND routines.is_keyed_by_owner() THEN
+        RETURN QUERY SELECT found.* FROM (SELECT unnest(ids)) AS wanted (id) LEFT JOIN LATERAL (
+            SELECT * FROM memory_api.relayer_rows() WHERE id = wanted.id AND owner = address COLLATE "default"
+            UNION ALL
+            SELECT * FROM routines.agent_rows() WHERE id = wanted.id AND owner IS NOT DISTINCT FROM address
+            LIMIT 1
+        ) found ON true;
     -- IS NOT DISTINCT FROM cannot use an index, which leaves the planner only the right one.
-    IF with_relayer THEN
+    ELSIF with_relayer THEN
         RETURN QUERY SELECT found.* FROM (SELECT unnest(ids)) AS wanted (id) LEFT JOIN LATERAL (
             SELECT * FROM (
                 SELECT * FROM memory_api.relayer_rows() WHERE id = wanted.id
@@ -47,14 +60,14 @@ CREATE FUNCTION routines.differences(
     memory_id text, memory_key bigint, noted_at timestamptz,
     namespace text, size bigint, version integer, blob_id text, updated_at timestamptz,
     created_at timestamptz, agent_id text, expires_at timestamptz, fields text,
-    old_row tid, old_namespace text, old_size bigint, old_shelf bigint, was_live boolean,
+    old_row tid, old_namespace text, old_size bigint, old_shelf bigint, was_live boolean, was_on_walrus boolean,
     differs boolean, status_turned boolean, wants_check boolean, void_lease tid
 ) LANGUAGE sql STABLE AS $$
     SELECT source.wanted_id, routines.name_key($1, source.wanted_id), source.noted_at,
            source.namespace, source.size, source.version,
            CASE WHEN kind.on_walrus THEN source.blob_id END, source.updated_at,
            routines.within_rfc3339(source.created_at), source.agent_id, shown.expires_at, shown.fields,
-           old.ctid, old.namespace, old.size, old.shelf, NOT old.deleted,
+           old.ctid, old.namespace, old.size, old.shelf, NOT old.deleted, old.blob_id IS NOT NULL,
            CASE WHEN source.id IS NULL THEN old.deleted IS FALSE
                 ELSE old.deleted IS NOT FALSE
                      -- "Starts with", without walking the characters. A quote always comes next.
@@ -76,7 +89,7 @@ CREATE FUNCTION routines.differences(
                    WHEN old.expired AND kind.drifts THEN moment + '24h' ELSE moment END)), false),
            coalesce(kind.on_walrus AND CASE
                WHEN lease.holds THEN source.end_epoch <> lease.end_epoch
-                                     AND source.end_epoch IS DISTINCT FROM lease.relayer_end_epoch
+                                     AND routines.within_integer(source.end_epoch) IS DISTINCT FROM lease.relayer_end_epoch
                ELSE old.blob_id IS DISTINCT FROM source.blob_id END, false),
            CASE WHEN NOT lease.holds THEN lease.ctid END
     FROM ROWS FROM (unnest(ids), unnest(times), routines.source_rows(address, ids, with_relayer))

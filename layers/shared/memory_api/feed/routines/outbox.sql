@@ -89,82 +89,56 @@ BEGIN
         CASE WHEN last_transaction < first_unseen THEN last_transaction ELSE -1 END, last_time);
 END $$;
 
--- TRUNCATE names no rows, so every live one goes through the outbox. This puts some more of them
--- there. Of two truncations, the later one's pass serves both.
-CREATE FUNCTION routines.note_truncated_rows(at_most integer) RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-    truncation record;
-    last_row record;
-BEGIN
-    PERFORM pg_advisory_xact_lock(hashtext('memory_api.truncations'));
-    WITH taken AS (DELETE FROM memory_api.incidents WHERE kind = 'truncated' RETURNING *)
-    SELECT * INTO truncation FROM taken ORDER BY owner_id, happened_at DESC LIMIT 1;
-    IF NOT FOUND THEN
-        RETURN;
-    END IF;
-
-    WITH passed AS (
-        SELECT owner_id, stamp, memory_id, deleted, blob_id FROM memory_api.feed
-        WHERE NOT superseded
-          AND (owner_id, stamp, memory_id) > (truncation.owner_id, truncation.stamp, truncation.memory_id)
-        ORDER BY owner_id, stamp, memory_id LIMIT at_most
-    ), noted AS (
-        INSERT INTO memory_api.outbox
-        SELECT routines.owner_key(address), routines.own_transaction(), truncation.happened_at,
-               blob_id IS NOT NULL, address, memory_id
-        FROM passed, LATERAL (SELECT address FROM memory_api.owners WHERE id = owner_id LIMIT 1) owner
-        WHERE NOT deleted
-    )
-    SELECT * INTO last_row FROM passed OFFSET at_most - 1;
-    IF FOUND THEN
-        INSERT INTO memory_api.incidents
-        VALUES ('truncated', truncation.happened_at, last_row.owner_id, last_row.stamp, last_row.memory_id);
-    END IF;
-END $$;
-
--- Publishes an owner's outbox for about a tenth of a second, and says how many entries it cleared.
--- `progress` is null once none is left that was committed before the call. Otherwise it is a number
--- that changes whenever anyone gets further. The transaction should commit at once.
+-- Publishes an owner's outbox, and then rechecks the owner if that is due, for about a tenth of a
+-- second. It says how many entries it cleared. `progress` is null once nothing is left that was
+-- committed before the call. Otherwise it changes whenever anyone gets further, and is negative if
+-- this call did. The wait for a lock is short, because it holds a connection. Commit at once.
 CREATE FUNCTION routines.publish_outbox(address text, OUT cleared integer, OUT progress bigint)
 LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET lock_timeout = '200ms' SET plan_cache_mode = force_generic_plan
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 AS $$
 DECLARE
     batch_size CONSTANT integer := 2000;
     ends_at timestamptz := clock_timestamp() + interval '100 milliseconds';
+    in_doubt boolean := EXISTS (
+        SELECT FROM memory_api.state
+        WHERE singleton AND (recheck_began_at IS NOT NULL OR EXISTS (SELECT FROM memory_api.incidents)));
     owner bigint;
     size integer;
 BEGIN
     cleared := 0;
     BEGIN
-        IF EXISTS (SELECT FROM memory_api.incidents WHERE kind = 'truncated') THEN
-            PERFORM routines.note_truncated_rows(10 * batch_size);
-        ELSE
-            owner := routines.lock_owner(address);
-            LOOP
-                size := routines.publish_batch(owner, address, batch_size);
-                cleared := cleared + size;
-                IF size < batch_size THEN
+        IF in_doubt THEN
+            PERFORM routines.recheck_after_truncation();
+        END IF;
+        owner := routines.lock_owner(address);
+        LOOP
+            size := routines.publish_batch(owner, address, batch_size);
+            cleared := cleared + size;
+            IF size < batch_size AND NOT in_doubt THEN
+                RETURN;
+            ELSIF size < batch_size THEN
+                IF routines.recheck_batch(owner, address, batch_size) THEN
                     RETURN;
                 END IF;
-                EXIT WHEN clock_timestamp() > ends_at;
-            END LOOP;
-        END IF;
+            END IF;
+            EXIT WHEN clock_timestamp() > ends_at;
+        END LOOP;
         progress := -routines.own_transaction();
         RETURN;
     EXCEPTION
         WHEN lock_not_available THEN
             cleared := 0;
-        WHEN undefined_table OR undefined_column OR invalid_function_definition THEN
+        -- The relayer's table has changed since the last check.
+        WHEN syntax_error_or_access_rule_violation THEN
             cleared := 0;
             IF routines.check_relayer() IS NULL THEN
                 RAISE;
             END IF;
     END;
-    -- This call did nothing, but whoever kept it out may have.
-    progress := coalesce((
-        SELECT moves FROM memory_api.owners, routines.outbox_mark(id) WHERE owners.address = $1), 0
-    ) + coalesce((SELECT sum(hashtext(incidents::text)) FROM memory_api.incidents WHERE kind = 'truncated'), 0);
+    -- This call did nothing, but the one that holds the lock may have.
+    SELECT id INTO owner FROM memory_api.owners WHERE owners.address = $1;
+    progress := coalesce((SELECT moves FROM routines.outbox_mark(owner)), 0)
+              + coalesce((SELECT batches FROM memory_api.rechecks WHERE owner_id = owner), 0);
 END $$;

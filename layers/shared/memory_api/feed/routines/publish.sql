@@ -96,6 +96,7 @@ BEGIN
         -- Each change is totalled twice: under its namespace, and under its shelf.
         SELECT name, shelf, max(stamp) AS stamp, sum(memories) AS memories, sum(bytes) AS bytes,
                count(*) FILTER (WHERE counted) AS published, bool_or(delta.wants_check) AS wants_check,
+               bool_or(on_walrus) AS on_walrus,
                array_agg(moved_id) FILTER (WHERE moved_id IS NOT NULL) AS moved_ids,
                array_agg(void_lease) FILTER (WHERE void_lease IS NOT NULL) AS void_leases,
                routines.shelf_change(
@@ -106,13 +107,14 @@ BEGIN
             SELECT CASE WHEN visible THEN namespace END COLLATE "C",
                    CASE WHEN visible AND namespace IS NOT NULL THEN shelf END, stamp, 1, size::numeric, visible,
                    compared.wants_check, CASE WHEN visible AND old_namespace <> namespace THEN memory_id END,
-                   void_lease, agent_id COLLATE "C", created_at, expires_at
+                   void_lease, agent_id COLLATE "C", created_at, expires_at, blob_id IS NOT NULL
             FROM compared
             UNION ALL
-            SELECT old_namespace, old_shelf, stamp, -1, -old_size::numeric, false, false, NULL, NULL, NULL, NULL, NULL
+            SELECT old_namespace, old_shelf, stamp, -1, -old_size::numeric, false, false, NULL, NULL, NULL, NULL, NULL,
+                   was_on_walrus
             FROM compared WHERE visible AND was_live
         ) AS delta (name, shelf, stamp, memories, bytes, counted, wants_check, moved_id, void_lease,
-                    agent_id, created_at, expires_at)
+                    agent_id, created_at, expires_at, on_walrus)
         GROUP BY GROUPING SETS (name, shelf) HAVING GROUPING(name) = 0 OR shelf IS NOT NULL
     LOOP
         IF total.shelf IS NOT NULL THEN
@@ -120,7 +122,7 @@ BEGIN
             CONTINUE;
         END IF;
         IF total.name IS NOT NULL THEN
-            PERFORM routines.add_to_rollup(owner, total.name, total.stamp, total.memories, total.bytes);
+            PERFORM routines.add_to_rollup(owner, total.name, total.stamp, total.memories, total.bytes, total.on_walrus);
         END IF;
         -- Rare work has statements of its own, so that the usual change does not pay to set it up.
         IF total.moved_ids IS NOT NULL THEN

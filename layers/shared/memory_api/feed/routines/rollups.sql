@@ -1,12 +1,17 @@
 -- Each namespace's totals. Look-ups run from the newest stamp down, so that they meet the current
 -- row before any old versions that an open snapshot keeps.
 
--- Every change stamps a rollup, and none is ever removed, so the newest is the owner's clock.
-CREATE FUNCTION routines.last_stamp(owner bigint) RETURNS SETOF timestamptz
+-- Every change stamps a rollup, so the newest is the owner's clock, even if it has been purged.
+CREATE FUNCTION routines.newest_rollup(owner bigint, purged_through timestamptz) RETURNS SETOF timestamptz
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce(
+    SELECT greatest(
         (SELECT stamp FROM memory_api.namespaces WHERE owner_id = owner ORDER BY stamp DESC LIMIT 1),
-        'epoch')
+        purged_through, 'epoch')
+$$;
+
+CREATE FUNCTION routines.last_stamp(owner bigint) RETURNS SETOF timestamptz LANGUAGE sql STABLE AS $$
+    SELECT stamp FROM (SELECT) always LEFT JOIN memory_api.owners ON id = owner,
+                      routines.newest_rollup(owner, namespaces_purged_through) AS stamp
 $$;
 
 CREATE FUNCTION routines.rollup_of(owner bigint, namespace text)
@@ -28,12 +33,13 @@ END $$;
 
 -- The caller holds the owner's lock.
 CREATE FUNCTION routines.add_to_rollup(
-    owner bigint, namespace text, changed_at timestamptz, memories bigint, bytes numeric
+    owner bigint, namespace text, changed_at timestamptz, memories bigint, bytes numeric, on_walrus boolean
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     old record;
     text_shown text;
 BEGIN
+    PERFORM routines.keep_era(owner);
     SELECT * INTO old FROM routines.rollup_of(owner, namespace);
     changed_at := greatest(old.stamp, changed_at);
     memories := coalesce(old.memory_count, 0) + memories;
@@ -41,11 +47,12 @@ BEGIN
     text_shown := routines.render_rollup(namespace, memories, bytes, changed_at);
     IF FOUND THEN
         UPDATE memory_api.namespaces
-        SET stamp = changed_at, memory_count = memories, storage_used = bytes, rendered = text_shown
+        SET stamp = changed_at, memory_count = memories, storage_used = bytes, rendered = text_shown,
+            from_relayer = on_walrus OR from_relayer IS TRUE
         WHERE ctid = old.place;
     ELSE
-        INSERT INTO memory_api.namespaces (owner_id, name, stamp, memory_count, storage_used, rendered)
-        VALUES (owner, namespace, changed_at, memories, bytes, text_shown);
+        INSERT INTO memory_api.namespaces (owner_id, name, stamp, memory_count, storage_used, rendered, from_relayer)
+        VALUES (owner, namespace, changed_at, memories, bytes, text_shown, on_walrus);
     END IF;
 END $$;
 
@@ -68,5 +75,5 @@ DECLARE
     owner bigint := routines.lock_owner(address);
     stamp timestamptz := routines.next_stamp((SELECT * FROM routines.last_stamp(owner)), memory_api.clock());
 BEGIN
-    PERFORM routines.add_to_rollup(owner, name, stamp, memories, bytes) FROM routines.wrong_rollups(owner);
+    PERFORM routines.add_to_rollup(owner, name, stamp, memories, bytes, false) FROM routines.wrong_rollups(owner);
 END $$;

@@ -46,22 +46,28 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- Makes a table a source of the feed. ALWAYS covers writers that set session_replication_role.
-CREATE PROCEDURE routines.watch(source regclass) LANGUAGE plpgsql AS $$
+-- For a table that can be written under more than one name, since a statement fires only the
+-- statement triggers of the table that it names. A new partition gets this one by itself.
+CREATE OR REPLACE FUNCTION memory_api.note_row_change() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    event text;
-    transitions text;
+    -- The old row's owner and id, and then the new row's.
+    keys text[];
 BEGIN
-    FOR event, transitions IN VALUES
-        ('insert', 'REFERENCING NEW TABLE AS new_rows'),
-        ('update', 'REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows'),
-        ('delete', 'REFERENCING OLD TABLE AS old_rows'),
-        ('truncate', '')
-    LOOP
-        EXECUTE format(
-            'CREATE OR REPLACE TRIGGER memory_api_%1$s AFTER %1$s ON %2$s %3$s '
-            'FOR EACH STATEMENT EXECUTE FUNCTION memory_api.note_changes()',
-            event, source, transitions);
-        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER memory_api_%s', source, event);
-    END LOOP;
+    BEGIN
+        BEGIN
+            keys := ARRAY[OLD.owner::text, OLD.id::text, NEW.owner::text, NEW.id::text];
+        -- A session keeps the types that it first saw, even after the columns are given others.
+        EXCEPTION WHEN datatype_mismatch THEN
+            EXECUTE 'SELECT ARRAY[$1.owner::text, $1.id::text, $2.owner::text, $2.id::text]' INTO keys USING OLD, NEW;
+        END;
+    EXCEPTION WHEN undefined_column THEN
+        INSERT INTO memory_api.incidents VALUES ('relayer_column_missing', memory_api.clock());
+        RETURN NULL;
+    END;
+    INSERT INTO memory_api.outbox
+    SELECT hashtextextended(owner, 0), pg_current_xact_id()::text::bigint, memory_api.clock(), true, owner, id
+    FROM (VALUES (keys[1], keys[2], keys[1:2] <> keys[3:4]), (keys[3], keys[4], true)) AS touched (owner, id, is_news)
+    WHERE is_news AND (owner, id) IS NOT NULL;
+    RETURN NULL;
 END $$;

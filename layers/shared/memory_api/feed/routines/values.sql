@@ -25,6 +25,9 @@ LANGUAGE sql IMMUTABLE AS $$
         timestamptz_larger(moment, '0001-01-01 00:00:00+00'), '9999-12-31 23:59:59+00')
 $$;
 
+CREATE FUNCTION routines.within_integer(value bigint) RETURNS integer
+LANGUAGE sql IMMUTABLE AS 'SELECT int8smaller(int8larger(value, -2147483648), 2147483647)::integer';
+
 -- UTC, with the shortest exact fraction of 0, 3 or 6 digits, as the relayer prints it.
 CREATE FUNCTION routines.rfc3339(moment timestamptz) RETURNS text
 LANGUAGE sql STABLE AS $$

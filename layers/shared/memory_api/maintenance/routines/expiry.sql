@@ -45,8 +45,8 @@ BEGIN
         WHERE owner_id = owner AND first_expiry <= latest AND last_expiry >= earliest);
 END $$;
 
--- An owner near an expiry is checked hourly, whatever the back-off. Rounds are five minutes apart,
--- so a wait of a full hour would just miss one.
+-- An owner near an expiry is checked hourly, whatever the back-off. The five minutes to spare are
+-- for the next round to begin, and for the check itself.
 CREATE PROCEDURE routines.postpone_expiry_check(owner bigint, delay interval)
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -192,8 +192,12 @@ BEGIN
         SELECT owner, memory.memory_id, memory.blob_id, listed.end_epoch,
                'epoch'::timestamptz + interval '1 millisecond' * least(253402300799000, greatest(
                    0, started_ms + (listed.end_epoch - epoch)::numeric * duration_ms)),
-               (SELECT end_epoch FROM memory_api.relayer_rows() WHERE id = memory.memory_id COLLATE "default")
-        FROM unnest(batch) memory
+               routines.within_integer(source.end_epoch)
+        FROM unnest(batch) WITH ORDINALITY memory
+        JOIN (
+            SELECT end_epoch, ordinality
+            FROM routines.source_rows(owner_address, ARRAY(SELECT memory_id FROM unnest(batch)), true) WITH ORDINALITY
+        ) source USING (ordinality)
         CROSS JOIN LATERAL (
             SELECT end_epoch FROM memory_api.listed_blobs
             WHERE owner_id = owner AND blob_id = memory.blob_id LIMIT 1

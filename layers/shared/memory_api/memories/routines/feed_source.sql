@@ -17,3 +17,14 @@ CREATE FUNCTION routines.has_had_agents(address text) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT EXISTS (SELECT FROM memory_api.corpora WHERE owner = address AND kind = 'memories')
 $$;
+
+CREATE FUNCTION routines.agent_ids(address text, from_number bigint, at_most integer)
+RETURNS TABLE (number bigint, id text) LANGUAGE sql STABLE AS $$
+    -- With a range in place of `=`, only the index by corpus gives this order.
+    SELECT found.* FROM memory_api.corpora, LATERAL (
+        SELECT number, id FROM memory_api.memories
+        WHERE (corpus, number) >= (corpora.id, from_number) AND corpus <= corpora.id
+        ORDER BY corpus, number LIMIT at_most
+    ) found
+    WHERE corpora.owner = address AND kind = 'memories'
+$$;

@@ -1,6 +1,6 @@
 -- Noticing that the feed no longer follows the relayer's table, and who is refused meanwhile.
 
--- The faults that have been noticed since the last `attach`.
+-- The fault that the last check found, and any that a trigger has met since.
 CREATE FUNCTION routines.relayer_faults() RETURNS SETOF text LANGUAGE sql STABLE AS $$
     SELECT kind FROM memory_api.incidents WHERE kind <> 'truncated'
 $$;
@@ -9,100 +9,130 @@ $$;
 CREATE FUNCTION routines.relayer_table() RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN attachment <> 'never' THEN relayer_table ELSE (
         SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class
-        WHERE relname = 'vector_entries' AND relkind = 'r' AND relpersistence <> 't' LIMIT 1) END
+        WHERE relname = 'vector_entries' AND relkind IN ('r', 'p') AND relpersistence <> 't' LIMIT 1) END
     FROM memory_api.state
 $$;
 
 -- What is wrong with the link right now, or null.
-CREATE FUNCTION routines.find_relayer_fault() RETURNS text
-LANGUAGE plpgsql SET lock_timeout = '200ms' AS $$
+CREATE FUNCTION routines.find_relayer_fault() RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    link memory_api.state := (SELECT state FROM memory_api.state);
     entries oid := to_regclass(routines.relayer_table());
-    was oid[] := link.table_oids;
-    seen oid[] := routines.table_oids(routines.relayer_table());
-    modes "char"[] := ARRAY(
-        SELECT tgenabled FROM pg_trigger
-        WHERE tgrelid = entries AND tgfoid = 'memory_api.note_changes'::regproc AND tgenabled IN ('A', 'O'));
+    members oid[] := ARRAY(SELECT routines.table_tree(entries));
 BEGIN
-    IF routines.relayer_table() IS NULL THEN
+    IF 'relayer_detached' IN (SELECT routines.relayer_faults()) THEN
+        RETURN 'relayer_detached';
+    ELSIF routines.relayer_table() IS NULL THEN
         RETURN NULL;
     -- Also after the whole database is restored from before `attach`.
-    ELSIF link.attachment = 'never' THEN
+    ELSIF (SELECT attachment FROM memory_api.state) = 'never' THEN
         RETURN 'relayer_not_attached';
     ELSIF entries IS NULL THEN
         RETURN 'relayer_table_missing';
-    ELSIF cardinality(modes) < 4 THEN
-        RETURN 'relayer_triggers_missing';
-    -- Restoring that table alone brings its triggers back, but its rows are older than our feed.
-    ELSIF was[1] = seen[1] AND was[2] <> seen[2] THEN
-        RETURN 'relayer_table_replaced';
-    -- Logical replication fires no statement triggers.
-    ELSIF EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = entries) THEN
+    ELSIF EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = ANY (members))
+       OR EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid = ANY (members)) THEN
         RETURN 'relayer_table_subscribed';
+    ELSIF EXISTS (
+        SELECT FROM routines.relayer_columns() LEFT JOIN pg_attribute ON attrelid = entries AND attname = name
+        WHERE (atttypid = ANY (types) AND (attnotnull OR NOT required)) IS NOT TRUE
+    ) THEN
+        RETURN 'relayer_column_missing';
     END IF;
-    BEGIN
-        PERFORM FROM memory_api.relayer_rows() LIMIT 0;
-    EXCEPTION
-        WHEN undefined_column OR invalid_function_definition THEN RETURN 'relayer_column_missing';
-        -- The relayer's own migration has the table. The next check will see the result.
-        WHEN lock_not_available THEN NULL;
-    END;
-    -- DDL changes values without a trigger, by replacing a column or by rewriting it.
-    IF was[1] = seen[1] AND (was[3] <> seen[3] OR was[4] <> seen[4] AND routines.is_retyped(entries)) THEN
-        RETURN 'relayer_column_rewritten';
-    END IF;
-    -- We enable them ALWAYS, which a DISABLE and an ENABLE do not bring back.
-    RETURN CASE WHEN 'O' = ANY (modes) THEN 'relayer_triggers_were_off' END;
+    RETURN CASE bool_and(member <> entries AND mode IS NULL)
+        WHEN true THEN 'relayer_child_unwatched' WHEN false THEN 'relayer_triggers_missing' END
+    FROM routines.unwatched(entries) WHERE mode IS DISTINCT FROM 'O';
 END $$;
 
--- Looks for a fault and records it, since changes may have been missed even if it goes away.
-CREATE FUNCTION routines.check_relayer() RETURNS text
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' AS $$
+-- Returns the link's fault, and records it. If there is none but changes may have been missed, as
+-- when a fault has gone away, it begins a recheck.
+CREATE FUNCTION routines.check_relayer() RETURNS text LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s' SET jit = off AS $$
 DECLARE
+    locked boolean;
+    was jsonb;
+    seen jsonb;
+    recorded text;
+    truncated boolean;
     fault text;
-    seen oid[];
 BEGIN
-    -- Waits for an `attach` that is mending the link.
-    LOCK memory_api.owners IN ROW SHARE MODE;
-    SELECT * INTO fault FROM routines.relayer_faults() LIMIT 1;
-    IF FOUND THEN
-        RETURN fault;
-    END IF;
-    -- Read first, so that nothing is recorded as sound that the check did not cover.
-    seen := routines.table_oids(routines.relayer_table());
-    fault := routines.find_relayer_fault();
+    -- Nearly every call finds nothing to record, and so takes no lock.
+    FOREACH locked IN ARRAY '{false, true}'::boolean[] LOOP
+        IF locked THEN
+            PERFORM FROM memory_api.state FOR UPDATE;
+        END IF;
+        -- Read first, so that nothing is recorded as sound that the check did not cover.
+        seen := routines.fingerprint();
+        SELECT fingerprint, (SELECT * FROM routines.relayer_faults() LIMIT 1),
+               EXISTS (SELECT FROM memory_api.incidents WHERE kind = 'truncated')
+        INTO was, recorded, truncated FROM memory_api.state WHERE singleton;
+        IF recorded IS NULL AND was = seen AND NOT truncated THEN
+            RETURN NULL;
+        ELSIF (was ? 'memory_api.memories'::regclass::oid::text) IS NOT TRUE AND routines.is_half_restored() THEN
+            RETURN 'restore_unfinished';
+        END IF;
+        fault := routines.find_relayer_fault();
+        IF fault = recorded THEN
+            RETURN fault;
+        END IF;
+    END LOOP;
+
+    PERFORM routines.recheck_after_truncation();
+    DELETE FROM memory_api.incidents WHERE kind <> 'truncated';
     IF fault IS NOT NULL THEN
         INSERT INTO memory_api.incidents (kind, happened_at) VALUES (fault, memory_api.clock());
-    ELSE
-        -- Restoring the whole database renumbers both tables, and keeps them in step.
-        UPDATE memory_api.state SET table_oids = seen
-        WHERE attachment = 'attached' AND table_oids IS DISTINCT FROM seen;
+        RETURN fault;
+    ELSIF FOUND OR routines.may_have_changed_rows(was, seen) THEN
+        PERFORM routines.begin_recheck();
     END IF;
-    RETURN fault;
+    PERFORM routines.trust_fingerprint(seen);
+    RETURN NULL;
 END $$;
 
--- What shows that rows changed behind the triggers: [1] our own table, [2] the relayer's, [3] the
--- numbers of the columns that we read, [4] the table's file.
-CREATE FUNCTION routines.table_oids(relayer_table text) RETURNS oid[]
-LANGUAGE sql STABLE AS $$
-    SELECT ARRAY['memory_api.state'::regclass, to_regclass(relayer_table),
-                 hashtext(string_agg(attnum::text, ' ' ORDER BY attname)),
-                 (SELECT relfilenode FROM pg_class WHERE oid = to_regclass(relayer_table))]::oid[]
-    FROM pg_attribute
-    WHERE attrelid = to_regclass(relayer_table) AND attname = ANY (routines.relayer_columns())
+-- 0.2.0 goes by `table_oids`, and takes a null there for a fresh start.
+CREATE FUNCTION routines.trust_fingerprint(seen jsonb) RETURNS void LANGUAGE sql AS $$
+    UPDATE memory_api.state SET fingerprint = seen, table_oids = NULL
 $$;
 
--- Whether the transaction that rebuilt the table and its indexes also redefined a column that we read.
--- VACUUM FULL and TRUNCATE give a new file too. They may touch a column that was added with a default,
--- but only a change of type makes the default itself again. Retyping another column can look the same.
-CREATE FUNCTION routines.is_retyped(entries oid) RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (
-        SELECT FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
-        JOIN pg_index ON indrelid = attrelid JOIN pg_class ON pg_class.oid = indexrelid
-        WHERE attrelid = entries AND attname = ANY (routines.relayer_columns())
-          AND coalesce(pg_attrdef.xmin, pg_attribute.xmin) = pg_class.xmin)
-$$;
+-- Every read starts here, and each connection checks the link once a second. It returns an obstacle
+-- only if no owner at all can be served. A restore brings the next check forward.
+CREATE FUNCTION routines.check_if_due() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    this_second text := ('memory_api.memories'::regclass::oid::bigint << 31) + date_part('epoch', memory_api.clock())::bigint;
+BEGIN
+    IF current_setting('memory_api.checked', true) = this_second THEN
+        RETURN NULL;
+    END IF;
+    BEGIN
+        IF routines.check_relayer() = 'restore_unfinished' THEN
+            RETURN 'restore_unfinished';
+        END IF;
+    EXCEPTION WHEN lock_not_available THEN
+        RETURN 'link_check_locked';
+    END;
+    PERFORM set_config('memory_api.checked', this_second, false);
+    RETURN NULL;
+END $$;
+
+-- For maintenance, while the table itself has our triggers. It gives them to tables that have come to
+-- inherit from it, and enables them ALWAYS again. It never queues for a lock, which would make the
+-- relayer's writers queue behind it, and says whether it got them all.
+CREATE FUNCTION routines.tend_link() RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' SET jit = off AS $$
+DECLARE
+    entries oid := to_regclass(routines.relayer_table());
+    busy regclass;
+BEGIN
+    IF entries IS NULL OR routines.find_relayer_fault() <> 'relayer_child_unwatched' THEN
+        RETURN true;
+    END IF;
+    FOR busy IN SELECT DISTINCT member FROM routines.unwatched(entries) LOOP
+        EXECUTE format('LOCK ONLY %s IN SHARE ROW EXCLUSIVE MODE NOWAIT', busy);
+    END LOOP;
+    CALL routines.watch(entries);
+    CALL routines.grant_relayer_rights();
+    RETURN true;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN false;
+END $$;
 
 -- Why an owner's feed cannot be trusted to hold the relayer's rows. Null if it can, or if the owner
 -- has nothing to do with the relayer.

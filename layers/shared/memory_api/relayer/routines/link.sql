@@ -1,29 +1,45 @@
--- Those that we read of `vector_entries`. Never `plaintext` or `embedding`.
-CREATE FUNCTION routines.relayer_columns() RETURNS name[] LANGUAGE sql IMMUTABLE AS $$
-    SELECT '{id, owner, namespace, blob_id, created_at, updated_at, blob_size_bytes, agent_id,
-             package_id, end_epoch, expires_at, importance}'::name[]
+-- Those that we read of `vector_entries`, with the types that we can serve. Never `plaintext` or
+-- `embedding`. inspection.py has the same list, for a database that does not have our routines yet.
+CREATE FUNCTION routines.relayer_columns() RETURNS TABLE (name name, types regtype[], required boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT name, types, name IN ('id', 'owner', 'updated_at') FROM (VALUES
+        ('{id, owner, namespace, blob_id, agent_id, package_id}'::name[], '{text, varchar}'::regtype[]),
+        ('{blob_size_bytes, end_epoch}', '{bigint, integer, smallint, numeric}'),
+        ('{importance}', '{real, float8, numeric}'),
+        ('{created_at, updated_at, expires_at}', '{timestamptz}')
+    ) AS kinds (names, types), unnest(names) AS name
 $$;
 
--- Points the feed at the relayer's tables, or at nothing for a null. The column lists are the whole
--- of what we can see.
-CREATE PROCEDURE routines.link_relayer(entries text, tombstones text)
-LANGUAGE plpgsql AS $$
+-- The list is the whole of what we can see. PostgreSQL casts each column to the feed's type, so the
+-- relayer may widen one at any time. Where a page cannot show a null, it shows the relayer's default.
+CREATE PROCEDURE routines.read_relayer_rows_from(entries text) LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format(
         'CREATE OR REPLACE FUNCTION memory_api.relayer_rows() RETURNS SETOF memory_api.source_row '
         'LANGUAGE sql STABLE AS %L',
-        coalesce(
-            'SELECT id, owner, namespace, blob_id, created_at, updated_at, blob_size_bytes, agent_id, '
-            'package_id, end_epoch, expires_at, importance, NULL::integer FROM ' || entries,
+        coalesce($list$
+            SELECT id, owner, coalesce(namespace, 'default'), coalesce(blob_id, ''), coalesce(created_at, updated_at),
+                   updated_at, coalesce(blob_size_bytes, 0), agent_id, package_id, end_epoch, expires_at,
+                   CASE WHEN abs(importance) < 1e-45::float8 THEN 0
+                        WHEN abs(importance) < 3.4028235e38::float8 THEN importance END,
+                   NULL::integer
+            FROM $list$ || entries,
             'SELECT (NULL::memory_api.source_row).* WHERE false'));
+END $$;
+
+-- Points the feed at the relayer's tables, or at nothing for a null.
+CREATE PROCEDURE routines.link_relayer(entries text, tombstones text) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL routines.read_relayer_rows_from(entries);
     EXECUTE format(
         'CREATE OR REPLACE FUNCTION memory_api.relayer_tombstones() '
         'RETURNS TABLE (memory_id text, owner text, namespace text, deleted_at timestamptz) '
         'LANGUAGE sql STABLE AS %L',
         coalesce('SELECT memory_id, owner, namespace, deleted_at FROM ' || tombstones,
                  'SELECT NULL, NULL, NULL, NULL::timestamptz WHERE false'));
-    CALL routines.grant_rights();
-    UPDATE memory_api.state SET relayer_table = entries, table_oids = routines.table_oids(entries);
+    UPDATE memory_api.state SET relayer_table = entries;
+    CALL routines.grant_relayer_rights();
+    PERFORM routines.trust_fingerprint(routines.fingerprint());
 END $$;
 
 -- Whether a copy is under way, and the owner has been refused ever since its feed began. It has
@@ -79,7 +95,7 @@ BEGIN
             )
             SELECT namespace, max(stamp) AS stamp FROM missing GROUP BY namespace
         LOOP
-            PERFORM routines.add_to_rollup(locked.owner, total.namespace, total.stamp, 0, 0);
+            PERFORM routines.add_to_rollup(locked.owner, total.namespace, total.stamp, 0, 0, true);
         END LOOP;
     END LOOP;
 END $$;
