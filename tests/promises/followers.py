@@ -31,17 +31,21 @@ class Follower:
             limit=limit or self._rng.choice(PAGE_SIZES),
             namespace=self.namespace,
         )
+        self.world.read_since_backup.add(self)
         response = self.world.read(self.user, self.credential, target)
         self.counts["pages"] += 1
         page = response.json()
         if page.get("must_resync") or "start again" in page.get("error", ""):
             self._check_resync_was_needed()
             self._start_over(page.get("next_cursor"), resyncs)
+            self.world.may_have_lost.discard(self)
             return True
         assert response.status_code == 200, response.text
 
         self._walk_day = day if self._walk_day is None else self._walk_day
         self._resyncs = resyncs
+        # A page that was served shows that it lost nothing.
+        self.world.may_have_lost.discard(self)
         for name in self._apply(page):
             require(name not in self._seen, "Once", f"{self} got {name} twice in one walk")
             self._seen.add(name)
@@ -68,6 +72,9 @@ class Follower:
         self.finish_walk()
         require(self.counts["rows"] == delivered, "Once", f"{self} was sent rows, with no change")
 
+    def _can_miss_a_purge(self):
+        return True
+
     def _begin_walk(self):
         pass
 
@@ -84,7 +91,8 @@ class Follower:
         age = 0 if self._synced_day is None else self.world.latest_day - self._synced_day
         require(
             self.world.resyncs != self._resyncs
-            or (self.route == "memories" and age >= RETENTION_DAYS),
+            or self in self.world.may_have_lost
+            or (self._can_miss_a_purge() and age >= RETENTION_DAYS),
             "No needless resync",
             f"{self} was told to, {age} days after its last walk began",
         )
@@ -144,6 +152,10 @@ class MemoryFollower(Follower):
 
 class NamespaceFollower(Follower):
     route = "namespaces"
+
+    def _can_miss_a_purge(self):
+        """Only agents' namespaces are purged."""
+        return self.world.counts["NamespacesPurged"] > 0
 
     def _apply(self, page):
         for row in page["namespaces"]:

@@ -1,8 +1,9 @@
 """Servers that a test may kill, and each fault as a block during which it lasts."""
 
+import os
 import signal
+import subprocess
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 
 import psutil
 import psycopg
@@ -11,7 +12,8 @@ import redis
 from starlette.responses import Response
 
 from memory_api_cli.local import servers
-from tests.support.databases import attach_a_relayer
+from tests.support.command import eventually
+from tests.support.databases import attach_a_relayer, postgres_tool
 
 
 class Mortal:
@@ -63,15 +65,90 @@ class Mortal:
         return processes
 
 
+class MortalPostgres(Mortal):
+    """It can also go back in time. Each such method gives a function that takes it back to now,
+    at the same address."""
+
+    def __init__(self, folder, options):
+        self._folder, self._options, self._copies = folder, ["fsync=off", *options], 0
+        self._standbys = ExitStack()
+        super().__init__(lambda port: self._server(self._folder, port))
+
+    def close(self):
+        self._standbys.close()
+        self.stop()
+
+    def standby(self, *, keeps_up=False):
+        """Its replication stops now, or only when the primary dies."""
+        folder = self._new_folder()
+        data = folder / "data"
+        postgres_tool("pg_basebackup", "-d", self.url, "-D", data, "-R", "-c", "fast", "--no-sync")
+        _give_to_owner_of(self._folder, data)
+        standby = self._standbys.enter_context(self._server(folder, 0))
+        if not keeps_up:
+            with psycopg.connect(standby.url, autocommit=True) as db:
+                db.execute("ALTER SYSTEM SET primary_conninfo = ''")
+                db.execute("SELECT pg_reload_conf()")
+                eventually(lambda: not db.execute("SELECT FROM pg_stat_wal_receiver").rowcount)
+
+        def fail_over(*, restart=True):
+            """Without `restart`, the promoted server stays up, at the address that this gives."""
+            with psycopg.connect(standby.url, autocommit=True) as db:
+                if keeps_up:
+                    with psycopg.connect(self.url, autocommit=True) as primary:
+                        [(end,)] = primary.execute("SELECT pg_current_wal_flush_lsn()")
+                    replayed = "SELECT WHERE pg_last_wal_replay_lsn() >= %s::pg_lsn"
+                    eventually(lambda: db.execute(replayed, (end,)).rowcount)
+                with self.killed():
+                    db.execute("SELECT pg_promote()")
+                    if restart:
+                        self._standbys.close()
+                        self._folder = folder
+            return self.url if restart else standby.url
+
+        return fail_over
+
+    def disk_snapshot(self):
+        folder = self._new_folder()
+        with self.stalled():
+            subprocess.run(["cp", "-a", self._folder / "data", folder], check=True)
+
+        def restore():
+            with self.killed():
+                self._folder = folder
+
+        return restore
+
+    def dump(self):
+        file = self._new_folder() / "dump"
+        postgres_tool("pg_dump", "-Fc", "-f", file, self.url)
+        return lambda: postgres_tool("pg_restore", "--clean", "-d", self.url, file)
+
+    def _server(self, folder, port):
+        return servers.postgres_server(folder, "pw", port=port, options=self._options)
+
+    def _new_folder(self):
+        self._copies += 1
+        folder = self._folder.with_name(f"copy {self._copies}")
+        folder.mkdir()
+        return folder
+
+
+def _give_to_owner_of(model, folder):
+    owner = model.stat()
+    for path in (folder, *folder.rglob("*")):
+        os.chown(path, owner.st_uid, owner.st_gid)
+
+
 @contextmanager
 def mortal_postgres(folder, *options):
     """With a relayer attached. A kill loses the log that the server has yet to write out."""
-    server = Mortal(partial(servers.postgres_server, folder, "pw", options=["fsync=off", *options]))
+    server = MortalPostgres(folder, options)
     try:
         attach_a_relayer(server.url)
         yield server
     finally:
-        server.stop()
+        server.close()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Writers, clients and an operator, all at once, each on a thread and a connection of its own."""
 
+import itertools
 import threading
 import time
 from collections import Counter
@@ -24,9 +25,18 @@ LOCK_SECONDS = 0.7
 class Soak:
     """Replicas are compared after every round, since a later write could hide a lost one."""
 
-    def __init__(self, service, postgres, seed, writes_per_round):
+    def __init__(self, service, postgres, seed, writes_per_round, rounds_between_restores):
+        self._rounds_between_restores = rounds_between_restores
         self._rng, self._writes_per_round = Random(seed), writes_per_round
         self._postgres = postgres
+        self._ways_back = itertools.cycle(
+            {
+                "failovers that lost writes": postgres.standby,
+                "restored dumps": postgres.dump,
+                "restored disks": postgres.disk_snapshot,
+                "failovers that lost nothing": partial(postgres.standby, keeps_up=True),
+            }.items()
+        )
         self.world = World(service, self._rng, 2, MEMORIES, share_of_walks_checked=0.2)
         self._writers = [Writer(self.world, self._own_rng()) for _ in range(WRITERS)]
         self._truncater = Writer(self.world, self._own_rng())
@@ -46,6 +56,8 @@ class Soak:
                 days = self._rng.choice((5, 15, 25, 40))
                 self._asleep_until[self._rng.choice(self._followers)] = today + days
             awake = [each for each, day in self._asleep_until.items() if day <= today]
+            if number % self._rounds_between_restores == 0:
+                self._lose_a_round(awake)
             self._round(number, awake)
             self.world.check_at_rest(awake if self._writes() < writes else self._followers)
             self.world.service.logs.clear()
@@ -56,6 +68,26 @@ class Soak:
         everyone = (self.world, self._agent, self._truncater, *self._writers, *self._followers)
         counts = sum((actor.counts for actor in everyone), Counter())
         return counts + Counter(seconds=round(time.monotonic() - started))
+
+    def _lose_a_round(self, followers):
+        """Some clients read what is then lost. They all sleep through the writes that follow, which
+        take the feed past their cursors."""
+        name, back_up = next(self._ways_back)
+        self.world.read_since_backup.clear()
+        go_back = back_up()
+        self._round(0, self._rng.sample(followers, (len(followers) + 1) // 2))
+        self._check_for_deadlocks()
+        with self.world.going_back(loses="nothing" not in name):
+            go_back()
+        self.world.counts[name] += 1
+        self._reconnect_writers()
+        self._round(0, [])
+        for user in self.world.users:
+            user.walk("namespaces")
+
+    def _reconnect_writers(self):
+        for writer in (self._truncater, *self._writers):
+            writer.connect()
 
     def _round(self, number, followers):
         self._round_over.clear()
@@ -72,8 +104,7 @@ class Soak:
             job.result()
         if self._crashed.is_set():
             self.world.service.reconnect()
-            for writer in (self._truncater, *self._writers):
-                writer.connect()
+            self._reconnect_writers()
 
     def _until_a_crash(self, job, rng):
         """A crash ends the round. It excuses failed requests, but no broken promise."""

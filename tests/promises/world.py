@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from memory_api.auth import scopes
+from memory_api.maintenance.run import HOUSEKEEPING
 from memory_api_cli.local.ledger import FIRST_EPOCH, Blob
 from tests.promises.followers import MemoryFollower, NamespaceFollower
 from tests.promises.verdict import require
@@ -48,6 +49,9 @@ class World:
         # The feed's clock is between these two. They differ only while it is being moved.
         self.earliest_day = self.latest_day = 0
         self.resyncs = 0
+        # The followers who have read since the last backup, and those who did so before a restore.
+        self.read_since_backup = set()
+        self.may_have_lost = set()
         self.counts = Counter()
         self._changes_begun, self._changes_ended = Counter(), Counter()
         self._counting = threading.Lock()
@@ -130,12 +134,22 @@ class World:
     def sweep(self):
         with self.changing("all"):
             done = self.service.operate("sweep")
-        for name in ("TombstonesPurged", "LapsesPublished", "RowsResolved", "SweepFailures"):
+        for name in (*HOUSEKEEPING, "RowsResolved", "SweepFailures"):
             self.counts[name] += int(done[name])
 
     def resync(self):
         self.service.operate("resync")
         self.resyncs += 1
+
+    @contextmanager
+    def going_back(self, *, loses):
+        with self.changing("all"):
+            yield
+        if loses:
+            self.may_have_lost |= self.read_since_backup
+        self.service.reconnect()
+        # The moved clock is kept in the database too.
+        self.service.pass_time()
 
     def check_at_rest(self, followers):
         # The sweep announces lapses. It comes second, so that reads alone must empty the outbox.
