@@ -8,7 +8,8 @@ import pytest
 from memory_api_cli.local.application import ROOT
 
 # One commit for each released format. Add to this; never take from it.
-RELEASES = ["3d5e642"]
+RELEASES = ["3d5e642", "3e49f89"]
+LAST_RELEASE = RELEASES[-1]
 
 
 def environment_of(commit, folder):

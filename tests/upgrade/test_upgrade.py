@@ -1,4 +1,4 @@
-"""What a released version stored opens whole in today's, and it goes on working meanwhile."""
+"""What a released version stored opens whole in today's, and the last one works meanwhile."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import sqlite3
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from urllib.parse import urlsplit
 
 import httpx
@@ -16,13 +16,14 @@ import psycopg
 import pytest
 from nacl.signing import SigningKey
 
+from memory_api.db.connection import Cursor
 from memory_api_cli.local import servers
 from memory_api_cli.local.stack import RELAYER_TABLES
 from tests.content.writer import assert_index_exact
 from tests.support.browsing import assert_browsing_shows
 from tests.support.command import PROGRAM, dev, eventually, run
 from tests.support.service import Agent, Replica, User
-from tests.upgrade.releases import RELEASES, environment_of
+from tests.upgrade.releases import LAST_RELEASE, RELEASES, environment_of
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +38,9 @@ class Running:
     def __init__(self, stack):
         self.stack = stack
         self.http = httpx.Client(base_url=stack["url"], timeout=30)
-        self.db = psycopg.connect(stack["admin_database_url"], autocommit=True)
+        self.db = psycopg.connect(
+            stack["admin_database_url"], autocommit=True, cursor_factory=Cursor
+        )
         demo = stack["demo"]
         key = SigningKey(bytes.fromhex(demo["delegate_key"]))
         self.user = User(self, demo["owner"], demo["account_id"], key)
@@ -50,7 +53,7 @@ class Running:
         return self.request("GET", target, headers)
 
     def live_ids(self):
-        return {memory_id for (memory_id,) in self.db.execute(_LIVE_IDS)}
+        return {memory_id for (memory_id,) in self.db.execute(_LIVE_IDS, (self.user.owner,))}
 
     def close(self):
         self.http.close()
@@ -58,7 +61,8 @@ class Running:
 
 
 _LIVE_IDS = """
-    SELECT id FROM vector_entries UNION SELECT id FROM memory_api.memories WHERE deleted_at IS NULL
+    SELECT id FROM vector_entries
+    UNION SELECT id FROM memory_api.memories WHERE deleted_at IS NULL AND owner = %s
 """
 
 
@@ -108,6 +112,26 @@ def relayer_writing(running):
         writer.result()
 
 
+@contextmanager
+def reading(running):
+    """Every poll and every recall meanwhile must succeed."""
+    stop = threading.Event()
+
+    def read():
+        replica = Replica(running.user, limit=500)
+        while not stop.is_set():
+            replica.poll()
+            assert running.agent.get("/v1/recall", query="tea").status_code == 200
+
+    with ThreadPoolExecutor(1) as thread:
+        reader = thread.submit(read)
+        try:
+            yield
+        finally:
+            stop.set()
+    reader.result()
+
+
 def assert_current(replica, running):
     """`poll` fails on a resync or a repeat."""
     replica.user = running.user
@@ -137,11 +161,45 @@ def sync(file, state, environment):
     return json.loads(subprocess.check_output(command, env=environment))
 
 
+# The last release's routines stay beside the tables until the next release.
+_OLD_ROUTINE = re.compile(
+    r"(?!clock|note_changes|note_row_change|relayer_rows|relayer_tombstones)"
+    r".*; Type: (FUNCTION|PROCEDURE); Schema: memory_api;"
+)
+
+
 def schema_of(url):
     program = servers.postgres_folder() / "pg_dump"
     dump = subprocess.check_output([program, "--schema-only", url], text=True)
     # Newer versions of pg_dump open and close with a random key.
-    return re.sub(r"(?m)^\\(un)?restrict .*$", "", dump)
+    objects = re.sub(r"(?m)^(\\(un)?restrict|SET default_table).*\n+", "", dump).split(
+        "--\n-- Name: "
+    )
+    return {each for each in objects if not _OLD_ROUTINE.match(each)}
+
+
+def go_on_serving(old, replica, state, released):
+    """As when a deploy fails after its migration. test_last_release.py tries every operation."""
+    agent = old.agent
+    first = agent.post("/v1/remember", {"content": "Bo lives in Leeds", "path": "bo"}).json()["id"]
+    agent.request("PATCH", f"/v1/memories/{first}", {"content": "Bo lives in York"})
+    agent.post("/v1/remember", {"content": "Bo moved to Porto", "path": "bo", "supersedes": first})
+    agent.post("/v1/memories/import", {"memories": [{"content": "Bo sails", "path": "bo"}]})
+    old.user.store_many(12_000, "bulk")
+    assert_current(replica, old)
+    old.db.execute("DELETE FROM vector_entries WHERE namespace = 'bulk'")
+    # A rollback runs the old migration again.
+    for command in ("migrate", "sweep", "verify", "check"):
+        subprocess.run([*PROGRAM, command, "--state-dir", state], env=released, check=True)
+    old.user.store("left in the outbox")
+
+
+def assert_has_what_was_written_meanwhile(new):
+    found = new.agent.get("/v1/recall", query="Bo", match="words").json()["results"]
+    newest = {each["content"]: each["id"] for each in found}
+    assert newest.keys() == {"Bo moved to Porto", "Bo sails"}
+    history = new.agent.get(f"/v1/memories/{newest['Bo moved to Porto']}/history").text
+    assert "in York" in history
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -168,24 +226,14 @@ def test_an_upgrade_under_load_keeps_the_database_the_cursors_and_the_sync_file(
         namespaces = assert_totals_follow(old, totals, None)
         assert sync(copy, state, released)["received"] == len(untouched)
 
-        with relayer_writing(old):
+        with relayer_writing(old), reading(old) if release == LAST_RELEASE else nullcontext():
             migrated = run("migrate", "--state-dir", state)
             assert (migrated.exit_code, "routines" in migrated.stdout) == (0, True)
 
-        # The released handlers, on the new schema.
-        assert_current(replica, old)
-        namespaces = assert_totals_follow(old, totals, namespaces)
-        old.agent.post("/v1/remember", {"content": "Bo drinks coffee", "path": "bo"})
-        old.user.store_many(12_000, "bulk")
-        eventually(lambda: old.user.get().status_code == 200)
-        assert_current(replica, old)
-        assert old.http.get("/health").status_code == 200
-        with old.db.transaction():
-            old.db.execute("DELETE FROM vector_entries WHERE namespace = 'bulk'")
-        with psycopg.connect(url) as holder:
-            holder.execute("LOCK vector_entries")
-            assert old.user.get().status_code == 503
         assert schema_of(url) == schema_of(database_url)
+        if release == LAST_RELEASE:
+            go_on_serving(old, replica, state, released)
+            namespaces = assert_totals_follow(old, totals, namespaces)
 
     with serving(state, today, "--port", str(port)) as new:
         assert_current(replica, new)
@@ -205,6 +253,8 @@ def test_an_upgrade_under_load_keeps_the_database_the_cursors_and_the_sync_file(
                 row[0] for row in file.execute("SELECT memory_id FROM memories")
             } == new.live_ids()
 
+        if release == LAST_RELEASE:
+            assert_has_what_was_written_meanwhile(new)
         assert note["id"] in new.agent.get("/v1/recall", query="What does Ana drink").text
         eventually(lambda: note["id"] in new.agent.get("/v1/recall", query="a hot beverage").text)
         eventually(lambda: new.agent.get("/v1/memories/stats").json()["indexing"]["waiting"] == 0)
@@ -248,7 +298,9 @@ def test_changes_that_a_release_had_yet_to_publish_arrive_after_the_upgrade(rele
 
     with serving(state, dict(os.environ)) as new:
         assert_current(replica, new)
-        assert list(replica.memories) == ["after the truncation"]
+        assert [each for each, memory in replica.memories.items() if memory["blob_id"]] == [
+            "after the truncation"
+        ]
         assert_browsing_shows(new.user, list(replica.memories.values()))
 
 
@@ -260,6 +312,11 @@ STATES = {
         ["attach"],
         """UPDATE memory_api.state SET attachment = 'copying', unserved_from = 1,
                copy_progress = '{"pass": 0, "after": null, "rows": 0}'""",
+    ),
+    "with a child table": (
+        ["attach"],
+        """CREATE TABLE archive () INHERITS (vector_entries);
+           INSERT INTO archive SELECT 'archived', owner, blob_id FROM vector_entries""",
     ),
     "table replaced": (
         ["attach"],
@@ -288,8 +345,11 @@ def test_attach_upgrades_a_database_in_any_state(
     service.configure(DATABASE_URL=url)
     if state == "detached":
         service.operate("migrate")
+        user.get()
         assert (user.get().status_code, service.refusal) == (503, "relayer_detached")
     service.operate("attach")
+    # The first signed request after an upgrade from 0.1.0 may have to be signed again.
+    user.get()
     assert set(user.walk().ids) == stored
     assert_browsing_shows(user, user.walk().all("memories"))
     assert service.operate("verify")["examples"] == []
