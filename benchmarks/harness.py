@@ -16,7 +16,7 @@ from nacl.signing import SigningKey
 
 from memory_api.addresses import random_address
 from memory_api.db.connection import Connection, connect, database
-from memory_api.feed import outbox
+from memory_api.feed import outbox, recheck
 from memory_api_cli.local.events import http_event
 from memory_api_cli.local.ledger import Ledger
 from memory_api_cli.local.stack import local_stack
@@ -95,6 +95,8 @@ class Stack:
     def settle(self) -> None:
         """Do now what would otherwise run in the background of a measurement."""
         self.publish()
+        self.db.execute("SELECT routines.check_relayer()")
+        assert not recheck.go_on(database(), math.inf).failures
         self.db.execute("VACUUM ANALYZE")
         self.db.execute("CHECKPOINT")
 

@@ -1,5 +1,6 @@
 """Attaching to a database that is being written, and draining the expiry sweep's backlog."""
 
+import math
 import os
 import random
 import statistics
@@ -11,11 +12,12 @@ from functools import partial
 
 import psutil
 
-from benchmarks import harness, writes
+from benchmarks import harness, reads, writes
 from memory_api.addresses import random_address
 from memory_api.admin import run_to_end
 from memory_api.chain.deployment import deployment
 from memory_api.db.connection import connect, database
+from memory_api.feed import recheck
 from memory_api_cli.local import http
 from memory_api_cli.local.application import LambdaContext, handler_of
 from memory_api_cli.local.chain import LocalChain
@@ -24,7 +26,7 @@ from memory_api_cli.state import adopt_settings
 from tests.support.chain import FaultyChain
 
 OWNERS = 1000
-LAMBDA_SECONDS = 290
+LAMBDA_SECONDS = 120
 
 
 def command(stack, name):
@@ -64,6 +66,29 @@ def attach(rows):
     )
 
 
+def mend(rows):
+    """The triggers were off while one row in a hundred changed."""
+    with harness.stack() as stack:
+        user = stack.new_user()
+        harness.add_rows(
+            stack.db, [user.owner, *(random_address() for _ in range(OWNERS - 1))], rows
+        )
+        stack.settle()
+        cursor = reads.cursor_after(reads.invoke, user, 3)
+        stack.db.execute(
+            "ALTER TABLE vector_entries DISABLE TRIGGER USER;"
+            "UPDATE vector_entries SET blob_id = 'changed' WHERE blob_size_bytes % 100 = 0;"
+            "ALTER TABLE vector_entries ENABLE TRIGGER USER"
+        )
+        time.sleep(1)
+        started = time.perf_counter()
+        page = reads.page(reads.invoke, harness.signed_event(user, user.path(updated_after=cursor)))
+        first = time.perf_counter() - started
+        assert page["memories"]
+        everyone = harness.seconds(partial(recheck.go_on, database(), math.inf))
+    return f"{rows:,}", 1000 * first, everyone
+
+
 def sweep(memories):
     with harness.stack() as stack:
         harness.add_rows(stack.db, [random_address() for _ in range(OWNERS)], memories)
@@ -94,6 +119,8 @@ def main():
         "verify, s",
     )
     harness.print_table("Attaching", header, [attach(rows) for rows in (100_000, 1_000_000)])
+    header = ("Rows", "An owner who asks, ms", "Every owner, s")
+    harness.print_table("Rechecking", header, [mend(rows) for rows in (100_000, 1_000_000)])
     header = ("Memories", "Resolved", "Chain requests", "Seconds")
     harness.print_table("One invocation of the sweep", header, [sweep(100_000)])
 

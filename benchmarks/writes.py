@@ -11,7 +11,8 @@ from functools import partial
 
 from benchmarks import harness
 from memory_api.addresses import random_address
-from memory_api.db.connection import connect
+from memory_api.admin import run_to_end
+from memory_api.db.connection import connect, database
 from memory_api_cli.local import servers
 from memory_api_cli.local.gateway import invoke
 from memory_api_cli.local.stack import RELAYER_TABLES
@@ -34,6 +35,15 @@ FORGET = """
     WITH gone AS (DELETE FROM vector_entries RETURNING id, owner, namespace, blob_id)
     INSERT INTO memory_tombstones SELECT * FROM gone
 """
+PARTITION = "ALTER TABLE vector_entries RENAME TO old_entries;" + "".join(
+    [
+        "CREATE TABLE vector_entries (LIKE old_entries INCLUDING ALL) PARTITION BY HASH (id);",
+        *(
+            f"CREATE TABLE part_{n} PARTITION OF vector_entries FOR VALUES WITH (MODULUS 8, REMAINDER {n});"
+            for n in range(8)
+        ),
+    ]
+)
 
 
 def store(db, owner):
@@ -80,6 +90,19 @@ def contention(stack, commit_delay):
     return flush, detached, attached, attached / detached, polled, polled / detached
 
 
+def one_row(sides, owners):
+    return harness.medians(
+        [lambda db=db: partial(store, db, random.choice(owners)) for db in sides], rounds=1000
+    )
+
+
+def partition(stack, sides):
+    """A partitioned table has a trigger for each row, in place of one for each statement."""
+    for db in sides:
+        db.execute(PARTITION, prepare=False)
+    run_to_end(database(), "attach")
+
+
 def main():
     owners = [random_address() for _ in range(400)]
     with harness.stack() as stack, connect(stack.env["DATABASE_URL"]) as plain:
@@ -118,6 +141,7 @@ def main():
             )
             ours = "memory_api.feed, memory_api.namespaces"
             stack.db.execute(f"TRUNCATE {tables}, {ours}", prepare=False)
+            stack.settle()
 
         rows = []
         for count, with_embeddings in SIZES:
@@ -138,14 +162,24 @@ def main():
 
         embed(False)
         stack.settle()
-        before, after = harness.medians(
-            [lambda db=db: partial(store, db, random.choice(owners)) for db in sides], rounds=1000
-        )
+        plain_table = one_row(sides, owners)
         contended = [contention(stack, delay) for delay in (0, 2000)]
+
+        empty()
+        partition(stack, sides)
+        with_embeddings = False
+        bulk(
+            "Insert, one statement, partitioned",
+            50_000,
+            lambda db: harness.add_rows(db, owners, 50_000),
+        )
+        partitioned = one_row(sides, owners)
     header = ("Write", "Rows", "Detached, s", "Attached, s", "Ratio", "Published a second")
     harness.print_table("Bulk writes", header, rows)
-    header = ("Detached, ms", "Attached, ms", "Added, ms")
-    harness.print_table("A one-row write transaction", header, [(before, after, after - before)])
+    header = ("Table", "Detached, ms", "Attached, ms", "Added, ms")
+    tables = {"Plain": plain_table, "Partitioned": partitioned}
+    rows = [(name, before, after, after - before) for name, (before, after) in tables.items()]
+    harness.print_table("A one-row write transaction", header, rows)
     header = (
         "Flush",
         "Detached, a second",
