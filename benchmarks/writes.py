@@ -35,14 +35,12 @@ FORGET = """
     WITH gone AS (DELETE FROM vector_entries RETURNING id, owner, namespace, blob_id)
     INSERT INTO memory_tombstones SELECT * FROM gone
 """
-PARTITION = "ALTER TABLE vector_entries RENAME TO old_entries;" + "".join(
-    [
-        "CREATE TABLE vector_entries (LIKE old_entries INCLUDING ALL) PARTITION BY HASH (id);",
-        *(
-            f"CREATE TABLE part_{n} PARTITION OF vector_entries FOR VALUES WITH (MODULUS 8, REMAINDER {n});"
-            for n in range(8)
-        ),
-    ]
+PARTITION = """
+    ALTER TABLE vector_entries RENAME TO old_entries;
+    CREATE TABLE vector_entries (LIKE old_entries INCLUDING ALL) PARTITION BY HASH (id);
+""" + "".join(
+    f"CREATE TABLE p{n} PARTITION OF vector_entries FOR VALUES WITH (MODULUS 8, REMAINDER {n});"
+    for n in range(8)
 )
 
 

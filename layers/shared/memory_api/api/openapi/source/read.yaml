@@ -249,7 +249,7 @@ replies:
       deleted: {description: Memories that are gone. Some may be unknown to you., items: !schema Tombstone}
       must_resync:
         type: boolean
-        description: The cursor is too old, or the operator asked for a resync. The arrays are empty.
+        description: The cursor is too old, the database has lost something that you were given, or the operator asked for a resync. The arrays are empty.
         examples: [false]
       next_cursor: &next_cursor
         type: [string, "null"]
