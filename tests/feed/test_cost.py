@@ -51,10 +51,9 @@ def test_a_warm_request_makes_one_round_trip_to_each_store_and_none_to_the_chain
             )
 
 
-def test_a_page_is_prepared_in_the_round_trip_that_first_reads_it_and_outlives_an_error(
+def test_a_connections_first_page_takes_one_round_trip_and_an_error_spoils_no_later_one(
     service, user
 ):
-    prepared = "SELECT array_agg(statement) FROM pg_prepared_statements"
     with Proxy(service.database_url) as postgres:
         service.configure(DATABASE_URL=postgres.url)
         user.walk("namespaces")
@@ -66,7 +65,12 @@ def test_a_page_is_prepared_in_the_round_trip_that_first_reads_it_and_outlives_a
         assert user.get().status_code == 500
         service.db.execute("ALTER TABLE memory_api.feed DROP CONSTRAINT broken")
         assert len(user.walk().ids) == 1
-        assert sum("memories_page" in each for each in database().call(prepared)) == 1
+
+
+def test_a_call_is_prepared_once_however_often_it_is_made(service):
+    for number in range(3):
+        assert database().read("SELECT routines.within_integer(%s)", (number,)) == [(number,)]
+    assert database().call("SELECT count(*) FROM pg_prepared_statements") == 1
 
 
 def test_a_statement_that_cannot_be_prepared_fails_with_its_own_error_until_it_can(service):

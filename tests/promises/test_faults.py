@@ -259,7 +259,7 @@ def test_a_write_that_meets_the_stall_first_is_refused_as_promptly(rig):
 def test_a_write_whose_reply_is_lost_is_stored_once_however_it_is_retried(rig):
     agent = rig.service.new_key("memory:write", "memory:read")
     note = {"content": "a note", "path": "notes", "idempotency_key": "once"}
-    rig.proxies["postgres"].drop_reply(to=b".remember(")
+    rig.proxies["postgres"].drop_reply(to=b'"notes"')
 
     statuses = [agent.post("/v1/remember", note).status_code for _ in range(2)]
 
@@ -268,7 +268,7 @@ def test_a_write_whose_reply_is_lost_is_stored_once_however_it_is_retried(rig):
 
 
 def test_half_a_page_from_postgres_is_never_served(rig):
-    rig.proxies["postgres"].drop_reply(to=b"memories_page", keep_bytes=5000)
+    rig.proxies["postgres"].drop_reply(to=rig.user.owner.encode(), keep_bytes=5000)
 
     rig.expect("signature")
     assert rig.proxies["postgres"].reply_dropped

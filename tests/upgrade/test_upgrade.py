@@ -184,7 +184,7 @@ def go_on_serving(old, replica, state, released):
     first = agent.post("/v1/remember", {"content": "Bo lives in Leeds", "path": "bo"}).json()["id"]
     agent.request("PATCH", f"/v1/memories/{first}", {"content": "Bo lives in York"})
     agent.post("/v1/remember", {"content": "Bo moved to Porto", "path": "bo", "supersedes": first})
-    agent.post("/v1/memories/import", {"memories": [{"content": "Bo sails", "path": "bo"}]})
+    agent.post("/v1/memories/import", {"jsonl": json.dumps({"content": "Bo sails", "path": "bo"})})
     old.user.store_many(12_000, "bulk")
     assert_current(replica, old)
     old.db.execute("DELETE FROM vector_entries WHERE namespace = 'bulk'")

@@ -112,9 +112,6 @@ BEGIN
         RETURN page;
     END IF;
     boundary := least(boundary, page.last_stamp);
-    IF page_size > 100 AND current_setting('memory_api.has_room', true) IS DISTINCT FROM 'yes' THEN
-        PERFORM routines.keep_room_for_pages();
-    END IF;
 
     -- As a constant, the null takes the namespace's index out of the plan.
     IF only_namespace IS NULL THEN
@@ -123,6 +120,9 @@ BEGIN
     ELSE
         SELECT * INTO page.items, page.deleted, page.last_time, page.last_name, page.has_more
         FROM routines.joined_rows(owner, only_namespace, after_stamp, after_id, boundary, page_size, moment);
+    END IF;
+    IF octet_length(page.items) > 20000 AND current_setting('memory_api.has_room', true) IS DISTINCT FROM 'yes' THEN
+        PERFORM routines.keep_room_for_pages();
     END IF;
     RETURN page;
 END $$;
@@ -146,30 +146,35 @@ $$;
 -- has freed. Taking it again was a third of a large page's time, so this frees one large block.
 CREATE FUNCTION routines.keep_room_for_pages() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    kilobyte text := repeat(' ', 1024);
+    -- Made from a variable, since the plan would keep a constant.
+    block text := repeat(' ', 1024);
 BEGIN
-    kilobyte := left(repeat(kilobyte, 2048), 0);
+    block := repeat(block, 2048);
     PERFORM set_config('memory_api.has_room', 'yes', false);
 END $$;
 
--- The next rows after a position, of a whole owner or of one namespace. The other branch looks for
--- a null key, and ends at once. A null id stands after every row with that stamp.
+-- The next rows after a position, of a whole owner or of one namespace. Only one branch runs.
+-- A null id stands after every row with that stamp.
 CREATE FUNCTION routines.feed_rows(
     owner bigint, only_namespace text, after_stamp timestamptz, after_id text,
     boundary timestamptz, at_most integer
 ) RETURNS TABLE (
     expired boolean, expires_at timestamptz, rendered text, deleted boolean, stamp timestamptz, memory_id text
 ) LANGUAGE sql STABLE AS $$
-    (SELECT expired, expires_at, rendered, deleted, stamp, memory_id FROM memory_api.feed
-     WHERE owner_id = CASE WHEN only_namespace IS NULL THEN owner END AND NOT superseded
-       AND (stamp, memory_id) > (after_stamp, after_id) AND stamp <= boundary
-     ORDER BY stamp, memory_id LIMIT at_most)
+    SELECT * FROM (
+        SELECT expired, expires_at, rendered, deleted, stamp, memory_id FROM memory_api.feed
+        WHERE owner_id = owner AND NOT superseded
+          AND (stamp, memory_id) > (after_stamp, after_id) AND stamp <= boundary
+        ORDER BY stamp, memory_id LIMIT at_most
+    ) of_owner WHERE only_namespace IS NULL
     UNION ALL
-    (SELECT expired, expires_at, rendered, deleted, stamp, memory_id FROM memory_api.feed
-     WHERE namespace_key = routines.name_key(owner, only_namespace)
-       AND (stamp, memory_id) > (after_stamp, after_id) AND stamp <= boundary
-       AND (owner_id, namespace) IS NOT DISTINCT FROM (owner, only_namespace)
-     ORDER BY stamp, memory_id LIMIT at_most)
+    SELECT * FROM (
+        SELECT expired, expires_at, rendered, deleted, stamp, memory_id FROM memory_api.feed
+        WHERE namespace_key = routines.name_key(owner, only_namespace)
+          AND (stamp, memory_id) > (after_stamp, after_id) AND stamp <= boundary
+          AND (owner_id, namespace) IS NOT DISTINCT FROM (owner, only_namespace)
+        ORDER BY stamp, memory_id LIMIT at_most
+    ) of_namespace WHERE only_namespace IS NOT NULL
 $$;
 
 CREATE FUNCTION routines.namespaces_page(
