@@ -1,5 +1,6 @@
 """Complete and No needless resync, when the database goes back in time."""
 
+import itertools
 import json
 import random
 import sqlite3
@@ -9,6 +10,7 @@ import pytest
 
 from memory_api import process
 from memory_api.db import release
+from memory_api.db.migrate import MIGRATIONS
 from memory_api.feed import pages
 from tests.promises import outages
 from tests.promises.sabotage import break_python, break_sql
@@ -174,11 +176,14 @@ def test_the_checker_catches_a_cursor_that_goes_by_its_boundary(
         lose_a_change_that_a_walk_passed_over(service, user, copy_of)
 
 
-def test_a_released_cursor_is_valid_until_what_it_saw_is_lost(service, user, copy_of):
-    def released(cursor):
-        fields = open_cursor(cursor)
-        return make_cursor({k: v for k, v in fields.items() if k not in ("era", "seen_through")})
+def released(cursor):
+    """As 0.2.0 would have given it."""
+    fields = open_cursor(cursor)
+    return make_cursor({k: v for k, v in fields.items() if k not in ("era", "seen_through")})
 
+
+@pytest.mark.parametrize("backed_up", ["before the upgrade", "after it"])
+def test_a_released_cursor_is_valid_until_what_it_saw_is_lost(service, user, copy_of, backed_up):
     service.db.execute("UPDATE memory_api.state SET first_server = routines.this_server()")
     user.store()
     early = released(user.walk().cursor)
@@ -186,15 +191,15 @@ def test_a_released_cursor_is_valid_until_what_it_saw_is_lost(service, user, cop
     user.store()
     late = released(user.walk().cursor)
     service.move_to(backup)
+    if backed_up == "before the upgrade":
+        service.db.execute((MIGRATIONS / "0043_begin_the_first_era.switch.sql").read_text())
     user.store()
     assert [user.page(after=each)["must_resync"] for each in (early, late)] == [False, True]
 
 
 def test_no_one_is_served_from_tables_that_are_half_restored(service, user, tmp_path):
-    agent, dump = (
-        service.new_key("memory:read", "memory:write", owner=user.owner),
-        tmp_path / "dump",
-    )
+    agent = service.new_key("memory:read", "memory:write", "keys:manage", owner=user.owner)
+    dump = tmp_path / "dump"
     note = agent.post("/v1/remember", {"content": "a", "path": "p"}).json()["id"]
     agent.post(f"/v1/memories/{note}/forget")
     user.store_many(3)
@@ -208,17 +213,33 @@ def test_no_one_is_served_from_tables_that_are_half_restored(service, user, tmp_
         f"DROP SCHEMA {release.schema()} CASCADE"
     )
 
-    for section in ("pre-data", "data"):
-        postgres_tool("pg_restore", "--section", section, "-d", service.database_url, dump)
+    postgres_tool("pg_restore", "-l", "-f", tmp_path / "list", dump)
+    steps = (tmp_path / "list").read_text().splitlines(keepends=True)
+    data, indexes, foreign_keys = (
+        next(n for n, step in enumerate(steps) if f" {kind} " in step)
+        for kind in ("TABLE DATA", "CONSTRAINT", "FK CONSTRAINT")
+    )
+
+    def restore(start, end):
+        (tmp_path / "list").write_text("".join(steps[start:end]))
+        postgres_tool("pg_restore", "-L", tmp_path / "list", "-d", service.database_url, dump)
+
+    for start, end in itertools.pairwise((0, data, indexes, foreign_keys)):
+        restore(start, end)
+        if end == indexes:
+            # No trigger sees these.
+            user.store_many(1, "unseen")
+            service.db.execute("UPDATE memory_api.memories SET deleted_at = NULL")
+        assert agent.post("/v1/remember", {"content": "b", "path": "p"}).status_code == 503
+        assert agent.post("/v1/keys", {"scopes": ["memory:read"]}).status_code == 503
+        assert agent.get(f"/v1/memories/{note}").status_code == 503
         for target in (user.path(), mid_walk, user.path("namespaces"), user.path("summary")):
             assert (user.get(target).status_code, service.refusal) == (503, "restore_unfinished")
         assert service.get("/health").status_code == 503
         assert service.operate("sweep")["FeedBroken"] == 1
-    # No trigger sees these.
-    user.store_many(1, "unseen")
-    service.db.execute("UPDATE memory_api.memories SET deleted_at = NULL")
-    postgres_tool("pg_restore", "--section", "post-data", "-d", service.database_url, dump)
+    restore(foreign_keys, None)
     assert set(replica.poll().ids) == {"in the outbox", *user.rows("unseen"), note}
+    assert agent.post("/v1/remember", {"content": "b", "path": "p"}).status_code == 201
 
 
 def test_restoring_only_our_schema_catches_up_with_the_relayers_table(service, user, tmp_path):

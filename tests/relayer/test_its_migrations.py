@@ -2,20 +2,27 @@
 
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from memory_api.admin import run_step
 from memory_api.db.connection import database
-from memory_api.feed import reading, recheck
+from memory_api.feed import outbox, reading, recheck
 from memory_api.relayer.inspection import ENTRIES
 from tests.promises.sabotage import break_sql
 from tests.relayer.test_lost_link import SWAP, command, maintenance_round
+from tests.support.command import eventually
 from tests.support.plans import blocks_read
 from tests.support.service import Replica
 
 ADD = "INSERT INTO {} (id, owner, blob_id, namespace) VALUES (%s, %s, 'b', %s)"
 RECHECK_BEGAN = "SELECT recheck_began_at FROM memory_api.state"
+WAITING = """
+    SELECT count(*) FROM pg_stat_activity
+    WHERE wait_event_type = 'Lock' AND datname = current_database()
+"""
 UNSEEN = """
     ALTER TABLE vector_entries DISABLE TRIGGER USER; {};
     ALTER TABLE vector_entries ENABLE TRIGGER USER
@@ -112,6 +119,8 @@ def test_widened_columns_are_served_with_values_that_did_not_fit_before(
         "default",
     )
     assert replica.memories["old"]["importance"] == 0.3
+    writer.execute("UPDATE vector_entries SET blob_size_bytes = 1e30 WHERE id = 'wide'")
+    assert replica.poll().ids == []
     assert_healthy(service)
 
 
@@ -221,6 +230,54 @@ def test_a_child_table_is_noticed_at_once_and_followed_after_a_round(service, us
     assert_healthy(service)
     service.db.execute(ADD.format("archive"), ("second", user.owner, "default"))
     assert replica.poll().ids == ["first", "second"]
+
+
+def test_a_child_with_no_index_is_scanned_once_for_a_batch(service, user, replica):
+    service.db.execute("CREATE TABLE archive () INHERITS (vector_entries)")
+    many = """
+        INSERT INTO archive (id, owner, blob_id)
+        SELECT %s || n, %s, 'b' FROM generate_series(1, %s) n
+    """
+    service.db.execute(many, ("old", service.new_user().owner, 5000))
+    assert_healthy(service)
+    service.db.execute(many, ("new", user.owner, 200))
+    one_scan = blocks_read(service.db, "SELECT count(*) FROM archive")
+    assert (
+        blocks_read(service.db, f"SELECT routines.publish_outbox('{user.owner}')") < 100 * one_scan
+    )
+    replica.assert_current()
+    for arguments in (["check"], ["attach", "--dry-run"]):
+        assert "CREATE INDEX CONCURRENTLY ON archive (id)" in command(service, *arguments).output
+
+
+def test_a_child_that_leaves_and_returns_between_two_checks_is_rechecked(service, user, replica):
+    service.db.execute("CREATE TABLE archive () INHERITS (vector_entries)")
+    assert_healthy(service)
+    service.db.execute(ADD.format("archive"), ("new", user.owner, "default"))
+    service.db.execute("ALTER TABLE archive NO INHERIT vector_entries")
+    service.publish()
+    service.db.execute("ALTER TABLE archive INHERIT vector_entries")
+    a_second_later(service)
+    assert replica.poll().ids == ["new"]
+
+
+@pytest.mark.parametrize("ours", ["recheck", "lapses"])
+def test_a_migration_that_locks_a_partition_first_is_not_deadlocked(service, user, replica, ours):
+    by_namespace(service)
+    service.operate("attach")
+    service.db.execute("SELECT routines.begin_recheck()")
+    service.db.execute("UPDATE memory_api.state SET recheck_progress = '[1, null]'")
+    work = {
+        "recheck": lambda: recheck.go_on(database(), time.monotonic() + 60),
+        "lapses": lambda: database().call("SELECT routines.publish_lapses(true)"),
+    }[ours]
+    migration = service.writer()
+    migration.execute("LOCK part_1")
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(work)
+        eventually(lambda: waiting.done() or service.value(WAITING))
+        migration.execute("LOCK ONLY vector_entries")
+        assert isinstance(waiting.exception(), psycopg.errors.LockNotAvailable)
 
 
 def test_maintenance_does_not_queue_behind_a_childs_writer(service, user, replica):
@@ -350,6 +407,17 @@ class TestWhileMending:
         assert service.value(RECHECK_BEGAN) is None
         for each in owners:
             each.assert_current()
+
+    def test_an_owner_who_cannot_be_checked_holds_up_no_one(self, service, owners, monkeypatch):
+        monkeypatch.setattr(outbox, "MOST_IDLE_CALLS", 2)
+        holder = service.writer()
+        holder.execute("SELECT routines.lock_owner(%s)", (owners[1].user.owner,))
+        assert recheck.go_on(database(), time.monotonic() + 60).failures
+        assert service.value("SELECT count(*) FROM memory_api.rechecks WHERE pass IS NULL") == 3
+        holder.rollback()
+        assert not recheck.go_on(database(), time.monotonic() + 60).failures
+        assert service.value(RECHECK_BEGAN) is None
+        owners[1].assert_current()
 
     def test_no_walk_ends_before_its_owner_is_checked(self, service, owners, monkeypatch):
         monkeypatch.setattr(reading, "BACKLOG_SECONDS", 0)

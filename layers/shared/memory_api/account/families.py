@@ -104,7 +104,7 @@ def issue(
     `parent_hash` is of the secret that asked for it, which must not have been replaced since.
     """
     key = api_keys.new_key()
-    with database().for_a_request() as connection, connection.transaction():
+    with database().transaction() as connection:
         connection.execute(_HOLD_PARENT, (parent,))
         if (found := connection.execute(_PARENT, (parent, parent_hash)).fetchone()) is None:
             raise Forbidden("the key that was to issue this one has ended", code="access_denied")
@@ -127,12 +127,12 @@ def _reach(caller: Caller) -> dict[str, object]:
 
 
 def _rows(query: str, caller: Caller) -> list[dict[str, object]]:
-    with database().for_a_request() as connection:
+    with database().transaction() as connection:
         return connection.cursor(row_factory=dict_row).execute(query, _reach(caller)).fetchall()
 
 
 def _change(statement: str, values: dict[str, object], what: str) -> None:
-    with database().for_a_request() as connection:
+    with database().transaction() as connection:
         if not connection.execute(statement, values).rowcount:
             raise NotFound(f"{what} not found")
     api_keys.forget_recent()

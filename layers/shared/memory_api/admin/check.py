@@ -13,10 +13,11 @@ from memory_api.chain import accounts, walrus
 from memory_api.chain.client import Chain, Checkpoint, Shape, chain, require_fresh
 from memory_api.config import secrets
 from memory_api.config.settings import SettingsError, settings
-from memory_api.db import migrate, redis_store, roles
+from memory_api.db import locks, migrate, redis_store, roles
 from memory_api.db.connection import Database, connect, refused_the_password
 from memory_api.errors import ApiError, ChainUnavailable, RedisDown
 from memory_api.feed import obstacles
+from memory_api.relayer import inspection
 from memory_api.search import background, models
 
 SECONDS = 10
@@ -171,7 +172,10 @@ def _attachment(database: Database) -> str:
         raise Problem(cause, "Run `memory-api attach`.")
     if table is None:
         raise Skipped("no relayer is attached")
-    return f"following {table}{', and rechecking its owners' if rechecking else ''}"
+    with database.connection(SECONDS) as connection:
+        advice = inspection.missing_indexes(connection, table)
+    state = f"following {table}{', and rechecking its owners' if rechecking else ''}"
+    return ". ".join([state, *advice])
 
 
 def _roles() -> str:
@@ -182,7 +186,7 @@ def _roles() -> str:
         with connect(secrets.database_url_for(login)) as connection:
             connection.execute("SELECT FROM memory_api.state")
             if kind == "maintenance":
-                connection.execute(_CAN_SWEEP)
+                locks.in_short_tries(connection, partial(connection.execute, _CAN_SWEEP))
     return f"{', '.join(logins)} can log in"
 
 

@@ -1,12 +1,14 @@
 """Compares the feed with its sources, and its rollups and shelves with it, while writers write."""
 
 import time
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from memory_api.admin.database import go_on_rechecking, publish_outbox, relayer_fault
 from memory_api.admin.step import STATEMENT_SECONDS, STEP_SECONDS, OperatorError, Step
+from memory_api.db import locks
 from memory_api.db.connection import Connection, Database
 from memory_api.feed import scans
 
@@ -102,7 +104,9 @@ def _refuse_faults(database: Database) -> None:
 
 def _check_memories(connection: Connection, progress: Progress, repair: bool) -> list[Any] | None:
     scan = _SCANS[progress.scan]
-    batch = scans.next_batch(connection, scan, progress.after)
+    batch = locks.in_short_tries(
+        connection, partial(scans.next_batch, connection, scan, progress.after)
+    )
     if batch is None:
         return None
     params = {"owners": batch.owners, "ids": batch.ids, "orphans_only": scan == "feed rows"}

@@ -30,7 +30,7 @@ def by_code(claim_code: str) -> Sandbox:
 def claim(sandbox: Sandbox, claimant: Caller) -> None:
     if claimant.team or not claimant.scopes.issuperset(_AGENT_SCOPES):
         raise Forbidden("Use a personal key that has both memory:read and memory:write.")
-    with database().for_a_request() as connection, connection.transaction():
+    with database().transaction() as connection:
         sandbox = _locked(connection, sandbox)
         if sandbox.status != "unclaimed":
             # The same person's form, sent again. Once the agent has its key, its parent tells.
@@ -68,7 +68,7 @@ def _confirm(sandbox: Sandbox, confirmation_token: str, connection: Connection) 
 
 
 def deny(sandbox: Sandbox) -> None:
-    with database().for_a_request() as connection, connection.transaction():
+    with database().transaction() as connection:
         if _locked(connection, sandbox).confirmation_token is None:
             raise _no_claim()
         connection.execute(_SET_STATUS, ("unclaimed", None, None, sandbox.id))
@@ -76,7 +76,7 @@ def deny(sandbox: Sandbox) -> None:
 
 def collect_key(sandbox: Sandbox) -> str | None:
     """A claimed agent's own API key, given once. It ends with the key that claimed the agent."""
-    with database().for_a_request() as connection, connection.transaction():
+    with database().transaction() as connection:
         parent = _locked(connection, sandbox).claimed_with
         claimant = connection.execute(_CLAIMANT, (parent,)).fetchone()
         if claimant is None:

@@ -100,7 +100,7 @@ def approve(approval: Approval, approved: Sequence[str], form_hash: bytes) -> st
     A form that is sent again gets another code for the same grant, since the browser may have
     dropped the first. Once the client holds tokens, it gets None.
     """
-    with database().for_a_request() as connection, connection.transaction():
+    with database().transaction() as connection:
         connection.execute(_KEEP_CLIENT, (IDLE_CLIENT_LIFE, approval.client_id))
         [(grant_id, first_key)] = connection.execute(_GRANT, (*approval, form_hash))
         if connection.execute(_IS_IN_USE, (grant_id,)).rowcount:
@@ -114,7 +114,7 @@ def approve(approval: Approval, approved: Sequence[str], form_hash: bytes) -> st
 
 def deny(form_hash: bytes) -> None:
     """A person may approve, go back, and deny."""
-    with database().for_a_request() as connection:
+    with database().transaction() as connection:
         connection.execute(_DENY, (form_hash,))
 
 
@@ -130,7 +130,7 @@ def exchange(token: str, held: Held, access_scopes: Sequence[str]) -> tuple[str,
     A refresh that is soon repeated gets a pair of its own. Any other second use means that two
     parties hold it, so it ends the grant, and gives None.
     """
-    with database().for_a_request() as connection, connection.transaction():
+    with database().transaction() as connection:
         connection.execute(_KEEP_CLIENT, (IDLE_CLIENT_LIFE, held.approval.client_id))
         connection.execute(_HOLD, (held.grant_id,))
         digest = opaque_tokens.digest(token)
@@ -145,7 +145,7 @@ def exchange(token: str, held: Held, access_scopes: Sequence[str]) -> tuple[str,
 
 
 def end(grant_id: int) -> None:
-    with database().for_a_request() as connection:
+    with database().transaction() as connection:
         connection.execute(_END, (grant_id,))
 
 

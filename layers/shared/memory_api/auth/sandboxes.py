@@ -54,7 +54,7 @@ def register(client_name: str) -> Registration:
     token, claim_code = opaque_tokens.new(TOKEN_PREFIX), opaque_tokens.new()
     hashes = (opaque_tokens.digest(token), opaque_tokens.digest(claim_code))
     owner = random_address()
-    with database().for_a_request() as connection:
+    with database().transaction() as connection:
         [(agent_id,)] = connection.execute(_REGISTER, (owner, *hashes, client_name, IDLE_LIFE))
     return Registration(agent_id, token, claim_code)
 

@@ -225,6 +225,13 @@ class Database:
         except psycopg.OperationalError as error:
             raise _outage(error) from error
 
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        """For a request that changes credentials."""
+        with self.for_a_request() as connection, connection.transaction():
+            connection.execute("SELECT routines.unless_restoring(NULL)")
+            yield connection
+
     def connection(self, seconds: float) -> AbstractContextManager[Connection]:
         """Lend a connection in autocommit. The driver's errors come as they are, for operators."""
         return self._lent(seconds, waits_for_room=True, for_a_request=False)

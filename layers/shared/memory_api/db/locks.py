@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 # While we wait for a table's lock, its writers wait behind us. So each wait is short, and under
 # deadlock_timeout, and they get the table back in between.
-_LOCK_TIMEOUT = "SET LOCAL lock_timeout = '400ms'"
+SHORT_WAIT = "SET LOCAL lock_timeout = '400ms'"
 ATTEMPTS = 15
 PAUSE_SECONDS = 1.0
 # If we stall or lose the network while holding locks, the server takes them back.
@@ -48,7 +48,7 @@ def in_short_tries(connection: Connection, work: Callable[[], T]) -> T:
     )
     def attempt() -> T:
         with connection.transaction():
-            connection.execute(f"{_LOCK_TIMEOUT}; {_STALL_TIMEOUT}")
+            connection.execute(f"{SHORT_WAIT}; {_STALL_TIMEOUT}")
             return work()
 
     try:

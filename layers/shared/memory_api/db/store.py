@@ -74,7 +74,8 @@ class Refused(Exception):
 
 def look_up(reply: type[T], routine: str, owner: str, request: Json) -> T | None:
     """For a read by key, which is quick and may be repeated."""
-    [(text,)] = database().read(f"SELECT routines.{routine}(%s, %s)", (owner, _json(request)))
+    statement = f"SELECT routines.{routine}(routines.unless_restoring(%s), %s)"
+    [(text,)] = database().read(statement, (owner, _json(request)))
     return _decoded(reply, text)
 
 

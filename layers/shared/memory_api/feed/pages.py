@@ -54,7 +54,7 @@ class _Walk:
         if self.cursor:
             self.position = Position(self.cursor.stamp, self.cursor.name, self.cursor.snapshot_at)
         self.synced_through = (self.cursor and self.cursor.synced_through) or None
-        self.era = None if self.cursor is None or self.cursor.era is UNSET else self.cursor.era
+        self.era = None if self.cursor is None else _era_of(self.cursor)
         self.limit = 0 if query.start_now else query.limit
 
     def is_outdated(self, page: Page) -> bool:
@@ -127,6 +127,13 @@ class _Walk:
         return Cursor(
             updated_at=updated_at, scope=self._scope, generation=page.generation, **progress
         )
+
+
+def _era_of(cursor: Cursor) -> int | None:
+    if cursor.era is not UNSET:
+        return cursor.era
+    began_at = cursor.walk_began_at or cursor.synced_at
+    return reading.era_at(began_at) if began_at else None
 
 
 def _ending(cursor: Cursor | None, has_more: bool) -> str:

@@ -61,6 +61,11 @@ def namespaces(
     return Page(*_read(_NAMESPACES, owner, *after, limit, synced_through, era))
 
 
+def era_at(walk_began_at: datetime) -> int:
+    [(era,)] = database().read("SELECT routines.era_at(%s)", (walk_began_at,))
+    return int(era)
+
+
 def namespace_totals(owner: str, namespace: str) -> tuple[int, int]:
     """A namespace's memories and bytes."""
     behind, count, size = _read(_TOTALS, owner, namespace)

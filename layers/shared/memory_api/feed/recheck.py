@@ -4,7 +4,8 @@ import time
 
 from psycopg.types.json import Jsonb
 
-from memory_api.db.connection import Database
+from memory_api.db import locks
+from memory_api.db.connection import BACKGROUND_SECONDS, Database
 from memory_api.feed import outbox
 
 OWNERS_PER_BATCH = 100
@@ -45,22 +46,34 @@ def is_under_way(database: Database) -> bool:
 
 
 def go_on(database: Database, deadline: float) -> outbox.Outcome:
-    """Until the recheck ends, the time is up, or an owner cannot be checked."""
-    cleared = 0
+    """Until the recheck ends or the time is up. If an owner cannot be checked, the rest are, and
+    the next call starts from that owner again."""
+    cleared = failures = 0
+    began_at, number, after = None, 0, None
     while under_way := database.call(_UNDER_WAY):
-        began_at, (number, after) = under_way[0], under_way[1] or (0, None)
+        if under_way[0] != began_at:
+            began_at, (number, after) = under_way[0], under_way[1] or (0, None)
         if number == len(_OWNER_LISTS):
+            if failures:
+                break
             database.call(_END, began_at)
             continue
-        query = _NEXT_OWNERS.format(_OWNER_LISTS[number])
-        owners = database.call(query, after, after, OWNERS_PER_BATCH)
+        owners = _next_owners(database, _OWNER_LISTS[number], after)
         # A batch that is cut short is begun again, so it is given some time whatever is left.
         outcome = outbox.publish(database, owners, max(deadline, time.monotonic() + 1))
-        cleared += outcome.cleared
-        if outcome.failures or outcome.out_of_time:
-            return outcome._replace(cleared=cleared)
-        position = (number, owners[-1]) if owners else (number + 1, None)
-        database.call(_SAVE, Jsonb(position), began_at)
-        if time.monotonic() > deadline:
-            return outbox.Outcome(cleared, 0, True)
-    return outbox.Outcome(cleared, 0, False)
+        cleared, failures = cleared + outcome.cleared, failures + outcome.failures
+        number, after = (number, owners[-1]) if owners else (number + 1, None)
+        if not (failures or outcome.out_of_time):
+            database.call(_SAVE, Jsonb((number, after)), began_at)
+        if outcome.out_of_time or time.monotonic() > deadline:
+            return outbox.Outcome(cleared, failures, True)
+    return outbox.Outcome(cleared, failures, False)
+
+
+def _next_owners(database: Database, owner_list: str, after: str | None) -> list[str]:
+    with database.connection(BACKGROUND_SECONDS) as connection, connection.transaction():
+        connection.execute(locks.SHORT_WAIT)
+        [(owners,)] = connection.execute(
+            _NEXT_OWNERS.format(owner_list), (after, after, OWNERS_PER_BATCH)
+        )
+    return list(owners)

@@ -82,7 +82,7 @@ def register(client: OAuthClientInformationFull) -> None:
     secret_hash = client.client_secret and opaque_tokens.digest(client.client_secret)
     metadata = client.model_dump_json(exclude={"client_secret", "jwks"}, exclude_none=True)
     row = (client.client_id, metadata, secret_hash, UNUSED_LIFE, documents.is_url(client.client_id))
-    with database().for_a_request() as connection:
+    with database().transaction() as connection:
         connection.execute(_REGISTER, row)
 
 

@@ -54,10 +54,14 @@ _INDEXES = """
     SELECT ARRAY(SELECT pg_get_indexdef(indexrelid, n, true) FROM generate_series(1, indnkeyatts) n)
     FROM pg_index WHERE indrelid = %s AND indisvalid AND indpred IS NULL
 """
-# Of the table, its partitions and its children.
-_FILLED_FROM_ELSEWHERE = """
+# The table, its partitions and its children.
+_TREE = """
     WITH RECURSIVE tree (member) AS (
-        SELECT %s::oid UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member)
+        SELECT %s::regclass::oid
+        UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member)
+"""
+_MEMBERS = f"{_TREE} SELECT member, member::regclass::text FROM tree"
+_FILLED_FROM_ELSEWHERE = f"""{_TREE}
     SELECT member::regclass::text, member IN (SELECT ftrelid FROM pg_foreign_table) FROM tree
     WHERE member IN (
         SELECT srrelid FROM pg_subscription_rel UNION SELECT ftrelid FROM pg_foreign_table)
@@ -100,7 +104,7 @@ def inspect(connection: Connection, schema: str | None) -> Inspection:
     if any("has no column" in each or "NOT NULL" in each for each in problems):
         problems.append(f"the relayer must have run its migrations up to {OLDEST_MIGRATION}")
     problems += _database_problems(connection, role)
-    for member, is_foreign in connection.execute(_FILLED_FROM_ELSEWHERE, (oid,)):
+    for member, is_foreign in connection.execute(_FILLED_FROM_ELSEWHERE, (name,)):
         problems.append(
             f"{'another server' if is_foreign else 'logical replication'} fills {member}, and fires"
             " none of our triggers: attach to the database that the relayer writes to"
@@ -111,10 +115,11 @@ def inspect(connection: Connection, schema: str | None) -> Inspection:
         problems.append(f"triggers need the rights of {name}'s owner: GRANT {owner} TO {role}")
     if hidden_rows:
         problems.append(f"row-level security may hide rows of {name} from {role}")
-    indexes = [columns for (columns,) in connection.execute(_INDEXES, (oid,))]
-    if not any(columns[0] == "id" or columns[:2] == ["owner", "id"] for columns in indexes):
+    if not _finds_ids(connection, oid):
         problems.append(f"{name} needs an index that begins with (id), or with (owner, id)")
-    ordered = ["owner", "updated_at", "id"] in indexes
+    else:
+        warnings += missing_indexes(connection, name)
+    ordered = (["owner", "updated_at", "id"],) in connection.execute(_INDEXES, (oid,))
     if not ordered:
         warnings.append(f"{name} has no index on (owner, updated_at, id), so copying is slow")
 
@@ -127,6 +132,20 @@ def inspect(connection: Connection, schema: str | None) -> Inspection:
     if not readable:
         problems.append(f"deletions cannot be read: GRANT SELECT ON {tombstones_name} TO {role}")
     return Inspection(name, tombstones_name, problems, warnings, ordered)
+
+
+def missing_indexes(connection: Connection, table: str) -> list[str]:
+    """A child table inherits no index."""
+    return [
+        f"{name} is scanned for each batch of changes: CREATE INDEX CONCURRENTLY ON {name} (id)"
+        for oid, name in connection.execute(_MEMBERS, (table,)).fetchall()
+        if not _finds_ids(connection, oid)
+    ]
+
+
+def _finds_ids(connection: Connection, oid: int) -> bool:
+    indexes = connection.execute(_INDEXES, (oid,))
+    return any(columns[0] == "id" or columns[:2] == ["owner", "id"] for (columns,) in indexes)
 
 
 def our_triggers(connection: Connection) -> list[tuple[str, str]]:

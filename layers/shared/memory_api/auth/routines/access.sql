@@ -63,6 +63,7 @@ END $$;
 CREATE FUNCTION routines.api_key_access(presented_hash bytea)
 RETURNS TABLE (id text, owner text, scopes text[], team text, expires_at timestamptz)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT routines.unless_restoring(NULL);
     SELECT id, owner, scopes, team, expires_at FROM routines.valid_api_keys()
     WHERE key_hash = presented_hash
 $$;
@@ -94,6 +95,7 @@ END $$;
 
 CREATE FUNCTION routines.existing_credentials(hashes bytea[]) RETURNS SETOF bytea
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT routines.unless_restoring(NULL);
     SELECT key_hash FROM routines.valid_api_keys() WHERE key_hash = ANY (hashes)
     UNION ALL SELECT token_hash FROM memory_api.sandboxes WHERE token_hash = ANY (hashes)
     UNION ALL SELECT token_hash FROM memory_api.oauth_tokens WHERE token_hash = ANY (hashes) AND kind = 'access'

@@ -6,7 +6,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     FOR turn IN 1..turns LOOP
         IF pg_try_advisory_xact_lock(hashtextextended('turn ' || address, turn)) THEN
-            RETURN address;
+            RETURN routines.unless_restoring(address);
         END IF;
     END LOOP;
     RAISE 'owner_busy';
@@ -20,7 +20,7 @@ CREATE FUNCTION routines.lock_writes(address text, patience text DEFAULT '50ms')
 LANGUAGE plpgsql SET lock_timeout = 0 AS $$
 BEGIN
     PERFORM set_config('lock_timeout', patience, true);
-    PERFORM pg_advisory_xact_lock(hashtextextended('write ' || address, 0));
+    PERFORM pg_advisory_xact_lock(hashtextextended('write ' || routines.unless_restoring(address), 0));
 END $$;
 
 -- Every write starts here. Returns what an earlier request with this idempotency key recorded, or

@@ -2,8 +2,11 @@
 -- when it is huge, so no table is ever joined: rows are found by a LATERAL look-up for each id.
 
 -- Whether the relayer's table may be read. If so it is locked first, since a snapshot from before
--- a TRUNCATE or a rewrite would find the table empty.
+-- a TRUNCATE or a rewrite would find the table empty. We may hold the parent while we wait for a
+-- partition, so the wait ends before a relayer's migration could be failed as a deadlock.
 CREATE FUNCTION routines.open_relayer() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    patience text := current_setting('lock_timeout');
 BEGIN
     PERFORM FROM memory_api.state
     WHERE singleton AND attachment IN ('attached', 'copying')
@@ -11,14 +14,29 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     END IF;
+    IF patience::interval NOT BETWEEN '1ms' AND '400ms' THEN
+        PERFORM set_config('lock_timeout', '400ms', true);
+    END IF;
     PERFORM FROM memory_api.relayer_rows() LIMIT 0;
+    PERFORM set_config('lock_timeout', patience, true);
     RETURN true;
 END $$;
 
--- Whether no index of the relayer's table begins with `id`, as in one that is partitioned by owner.
-CREATE FUNCTION routines.is_keyed_by_owner() RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+-- For a table that is partitioned by owner, or has a child with no index. One plan for all the ids
+-- uses what indexes there are, and otherwise scans once.
+CREATE FUNCTION routines.source_rows_at_once(address text, memory_ids text[])
+RETURNS SETOF memory_api.source_row LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_custom_plan SET enable_nestloop = off SET enable_sort = on SET enable_seqscan = on
+AS $$
+DECLARE
+    ids text[] COLLATE "default" := memory_ids;
 BEGIN
-    RETURN fingerprint ? 'keyed by owner' FROM memory_api.state WHERE singleton;
+    RETURN QUERY SELECT DISTINCT ON (place) found.* FROM unnest(ids) WITH ORDINALITY AS wanted (id, place)
+    LEFT JOIN (
+        SELECT * FROM memory_api.relayer_rows() WHERE id = ANY (ids) AND owner = address COLLATE "default"
+        UNION ALL
+        SELECT * FROM routines.source_rows(address, ids, false)
+    ) found ON found.id = wanted.id ORDER BY place, found.version NULLS FIRST, found.updated_at DESC;
 END $$;
 
 -- One row for each id, in order, and all null where the owner has no such memory. Agents' changes
@@ -29,13 +47,8 @@ DECLARE
     -- Parameters take the caller's collation, and only the default one fits the sources' indexes.
     ids text[] COLLATE "default" := memory_ids;
 BEGIN
-    IF with_relayer AND routines.is_keyed_by_owner() THEN
-        RETURN QUERY SELECT found.* FROM (SELECT unnest(ids)) AS wanted (id) LEFT JOIN LATERAL (
-            SELECT * FROM memory_api.relayer_rows() WHERE id = wanted.id AND owner = address COLLATE "default"
-            UNION ALL
-            SELECT * FROM routines.agent_rows() WHERE id = wanted.id AND owner IS NOT DISTINCT FROM address
-            LIMIT 1
-        ) found ON true;
+    IF with_relayer AND (SELECT fingerprint ? 'lacks an id index' FROM memory_api.state WHERE singleton) THEN
+        RETURN QUERY SELECT * FROM routines.source_rows_at_once(address, ids);
     -- IS NOT DISTINCT FROM cannot use an index, which leaves the planner only the right one.
     ELSIF with_relayer THEN
         RETURN QUERY SELECT found.* FROM (SELECT unnest(ids)) AS wanted (id) LEFT JOIN LATERAL (

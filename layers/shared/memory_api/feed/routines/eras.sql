@@ -32,14 +32,16 @@ END $$;
 CREATE FUNCTION routines.end_of_era(owner bigint, cursor_era bigint, era bigint, last_stamp timestamptz)
 RETURNS timestamptz LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF cursor_era IS NULL THEN
-        SELECT first_era INTO cursor_era FROM memory_api.state WHERE singleton;
-    END IF;
     IF cursor_era = era THEN
         RETURN last_stamp;
     END IF;
     RETURN past.last_stamp FROM memory_api.past_eras past WHERE owner_id = owner AND past.era = cursor_era;
 END $$;
+
+-- For a cursor that names no era, as those of 0.2.0 and before. That release also serves during the upgrade.
+CREATE FUNCTION routines.era_at(walk_began_at timestamptz) RETURNS bigint LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN walk_began_at < first_era_began_at THEN 0 ELSE first_era END FROM memory_api.state
+$$;
 
 -- Makes all of an owner's cursors out of date, and says whether the owner has a feed.
 CREATE FUNCTION routines.forget_eras(owner_address text) RETURNS boolean LANGUAGE plpgsql AS $$

@@ -175,6 +175,7 @@ DECLARE
     batch memory_api.feed[];
     changed text[];
 BEGIN
+    PERFORM routines.open_relayer();
     PERFORM routines.lock_owner(owner_address);
     SELECT * INTO progress FROM memory_api.expiry_checks
     WHERE owner_id = owner AND turn = my_turn FOR UPDATE;

@@ -66,7 +66,7 @@ BEGIN
         INTO was, recorded, truncated FROM memory_api.state WHERE singleton;
         IF recorded IS NULL AND was = seen AND NOT truncated THEN
             RETURN NULL;
-        ELSIF (was ? 'memory_api.memories'::regclass::oid::text) IS NOT TRUE AND routines.is_half_restored() THEN
+        ELSIF routines.is_half_restored() THEN
             RETURN 'restore_unfinished';
         END IF;
         fault := routines.find_relayer_fault();

@@ -15,13 +15,13 @@ BEGIN
             -- No trigger of ours sees the TRUNCATE of one partition.
             CASE WHEN relispartition THEN relfilenode END,
             ARRAY(SELECT xmin FROM pg_trigger WHERE tgrelid = pg_class.oid AND tgname ^@ 'memory_api_' ORDER BY tgname),
-            ARRAY(SELECT (inhparent, inhdetachpending) FROM pg_inherits WHERE inhrelid = pg_class.oid ORDER BY inhseqno),
+            ARRAY(SELECT (inhparent, inhdetachpending, xmin) FROM pg_inherits WHERE inhrelid = pg_class.oid ORDER BY inhseqno),
             EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = pg_class.oid))),
         'file', relfilenode, 'columns', md5(versions)))
-        || CASE WHEN entries IS NULL OR EXISTS (
+        || CASE WHEN bool_and(EXISTS (
                SELECT FROM pg_index JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
-               WHERE indrelid = entries AND indisvalid AND indpred IS NULL AND attname = 'id'
-           ) THEN '{}' ELSE '{"keyed by owner": true}' END::jsonb
+               WHERE indrelid = pg_class.oid AND indisvalid AND indpred IS NULL AND attname = 'id'
+           )) THEN '{}' ELSE '{"lacks an id index": true}' END::jsonb
     FROM pg_class, LATERAL (
         SELECT string_agg(attname || attnum, ' ' ORDER BY attname) AS numbers, string_agg(xmin::text, ' ' ORDER BY attname) AS versions
         FROM pg_attribute WHERE attrelid = pg_class.oid AND attname = ANY (names)
@@ -36,8 +36,8 @@ CREATE FUNCTION routines.may_have_changed_rows(was jsonb, seen jsonb) RETURNS bo
 LANGUAGE plpgsql SET lock_timeout = '10ms' AS $$
 BEGIN
     RETURN was IS NULL OR EXISTS (
-        SELECT FROM jsonb_each(was - 'keyed by owner') AS before (oid, facts)
-        FULL JOIN jsonb_each(seen - 'keyed by owner') AS after (oid, facts) USING (oid)
+        SELECT FROM jsonb_each(was - 'lacks an id index') AS before (oid, facts)
+        FULL JOIN jsonb_each(seen - 'lacks an id index') AS after (oid, facts) USING (oid)
         WHERE CASE WHEN before.facts IS NULL THEN pg_relation_size(oid::oid) > 0
                    ELSE before.facts -> 'shape' IS DISTINCT FROM after.facts -> 'shape'
                         OR before.facts -> 'file' <> after.facts -> 'file'
@@ -45,9 +45,3 @@ BEGIN
 EXCEPTION WHEN lock_not_available THEN
     RETURN true;
 END $$;
-
--- pg_restore loads a table's rows before it makes the table's indexes and triggers.
-CREATE FUNCTION routines.is_half_restored() RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (SELECT FROM routines.unwatched('memory_api.memories'::regclass) WHERE mode IS NULL) OR EXISTS (
-        SELECT FROM pg_class WHERE relnamespace = 'memory_api'::regnamespace AND relkind = 'r' AND NOT relhasindex)
-$$;

@@ -19,7 +19,12 @@ BEGIN
         'LANGUAGE sql STABLE AS %L',
         coalesce($list$
             SELECT id, owner, coalesce(namespace, 'default'), coalesce(blob_id, ''), coalesce(created_at, updated_at),
-                   updated_at, coalesce(blob_size_bytes, 0), agent_id, package_id, end_epoch, expires_at,
+                   updated_at,
+                   CASE WHEN blob_size_bytes BETWEEN -9223372036854775808 AND 9223372036854775807
+                        THEN blob_size_bytes ELSE 0 END,
+                   agent_id, package_id,
+                   CASE WHEN end_epoch BETWEEN -9223372036854775808 AND 9223372036854775807 THEN end_epoch END,
+                   expires_at,
                    CASE WHEN abs(importance) < 1e-45::float8 THEN 0
                         WHEN abs(importance) < 3.4028235e38::float8 THEN importance END,
                    NULL::integer
