@@ -3,17 +3,10 @@
 from collections.abc import Iterator, Mapping
 from urllib.parse import quote
 
-import msgspec
-
+from memory_api.feed.replies import BrowsePage
 from memory_api_client.errors import ConfigurationError, UnexpectedReply
 from memory_api_client.feed import Feed
 from memory_api_client.models import Memory, Summary
-
-
-class _BrowseReply(msgspec.Struct):
-    memories: list[Memory]
-    has_more: bool
-    next_cursor: str | None
 
 
 def browse(feed: Feed, query: Mapping[str, object], limit: int | None) -> Iterator[Memory]:
@@ -23,7 +16,7 @@ def browse(feed: Feed, query: Mapping[str, object], limit: int | None) -> Iterat
     while limit is None or limit > 0:
         paging = {"cursor": cursor, "limit": min(limit or feed.page_size, feed.page_size)}
         page = feed.connection.call(
-            _BrowseReply, "GET", feed.path("browse"), query={**query, **paging}
+            BrowsePage, "GET", feed.path("browse"), query={**query, **paging}
         )
         yield from page.memories
         if not page.has_more:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal, Self, Unpack
 
 import httpx
-import msgspec
 
+from memory_api.feed.replies import Agents
 from memory_api_client import browsing, credentials
 from memory_api_client.account import Account
 from memory_api_client.agent_routes import AgentRoutes, known
@@ -28,10 +28,6 @@ from memory_api_client.models import Agent, Memory, Namespace, Summary
 from memory_api_client.replica import OnProgress, Replica, SyncReport
 from memory_api_client.sync_file import begin_writing, open_scratch, open_sync_file
 from memory_api_client.transfer import Transfer
-
-
-class _AgentsReply(msgspec.Struct):
-    agents: list[Agent]
 
 
 class Client:
@@ -94,7 +90,7 @@ class Client:
 
     def agents(self) -> list[Agent]:
         """The account's delegate keys."""
-        return self.connection.call(_AgentsReply, "GET", self.feed.path("agents")).agents
+        return self.connection.call(Agents, "GET", self.feed.path("agents")).agents
 
     def browse(
         self,

@@ -7,8 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Generic, TypeVar
 
-import msgspec
-
+from memory_api.feed.replies import MemoriesPage, NamespacesPage
 from memory_api_client.connection import Connection
 from memory_api_client.credentials import checked_address
 from memory_api_client.errors import ConfigurationError, InvalidCursor, UnexpectedReply
@@ -33,20 +32,6 @@ class Page(Generic[Item]):
     must_resync: bool = False
     # Unix time, by the server's clock.
     read_at: float = 0
-
-
-class _MemoriesReply(msgspec.Struct):
-    memories: list[Memory]
-    has_more: bool
-    next_cursor: str | None = None
-    deleted: list[Deletion] = []
-    must_resync: bool = False
-
-
-class _NamespacesReply(msgspec.Struct):
-    namespaces: list[Namespace]
-    has_more: bool
-    next_cursor: str | None = None
 
 
 class Feed:
@@ -123,7 +108,7 @@ class Feed:
             "GET", self.path("memories"), query=query | {"namespace": namespace, "start": start}
         )
         response = self.connection.send(request)
-        reply = self.connection.decode(_MemoriesReply, response)
+        reply = self.connection.decode(MemoriesPage, response)
         if reply.must_resync:
             return Page(must_resync=True)
         memories, deleted = _without_overlap(reply.memories, reply.deleted)
@@ -143,7 +128,7 @@ class Feed:
         query = {"updated_after": cursor, "limit": self.page_size}
         try:
             reply = self.connection.call(
-                _NamespacesReply, "GET", self.path("namespaces"), query=query
+                NamespacesPage, "GET", self.path("namespaces"), query=query
             )
         except InvalidCursor:
             # This route has no `must_resync`, so this is how it says the same.
