@@ -5,16 +5,28 @@ from urllib.parse import parse_qsl
 
 from jsonschema import Draft202012Validator
 
-from memory_api.api import rest
-from memory_api.api.openapi import DESCRIPTION
+from memory_api.api import catalog, rest
+from memory_api.api.openapi import document
 from memory_api.console import site
 from memory_api_cli.local.events import reply_body
 
-DOCUMENT = json.loads(DESCRIPTION.read_text())
+DOCUMENT = json.loads(json.dumps(document.build()))
 OPERATIONS = {
     f"{method.upper()} {path}": operation
     for path, item in DOCUMENT["paths"].items()
     for method, operation in item.items()
+}
+# The listed operation behind each route, whether or not that route is the listed one.
+SERVED = {
+    route: operation
+    for key, operation in OPERATIONS.items()
+    for route in (key, *operation.get("x-aliases", ()))
+}
+_FIRST, _SECOND = catalog.PREFIXES
+SERVED |= {
+    key.replace(f" {_FIRST}/", f" {_SECOND}/"): operation
+    for key, operation in SERVED.items()
+    if key in rest.ROUTES
 }
 # What HTTP and browsers define, and a caller's own code does not read.
 GENERAL_HEADERS = {
@@ -39,14 +51,14 @@ def validate(value, schema):
 
 def route_of(event):
     """The operation's key and its path's values. Agents' routes share one route of the gateway."""
-    if event["routeKey"] in OPERATIONS:
+    if event["routeKey"] in SERVED:
         return event["routeKey"], event.get("pathParameters", {})
     method, path = event["requestContext"]["http"]["method"], event["rawPath"]
     return (site.LINKS, {}) if f"{method} {path}" == site.LINKS else rest.route_of(method, path)
 
 
 def check_reply(key, reply):
-    replies = OPERATIONS[key]["responses"]
+    replies = SERVED[key]["responses"]
     assert str(reply.status_code) in replies, f"{key}: {reply.status_code} is not described"
     described = resolved(replies[str(reply.status_code)])
 
@@ -69,7 +81,7 @@ def check_reply(key, reply):
 
 def check_request(key, path_values, event):
     """For a request that succeeded: the description must have allowed it."""
-    operation = OPERATIONS[key]
+    operation = SERVED[key]
     given = {"path": path_values}
     given["query"] = dict(parse_qsl(event["rawQueryString"]))
     for place, values in given.items():

@@ -1,19 +1,19 @@
-"""The description is valid, current, and has the template's routes."""
+"""The description is valid, and has the template's routes."""
 
-import json
+import re
 import subprocess
 import sys
+from importlib.metadata import packages_distributions
 
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from memory_api.api import rest
-from memory_api.api.openapi import DESCRIPTION, build
 from memory_api.console import site
 from memory_api.limits import budgets
 from memory_api_cli.local import application
 from memory_api_cli.local.events import http_event
-from tests.openapi.contract import DOCUMENT, OPERATIONS, resolved, validate
+from tests.openapi.contract import DOCUMENT, OPERATIONS, SERVED, resolved, validate
 
 
 def nodes(node):
@@ -23,11 +23,6 @@ def nodes(node):
         node = list(node.values())
     for child in node if isinstance(node, list) else ():
         yield from nodes(child)
-
-
-def test_the_committed_description_is_what_its_sources_and_the_code_give():
-    is_current = DESCRIPTION.read_text() == build.rendered()
-    assert is_current, "run `make openapi`"
 
 
 def test_it_is_valid_openapi_3_1():
@@ -43,7 +38,13 @@ def test_it_has_exactly_the_routes_that_are_served():
     # The console's pages are for people. Of the routes under it, programs call only one.
     own -= {"GET /", "GET /console", "ANY /console/{proxy+}"}
     own |= {site.LINKS}
-    assert OPERATIONS.keys() == own | rest.ROUTES.keys()
+    assert SERVED.keys() == own | rest.ROUTES.keys()
+
+
+def test_an_agent_operation_is_listed_once_and_names_its_aliases():
+    listed = [id(rest.ROUTES[key]) for key in OPERATIONS if key in rest.ROUTES]
+    assert len(listed) == len(set(listed))
+    assert "`GET /v1/memories/search`" in OPERATIONS["GET /v1/recall"]["description"]
 
 
 def test_the_gateway_sends_every_declared_operation_to_the_data_plane():
@@ -73,14 +74,15 @@ def test_every_component_is_used():
     assert used == {f"#/components/{k}/{name}" for k in kinds for name in DOCUMENT["components"][k]}
 
 
-def test_every_reply_with_named_fields_is_closed():
+def test_every_reply_with_named_fields_is_closed_unless_an_rfc_has_the_rest():
     waiting, seen = [operation["responses"] for operation in OPERATIONS.values()], set()
     while waiting:
         for node in nodes(waiting.pop()):
             if "$ref" in node and node["$ref"] not in seen:
                 seen.add(node["$ref"])
                 waiting.append(resolved(node))
-            assert "properties" not in node or node["additionalProperties"] is False, node
+            if "properties" in node and node["additionalProperties"] is not False:
+                assert node["description"].startswith("RFC"), node
 
 
 @pytest.mark.parametrize("encoding", ["identity", "gzip"])
@@ -98,15 +100,33 @@ def test_one_address_cannot_download_the_docs_without_end(service):
     assert service.get("/docs", source_ip="192.0.2.1").status_code == 200
 
 
-def test_the_docs_load_nothing_until_asked_and_then_only_what_the_layer_has(service):
-    script = """
-import json, sys
-from memory_api_cli.local.application import handler_of
-handler_of("access")
-print(json.dumps([name for name in sys.modules if "openapi" in name]))
-del sys.modules["yaml"]
-import memory_api.api.openapi.routes
-print(json.dumps([name for name in ("yaml", "pydantic", "mcp") if name in sys.modules]))
-"""
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert list(map(json.loads, printed.splitlines())) == [[], []]
+def loaded_by_access(*statements):
+    script = [
+        "import sys",
+        "at_start = set(sys.modules)",
+        "import app",
+        *statements,
+        "print(*sys.modules.keys() - at_start)",
+    ]
+    command = [sys.executable, "-c", "\n".join(script)]
+    folder = application.ROOT / "functions/access"
+    return set(subprocess.check_output(command, cwd=folder, text=True).split())
+
+
+def test_no_other_route_loads_what_builds_the_description():
+    assert [name for name in loaded_by_access() if "openapi" in name] == []
+    for_docs = loaded_by_access("from memory_api.api.openapi import routes", "routes._page()")
+    assert {"pydantic", "memory_api.api.catalog"}.isdisjoint(for_docs)
+
+
+def test_building_it_needs_only_what_the_shared_layer_has():
+    layer = (application.ROOT / "requirements/layer.txt").read_text()
+    building = loaded_by_access("from memory_api.api.openapi import document", "document.build()")
+    providers = packages_distributions()
+    needed = {
+        distribution.lower().replace("_", "-")
+        for module in building - loaded_by_access()
+        for distribution in providers.get(module, ())
+    }
+    assert "pydantic" in needed
+    assert needed <= set(re.findall(r"(.+)==", layer))

@@ -33,9 +33,8 @@ def opened(docs, operation_id):
     return block
 
 
-def test_it_lists_each_operation_under_one_prefix(docs):
-    shown = [key for key in OPERATIONS if " /api/v1/" not in key]
-    expect(docs.locator(".opblock")).to_have_count(len(shown), timeout=PATIENCE_MS)
+def test_it_lists_each_operation_once(docs):
+    expect(docs.locator(".opblock")).to_have_count(len(OPERATIONS), timeout=PATIENCE_MS)
 
 
 def authorize(docs, credential):

@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 from memory_api.auth import scopes
-from tests.openapi.contract import OPERATIONS, resolved
+from tests.openapi.contract import SERVED, resolved
 
 # Their values must also mean something.
 NOT_FREE_TEXT = {"team_id", "owner_timezone", "confirmation_token", "device_code"}
@@ -37,7 +37,7 @@ def edges_of(schema):
 def test_a_value_at_a_stated_limit_is_taken_and_the_next_is_refused(world):
     edges = [
         (key, place, name, edge)
-        for key, operation in OPERATIONS.items()
+        for key, operation in SERVED.items()
         if " /api/v1/" not in key
         for place, name, schema in fields_of(operation)
         if name not in NOT_FREE_TEXT

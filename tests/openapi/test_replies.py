@@ -12,12 +12,12 @@ from memory_api.addresses import random_address
 from memory_api.api.inputs import MOST_BODY_BYTES
 from memory_api.auth import scopes
 from tests.openapi import contract
-from tests.openapi.contract import OPERATIONS
+from tests.openapi.contract import OPERATIONS, SERVED
 from tests.support import oauth
 
 ALWAYS_REFUSED = {"GET /mcp": 405, "DELETE /mcp": 405}
 # The second prefix's errors come from the same code and the same components.
-FIRST_PREFIX = {key: each for key, each in OPERATIONS.items() if " /api/v1/" not in key}
+FIRST_PREFIX = {key: each for key, each in SERVED.items() if " /api/v1/" not in key}
 MEDIA_TYPES = ("application/json", "application/problem+json")
 
 
@@ -40,11 +40,22 @@ def dead_port():
         yield reserved.getsockname()[1]
 
 
+def assert_succeeds_with_each_credential(world, key):
+    for security in SERVED[key]["security"] or [{}]:
+        reply = world.send(replace(world.call(key), security=security))
+        assert reply.status_code in (200, 201, 303, ALWAYS_REFUSED.get(key)), (key, reply.text)
+
+
 def test_every_operation_succeeds_with_each_credential_and_only_the_scope_that_it_names(world):
-    for key, operation in OPERATIONS.items():
-        for security in operation["security"] or [{}]:
-            reply = world.send(replace(world.call(key), security=security))
-            assert reply.status_code in (200, 201, 303, ALWAYS_REFUSED.get(key)), (key, reply.text)
+    for key in OPERATIONS:
+        assert_succeeds_with_each_credential(world, key)
+
+
+def test_every_alias_is_served_as_its_operation_is_described(world):
+    aliases = [key for key in SERVED if key not in OPERATIONS]
+    assert {"GET /ready", "GET /v1/memories/search", "POST /api/v1/remember"} <= set(aliases)
+    for key in aliases:
+        assert_succeeds_with_each_credential(world, key)
 
 
 def test_replies_to_a_key_that_may_read_fit_too(world):

@@ -14,7 +14,7 @@ from schemathesis.specs.openapi import checks
 
 from memory_api.auth import scopes
 from memory_api_cli.local import gateway
-from tests.openapi.contract import DOCUMENT, OPERATIONS
+from tests.openapi.contract import DOCUMENT, SERVED
 from tests.openapi.world import World
 
 pytestmark = pytest.mark.slow
@@ -99,11 +99,15 @@ def test_generated_requests_get_only_described_replies(service, monkeypatch, url
     config = schemathesis.Config.from_dict(
         {"base-url": url, "generation": {"with-security-parameters": False}}
     )
-    schema = schemathesis.openapi.from_dict(DOCUMENT, config=config)
+    paths = defaultdict(dict)
+    for key, described in SERVED.items():
+        method, path = key.split()
+        paths[path][method.lower()] = described
+    schema = schemathesis.openapi.from_dict(DOCUMENT | {"paths": dict(paths)}, config=config)
     seen = defaultdict(Counter)
     with requests.Session() as session:
         session.trust_env = False
-        for key, described in OPERATIONS.items():
+        for key, described in SERVED.items():
             if " /api/v1/" in key and not LONG_RUN:
                 continue
             method, path = key.split()

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode
 from memory_api.account import families
 from memory_api.auth import api_keys, scopes
 from memory_api.config.settings import Settings
-from tests.openapi.contract import OPERATIONS
+from tests.openapi.contract import SERVED
 from tests.support import oauth
 from tests.support.oauth import ORIGIN
 from tests.support.service import SERVICE_CREDENTIAL, Agent
@@ -86,13 +86,13 @@ class World:
 
     def call(self, key):
         """A request that succeeds once. Its body is the description's own example."""
-        operation = OPERATIONS[key]
+        operation = SERVED[key]
         content = operation.get("requestBody", {}).get("content", {})
         call = Call(key, self.ids(key), body=content.get("application/json", {}).get("example"))
         call.security = next(iter(operation["security"]), {})
         call.temporary = self.temporary
-        match operation["operationId"].removesuffix("UnderApi"):
-            case "recall" | "searchMemories":
+        match operation["operationId"]:
+            case "recall":
                 call.query = {"query": "tea", "explain": "true"}
             case "explainMemory":
                 call.query = {"query": "tea", "include_embedding": "true"}
@@ -136,7 +136,7 @@ class World:
                 call.body = {"confirmation_token": token}
             case "denyClaim":
                 call.temporary = self.new_temporary(claimed=True)
-            case "authorize" | "showConsent":
+            case "authorize":
                 call.query = self._authorization()
             case "submitConsent":
                 call.query = self._authorization()

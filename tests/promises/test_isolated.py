@@ -12,7 +12,7 @@ from memory_api.api.catalog import TOOLS
 from memory_api.api.rest import ROUTES
 from memory_api.auth import scopes, spaces
 from memory_api.limits import budgets
-from tests.openapi.contract import OPERATIONS
+from tests.openapi.contract import SERVED
 from tests.promises.sabotage import break_python, break_sql
 from tests.promises.verdict import caught, require
 from tests.support import oauth
@@ -123,7 +123,7 @@ class Space:
         return achieved
 
     def _route_attempts(self):
-        for key in OPERATIONS:
+        for key in SERVED:
             # The /api/v1 routes are the same objects as those under /v1.
             # A key that revoked itself could try nothing more.
             if re.search("/api/v1/|/mcp|/oauth|/.well-known/|revoke-self", key):

@@ -1,29 +1,27 @@
 """The agent operations' part of the description, from their declarations."""
 
 import re
-from typing import Any, get_args
+from typing import get_args
 
-import msgspec
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from memory_api.api import catalog, inputs
+from memory_api.api.openapi import headers, refusals
+from memory_api.api.openapi.declaration import Answer, Json, Route, Tag
+from memory_api.api.openapi.reply_schemas import REFERENCE
 from memory_api.declarations.operation import Audience, Operation
-from memory_api.declarations.replies import Reply
 from memory_api.declarations.requests import Attributed, Input, Versioned, Write
 
-Json = dict[str, Any]
-
-SECOND_PREFIX_TAG = "Under api"
-
-_REFERENCE = "#/components/schemas/{name}"
-# The shared replies of source/agents.yaml.
-_REFUSALS = {
-    400: "AgentBadRequest", 401: "AgentUnauthenticated", 403: "AgentForbidden",
-    404: "AgentNotFound", 409: "AgentConflict", 412: "AgentStale", 413: "AgentTooLarge",
-    422: "AgentWrongFields", 428: "ClaimWaiting", 429: "AgentOverBudget", 500: "AgentFailed",
-    503: "AgentUnavailable",
-}  # fmt: skip
+_TAGS = {
+    "Memories": "Remember, recall, change and forget",
+    "Knowledge": "Documents that agents search and cite",
+    "Import and export": "Move memories and knowledge in and out",
+    "Work in progress": "Working state, events, reminders and snapshots, which are memories too",
+    "Keys and connections": "List, make and end your own",
+    "XMemo's clients": "What its skill script and its CLI call",
+    "Agent credentials": "Check a key, sign a program in, or start as a temporary agent",
+}
 _REFUSED_BY_AUDIENCE = {
     Audience.KEYS: [401, 403, 429, 500, 503],
     Audience.KEYS_AND_TEMPORARY_AGENTS: [401, 403, 428, 429, 500, 503],
@@ -47,21 +45,18 @@ class _Plain(GenerateJsonSchema):
         return False
 
 
-def described(schemas: Json) -> dict[str, Json]:
-    """Every route, and then each again under the second prefix. Models are added to `schemas`."""
-    first, second = {}, {}
+def described(schemas: Json) -> list[Tag]:
+    """The requests' models are added to `schemas`."""
+    routes: dict[str, list[Route]] = {tag: [] for tag in _TAGS}
     for tag, operation in catalog.OPERATIONS:
-        for route, name in operation.routes.items():
-            description = _operation(route, operation, schemas)
-            key, *again = catalog.served_as(route)
-            first[key] = {"tags": [tag], "operationId": name} | description
-            for key in again:
-                naming = {"tags": [SECOND_PREFIX_TAG], "operationId": f"{name}UnderApi"}
-                second[key] = naming | description
-    return first | second
+        if operation.routes:
+            routes[tag].append(_operation(operation, schemas))
+    return [Tag(tag, description, routes[tag]) for tag, description in _TAGS.items()]
 
 
-def _operation(route: str, operation: Operation, schemas: Json) -> Json:
+def _operation(operation: Operation, schemas: Json) -> Route:
+    route, name = next(iter(operation.routes.items()))
+    key, *aliases = (catalog.served_as(each)[0] for each in operation.routes)
     summary, description = operation.prose
     if operation.scope:
         description += (
@@ -71,24 +66,24 @@ def _operation(route: str, operation: Operation, schemas: Json) -> Json:
     statuses += [400, 413, 422] * bool(operation.request.model_fields)
     statuses += [409] * issubclass(operation.request, Write)
     statuses += [412] * issubclass(operation.request, Versioned)
-    responses: dict[int, Json] = {
-        n: {"$ref": f"#/components/responses/{_REFUSALS[n]}"} for n in statuses
-    }
+    answers = refusals.agents(*statuses)
 
     replies = get_args(operation.reply) or (operation.reply,)
-    schema = _reply_schema(replies, schemas)
-    responses[operation.status] = {"description": "It succeeded.", "schema": schema}
+    answers[operation.status] = Answer("It succeeded.", operation.reply)
     if operation.status == 201 and "outcome" in replies[0].__struct_fields__:
-        responses[200] = {"description": "It was there already.", "schema": schema}
-    return {
-        "summary": summary,
-        "description": description,
-        "security": _security(operation),
-        "headers": ["metered", "audited"]
-        + ["versioned"] * ("version" in replies[0].__struct_fields__),
-        "responses": responses,
+        answers[200] = Answer("It was there already.", operation.reply)
+    is_versioned = "version" in replies[0].__struct_fields__
+    return Route(
+        key,
+        name,
+        summary,
+        description,
+        answers,
+        security=_security(operation),
+        headers=headers.AUDITED | (headers.VERSIONED if is_versioned else {}),
+        aliases=aliases,
         **_request(route, operation, schemas),
-    }
+    )
 
 
 def _security(operation: Operation) -> list[Json]:
@@ -103,36 +98,12 @@ def _security(operation: Operation) -> list[Json]:
     }[operation.audience]
 
 
-def _reply_schema(replies: tuple[type[Reply], ...], schemas: Json) -> Json:
-    """Each model is closed, and requires all that is always sent."""
-    choices, components = msgspec.json.schema_components(replies, ref_template=_REFERENCE)
-    for model in _descendants(Reply):
-        if schema := components.get(model.__name__):
-            del schema["title"]
-            omits_defaults = model.__struct_config__.omit_defaults
-            schema["additionalProperties"] = False
-            schema["required"] = [
-                field.name
-                for field in msgspec.structs.fields(model)
-                if field.required or not (omits_defaults or field.default is msgspec.UNSET)
-            ]
-            for each in schema["properties"].values():
-                each.pop("default", None)
-    for name, component in components.items():
-        assert schemas.setdefault(name, component) == component, f"two replies are named {name}"
-    return {"oneOf": list(choices)} if len(choices) > 1 else choices[0]
-
-
-def _descendants(model: type[Reply]) -> list[type[Reply]]:
-    return [each for child in model.__subclasses__() for each in (child, *_descendants(child))]
-
-
 def _request(route: str, operation: Operation, schemas: Json) -> Json:
     shape = operation.request
     if not shape.model_fields:
         return {}
     model = shape.model_json_schema(
-        ref_template=_REFERENCE.format(name="{model}"), schema_generator=_Plain
+        ref_template=REFERENCE.format(name="{model}"), schema_generator=_Plain
     )
     schemas |= model.get("$defs", {})
     # What must be given comes first.
@@ -150,9 +121,9 @@ def _request(route: str, operation: Operation, schemas: Json) -> Json:
     name = f"{shape.__name__}Request"
     schemas[name] = {"type": "object", "properties": fields, "required": required}
     schemas[name]["additionalProperties"] = shape.model_config.get("extra") != "forbid"
-    schema = {"$ref": _REFERENCE.format(name=name)}
-    body = {"required": bool(required), "schema": schema, "example": operation.example}
-    return {"parameters": parameters, "requestBody": body}
+    schema = {"$ref": REFERENCE.format(name=name)}
+    content = {"application/json": {"schema": schema, "example": operation.example}}
+    return {"parameters": parameters, "body": {"required": bool(required), "content": content}}
 
 
 def _headers(shape: type[Input]) -> list[Json]:

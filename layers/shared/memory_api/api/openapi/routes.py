@@ -6,7 +6,6 @@ from pathlib import Path
 
 import msgspec
 
-from memory_api.api.openapi import DESCRIPTION
 from memory_api.limits import budgets, limiter
 from memory_api.web.content_policy import source_hash
 from memory_api.web.messages import Request, Response
@@ -34,7 +33,10 @@ def _meter(request: Request) -> None:
 
 @cache
 def _compact() -> str:
-    return msgspec.json.format(DESCRIPTION.read_text("utf-8"), indent=-1)
+    # This loads every operation, which `/docs` has no need of.
+    from memory_api.api.openapi import document
+
+    return msgspec.json.encode(document.build()).decode()
 
 
 @cache

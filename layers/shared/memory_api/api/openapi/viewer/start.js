@@ -40,20 +40,12 @@ function withTidyKey(request) {
   return request;
 }
 
-// The second prefix only repeats the first, and the viewer is slower the more it is given.
-function withOnePrefix(description) {
-  const paths = Object.entries(description.paths).filter(([path]) => !path.startsWith("/api/v1/"));
-  const used = paths.flatMap(([, item]) => Object.values(item).flatMap(({ tags }) => tags));
-  const tags = description.tags.filter(({ name }) => used.includes(name));
-  return { ...description, tags, paths: Object.fromEntries(paths) };
-}
-
 fetch("openapi.json")
   .then((reply) => (reply.ok ? reply.json() : Promise.reject(`status ${reply.status}`)))
   .then(withOneField)
   .then((description) =>
     SwaggerUIBundle({
-      spec: withOnePrefix(description),
+      spec: description,
       dom_id: "#viewer",
       deepLinking: true,
       showCommonExtensions: true,
