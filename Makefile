@@ -6,7 +6,7 @@ BIN := .venv/bin
 export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: install dev test test-slow lint format lock bench
+.PHONY: install dev test test-slow lint format lock bench schema
 
 install: .venv/installed
 	@$(BIN)/python scripts/install_servers.py
@@ -34,6 +34,9 @@ lint: .venv/installed
 format: .venv/installed
 	$(BIN)/ruff format --quiet .
 	$(BIN)/ruff check --fix --quiet --output-format concise .
+
+schema: install
+	$(BIN)/python scripts/dump_schema.py
 
 bench: install
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -10,12 +10,11 @@ import re
 from functools import partial
 from itertools import accumulate, cycle
 
-import msgspec
 import redis
 
 from benchmarks.calling_agent import Agent, conversations, handle
 from benchmarks.harness import medians, print_table, stack
-from memory_api.search import indexing
+from tests.support.writer import store_at_once
 
 PLAIN_TABLE = """
     CREATE TABLE plain (
@@ -35,7 +34,7 @@ _BARE_TABLE = """
 """
 _BARE_INSERT = "INSERT INTO bare (owner, content) VALUES (%s, %s) RETURNING id"
 _BARE_SELECT = "SELECT * FROM bare WHERE id = %s AND owner = %s"
-_LOAD = "SELECT count(routines.remember(%s, write)) FROM jsonb_array_elements(%s) AS write"
+
 
 ROUNDS = 1000
 QUESTIONS = 200
@@ -125,14 +124,11 @@ def filtered(agent, source):
 def load(connection, owner, texts):
     """Through the routine that /v1/remember calls, many to a transaction."""
     for start in range(0, len(texts), 200):
-        writes = [
-            {
-                "columns": {"content": text, "path": "chat", "bucket": "default"} | labels(number),
-                "indexed": indexing.memory(text),
-            }
+        memories = [
+            {"content": text, "path": "chat", "bucket": "default"} | labels(number)
             for number, text in enumerate(texts[start : start + 200], start)
         ]
-        connection.execute(_LOAD, (owner, msgspec.json.encode(writes).decode()))
+        store_at_once(connection, owner, memories)
     connection.execute(f"{PLAIN_TABLE}; {_BARE_TABLE}")
     for table in ("plain", "bare"):
         connection.execute(

@@ -23,6 +23,9 @@ from memory_api_cli.state import SETTING_NAMES
 from tests.support.chain import FaultyChain
 from tests.support.databases import attach_a_relayer
 from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET, LogLines, Service
+from tests.support.writer import Writer, assert_index_exact
+
+BUDGETS = ("DATA_PLANE", "MEMORY_WRITE", "MEMORY_SEARCH")
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
@@ -147,6 +150,14 @@ def model(service, model_folder):
 def user(service):
     """An owner with an account on the chain and one delegate key."""
     return service.new_user()
+
+
+@pytest.fixture
+def agent(service):
+    """A key with every scope, for a new owner. Its index must be exact when the test ends."""
+    service.configure(**{f"MEMORY_OS_RATE_LIMIT_{name}": 1_000_000 for name in BUDGETS})
+    yield Writer.new(service)
+    assert_index_exact(service)
 
 
 @pytest.fixture

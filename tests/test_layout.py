@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 
 import pytest
 
@@ -20,16 +21,64 @@ def imported_by(path):
             yield from (alias.name.split(".") for alias in node.names)
 
 
-def test_a_package_imports_only_from_the_rows_below_its_own():
+def rows_of_packages():
     table = (ROOT / "docs/architecture.md").read_text().partition("| Packages |")[2]
-    rows = re.findall(r"^\| (`[^|]+)", table, re.MULTILINE)
-    row_of = {name: n for n, row in enumerate(rows) for name in re.findall(r"`(\w+)`", row)}
+    rows = re.findall(r"^\| (`[^|]+)", table.partition("\n\n")[0], re.MULTILINE)
+    return {name: n for n, row in enumerate(rows) for name in re.findall(r"`(\w+)`", row)}
+
+
+def package_of(path):
+    return path.relative_to(LAYER).parts[0]
+
+
+def routines():
+    """Each definition's kind, name and package."""
+    return [
+        (kind == "TYPE", name, package_of(path))
+        for path in LAYER.glob("*/routines/*.sql")
+        for kind, name in re.findall(r"^CREATE (\w+) routines\.(\w+)", path.read_text(), re.M)
+    ]
+
+
+def test_a_package_imports_only_from_the_rows_below_its_own():
+    row_of = rows_of_packages()
     assert row_of.keys() == {path.parent.name for path in LAYER.glob("*/__init__.py")}
-    for path in LAYER.glob("*/*.py"):
-        own = path.parent.name
+    for path in LAYER.glob("*/**/*.py"):
+        own = package_of(path)
         for top, *rest in imported_by(path):
             if top == "memory_api" and rest[0] in row_of.keys() - {own}:
                 assert row_of[rest[0]] > row_of[own], f"{path} imports {rest[0]}"
+
+
+def test_a_package_uses_only_the_routines_of_the_rows_below_its_own():
+    row_of, home = rows_of_packages(), {name: package for _, name, package in routines()}
+    for path in (*LAYER.glob("*/routines/*.sql"), *LAYER.glob("*/**/*.py")):
+        own, text = package_of(path), path.read_text()
+        for name in re.findall(r'(?:routines\.|store\.\w+\(\s*[^"]+")(\w+)', text):
+            other = home.get(name, own)
+            assert other == own or row_of[other] > row_of[own], f"{path} uses {other}'s {name}"
+
+
+def test_no_two_routines_share_a_name():
+    counted = Counter((is_type, name) for is_type, name, _ in routines())
+    assert [name for (_, name), count in counted.items() if count > 1] == []
+
+
+def test_an_adapter_only_calls_operations_and_only_the_catalog_imports_one():
+    for path in LAYER.glob("*/**/*.py"):
+        packages = {rest[0] for top, *rest in imported_by(path) if top == "memory_api"}
+        if package_of(path) == "adapters":
+            assert "db" not in packages, path
+        elif "adapters" in packages:
+            assert path == LAYER / "api/catalog.py"
+
+
+def test_only_invoke_lets_a_credential_into_an_operation():
+    sources = [*LAYER.rglob("*.py"), *(ROOT / "cli").rglob("*.py")]
+    makers = [
+        path.name for path in sources if re.search(r"(?<!class )\bAccess\(", path.read_text())
+    ]
+    assert makers == ["invocation.py"]
 
 
 def test_nothing_deployed_imports_the_command_or_the_client():

@@ -1,17 +1,17 @@
 """A key's own family: the keys and connections that came of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
 from memory_api.account import replies
-from memory_api_client.agent_routes import require_api_key
+from memory_api_client.agent_routes import AgentRoutes, require_api_key
 from memory_api_client.connection import Connection
 
 
 class Account:
-    def __init__(self, connection: Connection) -> None:
-        self._any_connection = connection
+    def __init__(self, connection: Connection, routes: AgentRoutes) -> None:
+        self._any_connection, self._routes = connection, routes
 
     @property
     def _connection(self) -> Connection:
@@ -45,6 +45,23 @@ class Account:
     def disconnect(self, connection_id: str) -> None:
         path = f"/v1/connections/{quote(str(connection_id).strip(), safe='')}"
         self._connection.call(replies.Ended, "DELETE", path)
+
+    def create_user_token(
+        self, user_id: str, scopes: Sequence[str] | None = None, *, expires_in: int | None = None
+    ) -> replies.UserToken:
+        """A credential for one end user's data alone. Give its `token` to `ApiKey`."""
+        values = {"user_id": user_id, "scopes": scopes, "expires_in": expires_in}
+        return self._routes.call(replies.UserToken, "POST", "/user-tokens", values)
+
+    def audit(self, *, audit_id: str | None = None) -> Iterator[replies.AuditEntry]:
+        """The last 90 days' changes, newest first, or only those of one request."""
+        cursor = None
+        while True:
+            values = {"id": audit_id, "cursor": cursor}
+            page = self._routes.call(replies.AuditTrail, "GET", "/audit", values)
+            yield from page.entries
+            if (cursor := page.next_cursor) is None:
+                return
 
     def _once(self, path: str, body: dict[str, object]) -> replies.NewKey:
         """Never retried: a lost reply would leave a key that no one has."""

@@ -62,7 +62,7 @@ class Client:
         self.content = Content(routes, min(page_size, PAGE_SIZE))
         self.knowledge = Knowledge(routes, page_size)
         self.transfer = Transfer(routes)
-        self.account = Account(self.connection)
+        self.account = Account(self.connection, routes)
 
     @classmethod
     def from_environment(cls) -> Self:

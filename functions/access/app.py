@@ -12,7 +12,7 @@ from memory_api.auth.caller import Surface
 from memory_api.auth.scopes import READ_METADATA
 from memory_api.chain.deployment import deployment
 from memory_api.config import provenance
-from memory_api.db.health import check_stores
+from memory_api.feed.health import check_stores
 from memory_api.feed.query import checked_namespace
 from memory_api.feed.reading import namespace_totals
 from memory_api.web import cors

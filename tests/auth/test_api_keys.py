@@ -6,6 +6,7 @@ import time
 import pytest
 
 from memory_api.auth import api_keys
+from memory_api.auth.audit import by_the_operator
 from memory_api_cli.local.servers import free_port
 from tests.support.command import run
 from tests.support.service import Agent
@@ -192,7 +193,9 @@ def test_a_key_that_is_issued_while_its_ancestor_is_being_revoked_does_not_outli
     root, issuing = service.new_key("memory:read"), service.writer()
     child, grandchild = api_keys.new_key(), api_keys.new_key()
     for key, parent in ((child, root.key_id), (grandchild, api_keys.id_of(child))):
-        api_keys.store(issuing, key, root.owner, ["memory:read"], label="", parent=parent)
+        api_keys.store(
+            issuing, by_the_operator(), key, root.owner, ["memory:read"], label="", parent=parent
+        )
     assert service.operate("revoke_key", key_id=root.key_id)["revoked"] == [root.key_id]
     issuing.commit()
 

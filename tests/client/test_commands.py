@@ -17,7 +17,7 @@ from nacl.signing import SigningKey, VerifyKey
 
 from memory_api_cli.commands import export
 from memory_api_cli.spreadsheet import write_csv
-from tests.auth.test_chain import OUTAGES
+from tests.chain.test_chain import OUTAGES
 from tests.client.copies import held, query
 from tests.support.service import SERVICE_CREDENTIAL
 

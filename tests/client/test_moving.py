@@ -11,7 +11,7 @@ from memory_api.auth import scopes
 from memory_api.transfer import sending
 from memory_api.transfer.reading.dates import Dates
 from memory_api_client import ApiKey, errors
-from tests.content.writer import Writer
+from tests.support.writer import Writer
 
 CSV = """content,user_id,created_at,importance,topic
 "Ana likes tea, not café",ana,2024-03-01T09:30:00Z,0.5,food

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.console.visitor import Visitor
-from tests.content.conftest import agent  # noqa: F401
 from tests.support.oauth import ORIGIN
 
 
@@ -11,6 +10,6 @@ def public_url(service):
 
 
 @pytest.fixture
-def visitor(service, agent):  # noqa: F811
+def visitor(service, agent):
     """Signed in with a key that has every scope."""
     return Visitor.signed_in(service, agent.key)

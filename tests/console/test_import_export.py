@@ -7,7 +7,7 @@ import pytest
 from memory_api.console import exports, imports
 from memory_api.transfer import sending
 from tests.console.visitor import Visitor, found, words
-from tests.content.writer import Writer
+from tests.support.writer import Writer
 
 
 def contents(agent):

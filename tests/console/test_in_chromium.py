@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 from memory_api.console import imports, memory_list
 from memory_api.errors import Unavailable
 from memory_api.transfer import sending
-from tests.content.writer import Writer
 from tests.support.browser import page  # noqa: F401
 from tests.support.oauth import ORIGIN, App
+from tests.support.writer import Writer
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=20_000)

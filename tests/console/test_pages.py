@@ -8,8 +8,8 @@ from memory_api.auth import scopes
 from memory_api.console import memory_list, site
 from memory_api.feed import browsing, reading
 from tests.console.visitor import Visitor, found, rows, words
-from tests.content.writer import Writer, ok
 from tests.support.oauth import App, call_tool
+from tests.support.writer import Writer, ok
 
 MARKUP = "<b x='\"'>{{ 7 * 7 }}</textarea></b>"
 
@@ -25,6 +25,18 @@ def test_the_overview_counts_both_kinds_of_memory_and_names_their_agents(service
         assert shown in words(page)
     assert f"cli {user.public_key.hex()[:8]}" in words(page)
     assert f"{soon:%B %Y}: 2" in found(r'aria-label="([^"]*)"', page)
+
+
+def test_an_agent_that_gives_a_delegates_key_as_its_name_is_not_shown_as_that_delegate(
+    service, user
+):
+    agent, key = Writer.new(service, owner=user.owner), user.public_key.hex()
+    agent.remember("Not the delegate's", agent_id=key)
+    agents = user.page("summary")["agents"]
+    assert [(a["label"], a["memory_count"]) for a in agents] == [(f"agent:{key}", 1), ("cli", 0)]
+    visitor = Visitor.signed_in(service, agent.key)
+    listed = visitor.get("/console/memories", agent=f"agent:{key}", show="active")
+    assert rows(listed) == ["Not the delegate's"]
 
 
 def test_the_list_is_newest_first_and_each_filter_narrows_it(service, user):
@@ -115,6 +127,8 @@ def test_an_edit_keeps_the_history_and_never_overwrites_a_newer_one(agent, visit
     page = visitor.post(edit, version=1, content="Three\r\nfour", **same)
     assert agent.memory(memory_id)["content"] == "Three\nfour"
     assert "History One two Version 1 helper via" in words(page)
+    assert "Written by you, in the console" in words(page)
+    assert agent.memory(memory_id)["agent_id"] is None
     late = visitor.post(edit, version=1, content="What I typed", **same)
     assert (late.status_code, "What I typed" in late.text) == (409, True)
     assert agent.memory(memory_id)["content"] == "Three\nfour"
@@ -124,6 +138,7 @@ def test_a_memory_is_deleted_restored_and_erased(service, agent, visitor):
     memory_id = agent.remember("Drinks tea")
     assert rows(visitor.post(f"/console/memory/delete?id={memory_id}")) == []
     assert rows(visitor.get("/console/memories", show="deleted")) == ["Drinks tea"]
+    assert "by you, in the console" in words(visitor.get("/console/memories", show="deleted"))
     visitor.post(f"/console/memory/restore?id={memory_id}")
     assert agent.recall("tea") == ["Drinks tea"]
     visitor.post(f"/console/memory/erase?id={memory_id}")

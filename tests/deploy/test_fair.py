@@ -14,11 +14,11 @@ from memory_api.config import secrets
 from memory_api.db import connection, lines, roles, store
 from memory_api.feed import reading
 from memory_api.search import indexing, ranking
-from tests.content.writer import Writer
 from tests.promises.sabotage import break_python, break_sql
 from tests.promises.verdict import caught, require
 from tests.support.command import eventually
 from tests.support.service import User
+from tests.support.writer import Writer
 
 pytestmark = pytest.mark.slow
 
@@ -85,7 +85,7 @@ def owners(stack, service, monkeypatch):
 
 
 def load(service, owner, count):
-    terms = [indexing.memory(word)["terms"].split()[0] for word in WORDS]
+    terms = [indexing.memory(word).terms.split()[0] for word in WORDS]
     service.db.execute(_LOAD, {"owner": owner, "count": count, "terms": terms})
     service.db.execute(
         "UPDATE memory_api.corpora SET documents = documents + %s, total_length = 12 * %s"
@@ -139,7 +139,7 @@ def slow_down(service, owner, seconds):
         f" $$SELECT $1 FROM pg_sleep(CASE $1 WHEN '{owner}' THEN {seconds} ELSE 0 END)$$;"
         "GRANT EXECUTE ON FUNCTION memory_api.slowly TO PUBLIC"
     )
-    break_sql(service, "rank_memories", "weigh(address", "weigh(memory_api.slowly(address)")
+    break_sql(service, "rank_by_words", "memories(address", "memories(memory_api.slowly(address)")
 
 
 def test_the_heaviest_recalls_of_100_000_memories_fail_no_one(service, owners):

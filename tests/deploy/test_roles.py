@@ -16,8 +16,11 @@ from tests.deploy.tools import ROOT
 FEED = {"state", "owners", "feed", "namespaces", "shelves", "outbox", "outbox_marks", "incidents"}
 FEED |= {"past_eras", "rechecks"}
 FEED_INTERNALS = {"leases", "expiry_checks", "listed_blobs", "migrations", "releases"}
-FEATURES = ("mcp_server", "console", "content", "feed", "maintenance", "web")
-CREDENTIALS = ("api_keys", "matrix", "self_service", "temporary_agents")
+FEATURES = (
+    "account", "adapters", "api", "console", "declarations", "feed", "knowledge", "maintenance",
+    "memories", "oauth", "search", "transfer", "web",
+)  # fmt: skip
+CREDENTIALS = ("api_keys", "matrix")
 WRITES = "INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER, REFERENCES"
 
 
@@ -49,7 +52,8 @@ def test_the_reader_can_only_read_the_feed(stack):
             "relayer_obstacle",
             "count_in_sources",
             "api_key_access",
-            "note_use",
+            "note_key_use",
+            "note_cache_use",
             "existing_credentials",
             "active_role",
         }

@@ -1,5 +1,5 @@
 """A pytest plugin: each handler uses its deployed PostgreSQL role, and may pin no RDS Proxy
-connection. Run it with `python -m pytest -p tests.deploy.under_roles tests/content`, and add
+connection. Run it with `python -m pytest -p tests.deploy.under_roles tests/memories`, and add
 `--through-pgbouncer` to put a pooler in transaction mode between them and the server."""
 
 import re

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from memory_api.account import families
 from memory_api.auth import api_keys, scopes
+from memory_api.auth.audit import by_the_operator
 from memory_api.config.settings import Settings
 from tests.openapi.contract import SERVED
 from tests.support import oauth
@@ -22,6 +23,7 @@ FIXED_BUDGETS = [
     "memory_api.limits.budgets.OAUTH_REGISTRATIONS_PER_HOUR",
     "memory_api.limits.budgets.SIGN_IN_REQUESTS_PER_MINUTE",
     "memory_api.limits.budgets.DOCS_REQUESTS_PER_MINUTE",
+    "memory_api.limits.budgets.USER_TOKENS_PER_MINUTE",
 ]
 PROJECT = "atlas"
 
@@ -63,7 +65,7 @@ class World:
             self._monkeypatch.setattr(name, size)
 
     def remember(self):
-        fields = {"content": "Ana prefers green tea", "path": "people/ana"}
+        fields = {"content": "Ana prefers green tea", "path": "people/ana", "user_id": "ana"}
         return self._made("/v1/remember", **fields, scope=f"tenant:project:{PROJECT}")["id"]
 
     def new_temporary(self, claimed=False):
@@ -106,9 +108,14 @@ class World:
                 call.path["id"] = self.remember()
                 self.agent.post(f"/v1/memories/{call.path['id']}/forget")
             case "completeReminder":
-                call.path["id"] = self._made("/v1/reminders", content="Order tea")["id"]
+                call.path["id"] = self._made("/v1/reminders", content="Order tea", user_id="ana")[
+                    "id"
+                ]
             case "revokeKey" | "replaceKey":
-                made = families.issue(api_keys.id_of(self._key(())), None, [scopes.READ], "child")
+                parent = api_keys.identify(self._key(()))
+                made = families.issue(
+                    by_the_operator(), parent.key_id, parent.key_hash, [scopes.READ], "child"
+                )
                 call.path["key_id"] = api_keys.id_of(made)
             case "revokeThisKey":
                 # It ends the key that makes it, so it gets one of its own.
@@ -181,6 +188,9 @@ class World:
                 return {"x-api-key": self._key(needed)}
             case "ApiKeyAsBearer":
                 return {"authorization": f"Bearer {self._key(needed)}"}
+            case "UserToken":
+                asked = {"user_id": "ana", "scopes": needed or [scopes.READ]}
+                return {"x-api-key": self._made("/v1/user-tokens", **asked)["token"]}
             case "TemporaryToken":
                 return {"authorization": f"Bearer {temporary.key}"}
             case "ServiceCredential":
@@ -201,7 +211,7 @@ class World:
 
     def _new_item(self):
         path = f"/v1/knowledge-bases/{self.base_id}/items"
-        return self._made(path, title="Tea", content="Green tea is free")
+        return self._made(path, title="Tea", content="Green tea is free", user_id="ana")
 
     def _made(self, target, **fields):
         reply = self.agent.post(target, fields)

@@ -9,9 +9,9 @@ import pytest
 from memory_api.auth import scopes
 from memory_api.search import terms
 from memory_api_cli.local import servers
-from tests.content.writer import Writer, ok
 from tests.promises.sabotage import break_sql
 from tests.promises.verdict import caught, require
+from tests.support.writer import Writer, ok
 
 pytestmark = pytest.mark.usefixtures("model")
 
@@ -123,13 +123,17 @@ def test_an_erased_user_leaves_no_text_word_hash_or_vector(service):
 @pytest.mark.parametrize(
     ("routine", "old", "new"),
     [
-        ("apply_change", "PERFORM routines.unindex_text(old.corpus, old.number, old.terms);", ""),
-        ("apply_change", "PERFORM routines.forget_requests(old.id);", ""),
-        ("apply_change", "routines.unindex_text(", "routines.unindex_terms("),
-        ("erase_items", "PERFORM routines.forget_requests(ids[done]::text);", ""),
-        ("unindex_item", "routines.unindex_text(corpus, number, terms)", "1"),
+        ("erase", "routines.unindex_texts(gone.corpus, gone.numbers, gone.terms),", ""),
+        ("forget_batch", "PERFORM routines.forget_requests(ids)", "PERFORM 1"),
+        ("erase", "routines.unindex_texts(", "routines.unindex_terms("),
+        ("erase_items", "routines.forget_requests(ids[:done]::text[]),", ""),
+        (
+            "unindex_item",
+            "routines.unindex_texts(corpus, array_agg(number), array_agg(terms))",
+            "1",
+        ),
         ("items_of_user", "b.owner = address", "b.owner = address AND status = 'published'"),
-        ("forget_matching", "NOT routines.is_done(m, $5)", "deleted_at IS NULL"),
+        ("forget_many", "NOT routines.is_forgotten(m, $4)", "deleted_at IS NULL"),
     ],
 )
 def test_the_checker_catches_what_an_erasure_leaves(service, routine, old, new):

@@ -331,7 +331,7 @@ def test_the_checker_catches_a_path_that_is_trusted(service, personal, monkeypat
 
 
 def test_the_checker_catches_a_change_that_forgets_the_owner(service, personal):
-    break_sql(service, "change_memory", "AND owner = address", "")
+    break_sql(service, "find_memory", "memory.owner = address AND", "")
 
     with caught("Isolated"):
         check(personal, by_key(service.new_key("memory:delete")), set())

@@ -1,12 +1,14 @@
 """The migrator, with made-up migrations and routines added to the real ones."""
 
 import shutil
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from memory_api.admin.step import OperatorError
 from memory_api.db import locks, migrate, release, store
+from memory_api.db.commands import ById
 from memory_api.db.connection import connect
 from tests.support.command import eventually, run
 
@@ -101,14 +103,15 @@ def test_a_request_that_an_upgrade_overtakes_ends_in_its_own_release(
     monkeypatch.setattr(store, "REQUEST_SECONDS", 60)
     routines = """
         CREATE FUNCTION routines.name() RETURNS text RETURN '"{}"';
-        CREATE FUNCTION routines.slow(owner text, request jsonb) RETURNS text LANGUAGE plpgsql AS $$
+        CREATE FUNCTION routines.slow(owner text, command routines.by_id) RETURNS text
+        LANGUAGE plpgsql AS $$
         BEGIN PERFORM pg_advisory_xact_lock(7); RETURN routines.name(); END $$;
     """
     add_routine(routines.format("old"))
     service.operate("migrate")
     service.db.execute("SELECT pg_advisory_lock(7)")
     with ThreadPoolExecutor() as pool:
-        answer = pool.submit(store.run, str, "slow", "0x1", {})
+        answer = pool.submit(store.run, str, "slow", "0x1", ById(uuid.uuid4(), None))
         try:
             eventually(lambda: service.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
             add_routine(routines.format("new"))

@@ -19,10 +19,10 @@ from nacl.signing import SigningKey
 from memory_api.db.connection import Cursor
 from memory_api_cli.local import servers
 from memory_api_cli.local.stack import RELAYER_TABLES
-from tests.content.writer import assert_index_exact
 from tests.support.browsing import assert_browsing_shows
 from tests.support.command import PROGRAM, dev, eventually, run
 from tests.support.service import Agent, Replica, User
+from tests.support.writer import assert_index_exact
 from tests.upgrade.releases import LAST_RELEASE, RELEASES, environment_of
 
 pytestmark = pytest.mark.slow

@@ -58,7 +58,9 @@ def list_keys(target: Target, owner: str | None, as_json: bool) -> None:
     for key in found:
         click.echo(f"{key['id']}  {key['status']}  {json.dumps(key['label'], ensure_ascii=False)}")
         details = {name: key[name] for name in ("owner", "team", "expires_at", "last_used_at")}
-        for name, value in (details | {"scopes": " ".join(key["scopes"])}).items():
+        details["scopes"] = " ".join(key["scopes"])
+        details["budgets"] = " ".join(f"{name}={n}" for name, n in (key["budgets"] or {}).items())
+        for name, value in details.items():
             if value:
                 click.echo(f"  {name:<14}{value}")
 
@@ -83,6 +85,27 @@ def replace(target: Target, key_id: str, keep_issued: bool) -> None:
     """Print a new secret for a key. The old one stops, with the keys and connections it issued."""
     made = target.run("replace_key", key_id=_id_of(key_id), keep_issued=keep_issued)
     click.echo(made["key"])
+
+
+@keys.command()
+@click.argument("key_id")
+@click.argument("budgets", nargs=-1, metavar="[POLICY=REQUESTS]...")
+@operator_command
+def budgets(target: Target, key_id: str, budgets: tuple[str, ...]) -> None:
+    """Give a key budgets of its own, in requests a minute. With none, it has the usual ones again.
+
+    The policies are default, memory_write, memory_search and user_tokens. A write or a search
+    counts towards default too.
+    """
+    pairs = [each.lower().replace(",", "").replace("-", "_").partition("=") for each in budgets]
+    try:
+        limits = {policy.strip(): int(number) for policy, _, number in pairs}
+    except ValueError:
+        raise click.UsageError("Write each budget as in memory_write=2000.") from None
+    target.run("set_budgets", key_id=_id_of(key_id), budgets=limits)
+    click.echo(
+        "The key has these budgets within 10 s." if limits else "The key has the usual budgets."
+    )
 
 
 def _id_of(typed: str) -> str:

@@ -1,25 +1,34 @@
 """Gives the demo account memories with text, knowledge and a team, through the API's operations."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
+from msgspec.structs import replace
 
 from memory_api.admin import run_to_end
 from memory_api.auth import api_keys
 from memory_api.db.connection import database
+from memory_api.declarations.access import Call
+from memory_api.declarations.invocation import invoke
 from memory_api.declarations.operation import Operation
 from memory_api.declarations.requests import validated
 from memory_api.knowledge import bases, items
+from memory_api.limits.budgets import Policy
 from memory_api.memories import writing
+from memory_api.web.messages import Request
 
 
 def add(api_key: str) -> None:
     content = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
-    caller = api_keys.identify(api_key)
+    # It leaves the key's own budgets whole, however small they are.
+    unlimited = dict.fromkeys(get_args(Policy), 1_000_000)
+    caller = replace(api_keys.identify(api_key), budget_key="demo", budgets=unlimited)
 
     def run(operation: Operation, **values: object) -> Any:
-        return operation.run(caller, validated(operation.request, values))
+        return invoke(
+            Call(Request({}), caller), operation, lambda: validated(operation.request, values)
+        )
 
     def remember(buckets: dict[str, list[list[str]]], team_id: str | None = None) -> None:
         for bucket, memories in reversed(buckets.items()):

@@ -17,6 +17,7 @@ from memory_api import process, telemetry
 from memory_api.addresses import random_address
 from memory_api.admin import run_to_end
 from memory_api.auth import api_keys, opaque_tokens, scopes
+from memory_api.auth.audit import by_the_operator
 from memory_api.chain.deployment import PUBLIC_NETWORKS, deployment
 from memory_api.config.settings import settings
 from memory_api.db.connection import Connection, connect, database
@@ -135,7 +136,14 @@ def _ensure_demo_key(connection: Connection, folder: Path, saved: dict[str, str]
     """Someone who tries the console may well revoke it."""
     if not connection.execute(_KEY_WORKS, (opaque_tokens.digest(saved["api_key"]),)).rowcount:
         saved["api_key"] = api_keys.new_key()
-        api_keys.store(connection, saved["api_key"], saved["owner"], scopes.ALL, label="demo")
+        api_keys.store(
+            connection,
+            by_the_operator(),
+            saved["api_key"],
+            saved["owner"],
+            scopes.ALL,
+            label="demo",
+        )
         state.write_private(folder / SECRETS, saved)
 
 

@@ -139,6 +139,13 @@ class Unavailable(ApiError):
     headers: Mapping[str, str] = {"retry-after": "5"}
 
 
+class Unfinished(Unavailable):
+    """Not a success, which a caller would take for all of it. A retry gets further."""
+
+    code = "unfinished"
+    headers: Mapping[str, str] = {"retry-after": "1"}
+
+
 class RedisDown(Unavailable):
     headers: Mapping[str, str] = {"retry-after": "30"}
     metric = "FailClosedRefusals"

@@ -1,1 +1,1 @@
-"""What a person does with their own credentials: keys, connections and device login."""
+"""A person's own access: keys, connections, tokens for end users, and the audit trail."""

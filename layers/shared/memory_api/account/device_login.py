@@ -12,9 +12,10 @@ from msgspec import Meta
 
 from memory_api.account import families
 from memory_api.auth import opaque_tokens, scopes
+from memory_api.auth.audit import on_behalf_of
 from memory_api.db import redis_store
 from memory_api.declarations import fields
-from memory_api.declarations.operation import Audience, operation
+from memory_api.declarations.operation import public
 from memory_api.declarations.replies import Address, Count, Reply
 from memory_api.declarations.requests import Input, about
 from memory_api.errors import (
@@ -65,8 +66,6 @@ def decision_on(login: Login) -> Decision | None:
 
 def decide(login: Login, decision: Decision) -> Decision:
     """The first decision stands, and is returned."""
-    if decision.key_id:
-        decision = msgspec.structs.replace(decision, key_hash=families.hash_of(decision.key_id))
     key, value = f"device:decision:{login.device_hash}", msgspec.json.encode(decision)
     redis_store.command("SET", key, value, "NX", "EX", LIFE_SECONDS)
     return decision_on(login) or decision
@@ -93,9 +92,8 @@ class LoginStarted(Reply):
     interval: Count
 
 
-@operation(
+@public(
     {"POST /auth/device/start": "startDeviceLogin"},
-    audience=Audience.ANYONE,
     errors=_ERRORS,
     example={"client_id": "xmemo-cli", "scopes": ["memory:read", "memory:write"]},
 )
@@ -139,9 +137,8 @@ class SignedIn(Reply):
     user: SignedInUser
 
 
-@operation(
+@public(
     {"POST /auth/device/token": "collectDeviceKey"},
-    audience=Audience.ANYONE,
     errors=[Forbidden, *_ERRORS],
     example={"device_code": "the code from the start"},
 )
@@ -165,7 +162,11 @@ def collect_key(http: Request, request: CollectKey) -> SignedIn:
         raise over
     try:
         made = families.issue(
-            decision.key_id, decision.key_hash, decision.scopes, login.client_name
+            on_behalf_of(http.audit_id, decision.owner, decision.key_id),
+            decision.key_id,
+            decision.key_hash,
+            decision.scopes,
+            login.client_name,
         )
     except Unavailable:
         redis_store.command("SET", key, stored, "EX", LIFE_SECONDS)

@@ -9,8 +9,10 @@ from psycopg.rows import dict_row
 
 from memory_api.account.replies import Connection, Key
 from memory_api.auth import api_keys, opaque_tokens, scopes
+from memory_api.auth.audit import Act
 from memory_api.auth.caller import Caller
 from memory_api.db.connection import database
+from memory_api.declarations.access import Access
 from memory_api.errors import Forbidden, InsufficientScope, NotFound
 
 MOST_KEYS = 200
@@ -28,30 +30,24 @@ _CONNECTIONS = f"""
     SELECT grants.id::text, client_id, metadata, verified, key_id, newest.scopes,
            routines.rfc3339(grants.created_at) AS created_at,
            routines.rfc3339(grants.last_used_at) AS last_used_at
-    FROM ({_REACHED}) reached JOIN memory_api.oauth_grants grants ON key_id = reached.id
+    FROM routines.grants_reached_by(%(own)s, %(manages)s) grants
     JOIN memory_api.oauth_clients clients ON clients.id = client_id, LATERAL (
         SELECT scopes FROM memory_api.oauth_tokens
         WHERE grant_id = grants.id AND expires_at > memory_api.clock()
         ORDER BY expires_at DESC LIMIT 1) newest
     ORDER BY grants.id DESC LIMIT {MOST_CONNECTIONS_LISTED}
 """
+_ACT = "%(audit_id)s, %(actor)s"
 _DISCONNECT = f"""
-    DELETE FROM memory_api.oauth_grants
-    WHERE id = %(id)s AND key_id IN (SELECT id FROM ({_REACHED}) reached)
+    SELECT routines.end_grants(ARRAY[id], {_ACT})
+    FROM routines.grants_reached_by(%(own)s, %(manages)s) WHERE id = %(id)s
 """
-_REVOKE = f"SELECT routines.revoke_key(id) FROM ({_REACHED}) reached WHERE id = %(id)s"
+_REVOKE = f"SELECT routines.revoke_key(id, {_ACT}) FROM ({_REACHED}) reached WHERE id = %(id)s"
 _REPLACE = f"""
-    SELECT routines.replace_key(id, %(hash)s, %(keep)s) FROM ({_REACHED}) reached
+    SELECT routines.replace_key(id, %(hash)s, %(keep)s, {_ACT}) FROM ({_REACHED}) reached
     WHERE id = %(id)s
 """
 _COUNT = "SELECT count(*) FROM routines.valid_api_keys() WHERE owner = %s"
-_HASH = "SELECT key_hash FROM memory_api.api_keys WHERE id = %s"
-# A replacement waits for this lock, and so sees the new key.
-_HOLD_PARENT = f"{_HASH} FOR SHARE"
-_PARENT = """
-    SELECT owner, team, expires_at FROM routines.valid_api_keys()
-    WHERE id = %s AND key_hash = coalesce(%s, key_hash)
-"""
 
 
 def keys(caller: Caller) -> list[Key]:
@@ -65,57 +61,56 @@ def connections(caller: Caller) -> list[Connection]:
     return msgspec.convert(rows, list[Connection])
 
 
-def disconnect(caller: Caller, connection_id: int) -> None:
-    _change(_DISCONNECT, _reach(caller) | {"id": connection_id}, "connection")
+def disconnect(access: Access, connection_id: int) -> None:
+    _change(access, _DISCONNECT, "connection", id=connection_id)
 
 
-def revoke(caller: Caller, key_id: str) -> None:
-    _change(_REVOKE, _reach(caller) | {"id": key_id}, "key")
+def revoke(access: Access, key_id: str) -> None:
+    _change(access, _REVOKE, "key", id=key_id)
 
 
-def replace(caller: Caller, key_id: str, keep_issued: bool = False) -> str:
+def replace(access: Access, key_id: str, keep_issued: bool = False) -> str:
     """Managing keys is not enough, since the new secret could be for a stronger key."""
     key = opaque_tokens.new(f"{key_id}:")
-    change = {"id": key_id, "hash": opaque_tokens.digest(key), "keep": keep_issued}
-    _change(_REPLACE, {"own": caller.key_id, "manages": False, **change}, "key")
+    digest = opaque_tokens.digest(key)
+    _change(access, _REPLACE, "key", id=key_id, hash=digest, keep=keep_issued, manages=False)
     return key
 
 
-def hash_of(key_id: str) -> bytes | None:
-    return next((digest for (digest,) in database().read(_HASH, (key_id,))), None)
-
-
-def create(caller: Caller, granted: Sequence[str], label: str, expires_at: datetime | None) -> str:
+def create(access: Access, granted: Sequence[str], label: str, expires_at: datetime | None) -> str:
+    caller = access.caller
     if beyond := sorted(scopes.allowed_by(granted) - caller.scopes):
         raise InsufficientScope(beyond[0])
-    assert caller.key_id is not None
-    return issue(caller.key_id, caller.key_hash, granted, label, expires_at)
+    return issue(access.act, caller.key_id, caller.key_hash, granted, label, expires_at)
 
 
 def issue(
-    parent: str,
+    act: Act,
+    parent: str | None,
     parent_hash: bytes | None,
     granted: Sequence[str],
     label: str,
     expires_at: datetime | None = None,
 ) -> str:
-    """A new key, which has its parent's owner and team, and ends with it at the latest.
-
-    `parent_hash` is of the secret that asked for it, which must not have been replaced since.
-    """
+    """A new key, which has its parent's owner and team, and ends with it at the latest."""
     key = api_keys.new_key()
     with database().transaction() as connection:
-        connection.execute(_HOLD_PARENT, (parent,))
-        if (found := connection.execute(_PARENT, (parent, parent_hash)).fetchone()) is None:
-            raise Forbidden("the key that was to issue this one has ended", code="access_denied")
-        owner, team, parent_expires_at = found
+        owner, team, parent_expires_at = api_keys.hold(connection, parent, parent_hash)
         if connection.execute(_COUNT, (owner,)).fetchall()[0][0] >= MOST_KEYS:
             raise Forbidden(
                 f"an owner may have {MOST_KEYS} keys. Revoke one", code="quota_exceeded"
             )
         end = min(filter(None, (expires_at, parent_expires_at)), default=None)
         api_keys.store(
-            connection, key, owner, granted, label=label, team=team, expires_at=end, parent=parent
+            connection,
+            act,
+            key,
+            owner,
+            granted,
+            label=label,
+            team=team,
+            expires_at=end,
+            parent=parent,
         )
     return key
 
@@ -131,7 +126,9 @@ def _rows(query: str, caller: Caller) -> list[dict[str, object]]:
         return connection.cursor(row_factory=dict_row).execute(query, _reach(caller)).fetchall()
 
 
-def _change(statement: str, values: dict[str, object], what: str) -> None:
+def _change(access: Access, statement: str, what: str, **given: object) -> None:
+    audit_id, actor = access.act.arguments()
+    values = _reach(access.caller) | given | {"audit_id": audit_id, "actor": actor}
     with database().transaction() as connection:
         if not connection.execute(statement, values).rowcount:
             raise NotFound(f"{what} not found")

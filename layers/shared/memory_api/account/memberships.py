@@ -1,4 +1,4 @@
-"""The teams in which a key's owner has a role."""
+"""The teams in which a person has a role."""
 
 from typing import NamedTuple
 
@@ -18,6 +18,6 @@ class Membership(NamedTuple):
 
 
 def teams_of(caller: Caller) -> list[Membership]:
-    if caller.key_id is None:
+    if caller.person is None or caller.user_id is not None:
         return []
-    return [Membership(*row) for row in database().read(_TEAMS, (caller.owner, caller.team))]
+    return [Membership(*row) for row in database().read(_TEAMS, (caller.person, caller.team))]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from memory_api.declarations.replies import Address, Reply, Time
+from memory_api.declarations.replies import Address, Count, Id, NextCursor, Reply, Time, Writer
 
 KeyId = Annotated[str, Meta(examples=["mos_3fa9c1d27b6e8a40"])]
 Scopes = Annotated[list[str], Meta(examples=[["memory:read"]])]
@@ -39,7 +39,7 @@ class Connection(Reply):
     client_id: str
     client_name: Annotated[str | None, Meta(description="The app chose it.")]
     verified: bool
-    key_id: KeyId
+    key_id: Annotated[KeyId | None, Meta(description="The key that it was approved with.")]
     scopes: Scopes
     created_at: Time | None
     last_used_at: LastUse
@@ -51,3 +51,23 @@ class Connections(Reply):
 
 class Ended(Reply):
     id: str
+
+
+class UserToken(Reply):
+    token: Annotated[str, Meta(description="Send it as a key is sent. It starts with `mou_`.")]
+    expires_at: Time
+    scopes: Scopes
+
+
+class AuditEntry(Reply):
+    id: Annotated[Id, Meta(description="The request's `X-XMemo-Audit-ID`.")]
+    time: Time
+    who: Writer
+    action: Annotated[str, Meta(examples=["memory.delete"])]
+    ids: Annotated[list[str], Meta(description="The first 100 of the things that it changed.")]
+    count: Count
+
+
+class AuditTrail(Reply):
+    entries: list[AuditEntry]
+    next_cursor: NextCursor

@@ -1,8 +1,9 @@
 """Listing, making and ending one's own keys and connections."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
+from msgspec import UNSET, Meta, UnsetType
 from pydantic import AfterValidator, StringConstraints
 from pydantic_core import PydanticCustomError
 
@@ -10,15 +11,11 @@ from memory_api.account import families
 from memory_api.account.replies import Connections, Ended, Keys, NewKey
 from memory_api.auth import api_keys, scopes
 from memory_api.declarations import fields
-from memory_api.declarations.operation import Access, operation
+from memory_api.declarations.access import Access
+from memory_api.declarations.operation import KEYS_AND_USERS, NO_SCOPE, operation
+from memory_api.declarations.replies import Address, Reply
 from memory_api.declarations.requests import Input, about
 from memory_api.errors import NotFound
-
-
-def _known(scope: str) -> str:
-    if scope not in scopes.ALLOWS:
-        raise PydanticCustomError("scope", f"The scopes are {', '.join(scopes.ALL)}")
-    return scope
 
 
 def _in_the_future(moment: datetime) -> datetime:
@@ -27,7 +24,33 @@ def _in_the_future(moment: datetime) -> datetime:
     return moment
 
 
-@operation({"GET /keys": "listKeys"})
+class KeyDetails(Reply):
+    status: Literal["valid"]
+    scopes: Annotated[
+        list[str],
+        Meta(
+            description="The key's scopes, and all that they imply.",
+            examples=[["memories.read", "memory:read"]],
+        ),
+    ]
+    setup_state: Literal["ready"]
+    owner_id: Address
+    team_id: Annotated[Address | None, Meta(description="The team that the key is bound to.")]
+    user_id: Annotated[str, Meta(description="For a user token.")] | UnsetType = UNSET
+
+
+@operation({"GET /auth/token/validate": "validateKey"}, scope=NO_SCOPE, audience=KEYS_AND_USERS)
+def validate_key(access: Access, request: Input) -> KeyDetails:
+    """Check an API key, and find its owner.
+
+    It needs no scope. `owner_id` is the `owner` in the read API's paths.
+    """
+    caller = access.caller
+    granted, user_id = sorted(caller.scopes), caller.user_id or UNSET
+    return KeyDetails("valid", granted, "ready", caller.owner, caller.team, user_id)
+
+
+@operation({"GET /keys": "listKeys"}, scope=NO_SCOPE)
 def list_keys(access: Access, request: Input) -> Keys:
     """List this key, and those that came of it.
 
@@ -37,7 +60,7 @@ def list_keys(access: Access, request: Input) -> Keys:
 
 
 class CreateKey(Input):
-    scopes: list[Annotated[str, fields.AnyCase, AfterValidator(_known)]] = about(
+    scopes: list[fields.Scope] = about(
         "Only scopes that this key has.", min_length=1, max_length=30
     )
     label: fields.Name | None = about("A note, for the list of keys.", None)
@@ -60,7 +83,7 @@ def create_key(access: Access, request: CreateKey) -> NewKey:
     It shares this key's budgets, and ends when this key does.
     """
     granted = list(dict.fromkeys(request.scopes))
-    key = families.create(access.caller, granted, request.label or "", request.expires_at)
+    key = families.create(access, granted, request.label or "", request.expires_at)
     return NewKey(api_keys.id_of(key), key)
 
 
@@ -70,13 +93,18 @@ class OneKey(Input):
     )
 
 
-@operation({"DELETE /keys/{key_id}": "revokeKey"}, checks_key_afresh=True, errors=[NotFound])
+@operation(
+    {"DELETE /keys/{key_id}": "revokeKey"},
+    scope=NO_SCOPE,
+    checks_key_afresh=True,
+    errors=[NotFound],
+)
 def revoke_key(access: Access, request: OneKey) -> Ended:
     """Revoke a key, with the keys and connections that came of it.
 
     It may be any key that this one lists. They stop within 10 s.
     """
-    families.revoke(access.caller, request.key_id)
+    families.revoke(access, request.key_id)
     return Ended(request.key_id)
 
 
@@ -87,19 +115,27 @@ class ReplaceKey(OneKey):
     )
 
 
-@operation({"POST /keys/{key_id}/replace": "replaceKey"}, checks_key_afresh=True, errors=[NotFound])
+@operation(
+    {"POST /keys/{key_id}/replace": "replaceKey"},
+    scope=NO_SCOPE,
+    checks_key_afresh=True,
+    errors=[NotFound],
+)
 def replace_key(access: Access, request: ReplaceKey) -> NewKey:
     """Give a key a new secret.
 
     It may be this key, or one that came of it. The old secret stops within 10 s. So do the keys and
     connections that came of it, unless `keep_issued` is true.
     """
-    key = families.replace(access.caller, request.key_id, request.keep_issued)
+    key = families.replace(access, request.key_id, request.keep_issued)
     return NewKey(request.key_id, key)
 
 
 @operation(
-    {"POST /auth/token/revoke-self": "revokeThisKey"}, checks_key_afresh=True, errors=[NotFound]
+    {"POST /auth/token/revoke-self": "revokeThisKey"},
+    scope=NO_SCOPE,
+    checks_key_afresh=True,
+    errors=[NotFound],
 )
 def revoke_this_key(access: Access, request: Input) -> Ended:
     """Revoke this key, with the keys and connections that came of it.
@@ -107,11 +143,11 @@ def revoke_this_key(access: Access, request: Input) -> Ended:
     XMemo's `logout` calls this.
     """
     key_id = str(access.caller.key_id)
-    families.revoke(access.caller, key_id)
+    families.revoke(access, key_id)
     return Ended(key_id)
 
 
-@operation({"GET /connections": "listConnections"})
+@operation({"GET /connections": "listConnections"}, scope=NO_SCOPE)
 def list_connections(access: Access, request: Input) -> Connections:
     """List the assistants that were approved with the keys that this one lists.
 
@@ -124,11 +160,16 @@ class OneConnection(Input):
     connection_id: int = about("The connection's `id`.", ge=1, le=2**53)
 
 
-@operation({"DELETE /connections/{connection_id}": "disconnect"}, errors=[NotFound])
+@operation(
+    {"DELETE /connections/{connection_id}": "disconnect"},
+    scope=NO_SCOPE,
+    checks_key_afresh=True,
+    errors=[NotFound],
+)
 def disconnect(access: Access, request: OneConnection) -> Ended:
     """Disconnect one assistant.
 
     Its next call fails, and its key goes on working.
     """
-    families.disconnect(access.caller, request.connection_id)
+    families.disconnect(access, request.connection_id)
     return Ended(str(request.connection_id))

@@ -32,6 +32,7 @@ OPERATIONS = {
     "list_keys": "memory_api.admin.keys",
     "revoke_key": "memory_api.admin.keys",
     "replace_key": "memory_api.admin.keys",
+    "set_budgets": "memory_api.admin.keys",
     "create_team": "memory_api.admin.teams",
     "list_teams": "memory_api.admin.teams",
     "set_member": "memory_api.admin.teams",

@@ -3,6 +3,7 @@
 import json
 
 from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
+from memory_api.auth.audit import by_the_operator
 from memory_api.db.connection import Database
 
 MOST_LISTED = 500
@@ -15,6 +16,10 @@ _LIST = """
 """
 _VERIFY = "UPDATE memory_api.oauth_clients SET verified = %s WHERE id = %s"
 _REMOVE = "DELETE FROM memory_api.oauth_clients WHERE id = %s"
+_END_GRANTS = """
+    SELECT routines.end_grants(
+        ARRAY(SELECT id FROM memory_api.oauth_grants WHERE client_id = %s), %s, %s)
+"""
 
 
 def list_clients(database: Database) -> Step:
@@ -39,6 +44,7 @@ def verify_client(database: Database, client_id: str, verified: bool = True) -> 
 
 
 def remove_client(database: Database, client_id: str) -> Step:
+    database.call(_END_GRANTS, client_id, *by_the_operator().arguments())
     return _change(database, _REMOVE, client_id)
 
 

@@ -1,12 +1,11 @@
 """Every agent operation. Declaring one in a module that is listed here is all that it takes."""
 
-from memory_api.account import device_login, self_service
-from memory_api.api import credentials, discovery, not_ours, skill
+from memory_api.account import audit_trail, device_login, end_users, self_service, temporary_agents
+from memory_api.adapters.xmemo import discovery, events, identity, not_ours, reminders, skill, state
 from memory_api.declarations.operation import Operation
 from memory_api.knowledge import bases, items, searching
 from memory_api.memories import context, forgetting, history, reading, recall, stats, writing
 from memory_api.transfer import exporting, importing
-from memory_api.workflow import events, reminders, state
 
 # XMemo's clients use both.
 PREFIXES = ("/v1", "/api/v1")
@@ -16,9 +15,9 @@ _MODULES = {
     "Knowledge": (bases, items, searching),
     "Import and export": (importing, exporting),
     "Work in progress": (state, events, reminders),
-    "Keys and connections": (self_service,),
-    "Agent credentials": (credentials, device_login),
-    "XMemo's clients": (skill, discovery, not_ours),
+    "Keys and connections": (self_service, audit_trail),
+    "Agent credentials": (end_users, temporary_agents, device_login),
+    "XMemo's clients": (skill, identity, discovery, not_ours),
 }
 # Each with its tag in OpenAPI.
 OPERATIONS = [
@@ -29,6 +28,7 @@ OPERATIONS = [
     if isinstance(declared, Operation) and declared.perform.__module__ == module.__name__
 ]
 TOOLS = {tool.name: (tool, operation) for _, operation in OPERATIONS for tool in operation.tools}
+unknown_route = not_ours.unknown_route
 
 
 def served_as(route: str) -> list[str]:

@@ -6,10 +6,12 @@ from typing import Any
 import msgspec
 
 from memory_api.declarations.requests import (
+    ATTRIBUTION_HEADERS,
     Attributed,
     R,
     Versioned,
     Write,
+    attribution,
     unprocessable,
     validated,
 )
@@ -19,11 +21,6 @@ from memory_api.web.messages import Request
 # The largest knowledge item, with every character escaped.
 MOST_BODY_BYTES = 6 * 1024 * 1024
 
-# These win over the body.
-ATTRIBUTION_HEADERS = {
-    "X-Memory-OS-Agent-ID": "agent_id",
-    "X-Memory-OS-Agent-Instance-ID": "agent_instance_id",
-}
 IDEMPOTENCY_HEADERS = ("Idempotency-Key", "X-Idempotency-Key")
 
 
@@ -69,15 +66,6 @@ def read(request: Request, shape: type[R], path_values: Mapping[str, str]) -> R:
             place = places.get(path[0]) if path else None
             problems.append({**problem, "loc": place or [default, *path]})
     raise unprocessable(*problems)
-
-
-def attribution(request: Request) -> dict[str, str]:
-    """The fields of `Attributed` that the request's headers give."""
-    return {
-        name: value
-        for header, name in ATTRIBUTION_HEADERS.items()
-        if (value := request.headers.get(header.lower()))
-    }
 
 
 def _body(request: Request) -> dict[str, Any]:

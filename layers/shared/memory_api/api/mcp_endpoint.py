@@ -16,9 +16,11 @@ from memory_api import VERSION
 from memory_api.api import inputs, mcp_results, mcp_tools
 from memory_api.api.catalog import TOOLS
 from memory_api.auth import scopes
-from memory_api.auth.admission import admit_agent
-from memory_api.auth.caller import Caller, Surface
-from memory_api.declarations.requests import Attributed, validated
+from memory_api.auth.admission import identify_agent
+from memory_api.auth.caller import Surface
+from memory_api.declarations.access import Call
+from memory_api.declarations.invocation import invoke
+from memory_api.declarations.requests import Attributed, attribution, validated
 from memory_api.errors import ApiError, Forbidden, InsufficientScope, Unauthenticated, Unprocessable
 from memory_api.web import asgi, cors
 from memory_api.web.messages import Request, Response
@@ -36,9 +38,7 @@ ASSISTANTS_ORIGINS = (
 
 @dataclass
 class _Exchange:
-    request: Request
-    caller: Caller
-    # The tool whose budget was charged.
+    call: Call
     tool_name: str | None
     # The argument that held half of a surrogate pair.
     broken_argument: str | None
@@ -58,12 +58,14 @@ def serve(request: Request) -> Response:
         request.event["headers"] = headers | {"accept": "application/json, text/event-stream"}
     name, broken_argument = _tool_called(request)
     try:
-        caller = admit_agent(request, TOOLS[name][1].budget if name else "default", Surface.MCP)
+        call = Call(request, identify_agent(request, Surface.MCP))
     except Unauthenticated as refusal:
         cause = {} if refusal.reason == "credential_missing" else {"error": refusal.code}
         _challenge(request, cause | {"scope": " ".join(scopes.USUAL)})
         raise
-    exchange = _Exchange(request, caller, name, broken_argument)
+    # Ahead of `invoke`, since the SDK answers much by itself, and a 429 must be an HTTP status.
+    call.pay(TOOLS[name][1].budget if name else "default")
+    exchange = _Exchange(call, name, broken_argument)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         _exchange.set(exchange)
@@ -120,12 +122,12 @@ def _challenge(request: Request, details: dict[str, str]) -> None:
 
 def _is_for_the_model(failure: Exception, exchange: _Exchange) -> bool:
     """A 403 sends a client back to the consent page, so it is only for a scope to be had there."""
-    caller = exchange.caller
+    caller = exchange.call.caller
     if isinstance(failure, InsufficientScope) and failure.scope in caller.approvable:
         # With those that it holds, since some clients ask for exactly these.
         wanted = (caller.scopes - scopes.implied_by(caller.scopes)) | {failure.scope}
         _challenge(
-            exchange.request, {"error": "insufficient_scope", "scope": " ".join(sorted(wanted))}
+            exchange.call.http, {"error": "insufficient_scope", "scope": " ".join(sorted(wanted))}
         )
         return False
     return isinstance(failure, ApiError) and failure.status < 500
@@ -139,15 +141,15 @@ async def _call_tool(context: object, params: types.CallToolRequestParams) -> ty
     exchange = _exchange.get()
     if params.name != exchange.tool_name:
         raise MCPError(types.INVALID_PARAMS, "There is no such tool")
-    exchange.request.log["tool"] = params.name
+    exchange.call.http.log["tool"] = params.name
     tool, operation = TOOLS[params.name]
     shape = tool.request or operation.request
     # Some models send null for every argument that they do not use.
     arguments = {k: v for k, v in (params.arguments or {}).items() if v is not None}
     if issubclass(shape, Attributed):
         # Assistants seldom name themselves, and people want to know which one wrote what.
-        usual = {"source": "mcp", "agent_id": exchange.caller.oauth_client_name or None}
-        arguments = usual | arguments | inputs.attribution(exchange.request)
+        usual = {"source": "mcp", "agent_id": exchange.call.caller.oauth_client_name or None}
+        arguments = usual | arguments | attribution(exchange.call.http)
     try:
         if exchange.broken_argument:
             raise Unprocessable(
@@ -155,7 +157,7 @@ async def _call_tool(context: object, params: types.CallToolRequestParams) -> ty
                 " probably cut. Nothing was done. Send it again whole, or without that character"
             )
         request = validated(shape, arguments)
-        answer = operation.run(exchange.caller, request)
+        answer = invoke(exchange.call, operation, lambda: request)
         answer = msgspec.to_builtins(tool.present(answer, request) if tool.present else answer)
     except Exception as failure:  # noqa: BLE001 - raised again once the SDK has finished
         if not _is_for_the_model(failure, exchange):

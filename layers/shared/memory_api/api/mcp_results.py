@@ -54,7 +54,7 @@ def _compact(value: Any, *, is_listed: bool) -> Any:
     if is_listed:
         if len(kept.get("content", "")) > LONGEST_LISTED_TEXT:
             kept |= {"content": kept["content"][:LONGEST_LISTED_TEXT], "truncated": True}
-        for name in ("written_by", "provenance", "source"):
+        for name in ("written_by", "deleted_by", "provenance", "source"):
             kept.pop(name, None)
         if len(_text(kept.get("metadata"))) > LONGEST_METADATA:
             kept["metadata"] = "Too long for a list. Try read_memory."

@@ -1,12 +1,14 @@
 """Serves the operations as REST. The gateway sends everything under their prefixes here."""
 
 import re
+from functools import partial
 from urllib.parse import unquote
 
-from memory_api.api import catalog, inputs, not_ours
-from memory_api.auth import api_keys, sandboxes
-from memory_api.auth.admission import admit_agent, charge_agent, charge_the_rest, presented_token
-from memory_api.auth.caller import Surface
+from memory_api.api import catalog, inputs
+from memory_api.auth import sandboxes
+from memory_api.auth.admission import identify_agent, presented_token
+from memory_api.declarations.access import Call, Claimable
+from memory_api.declarations.invocation import invoke
 from memory_api.declarations.operation import Audience, Operation
 from memory_api.errors import Conflict, PreconditionFailed
 from memory_api.web import cors
@@ -47,22 +49,15 @@ def route_of(method: str, path: str) -> tuple[str, dict[str, str]]:
     for key, pattern in _PATTERNS.items():
         if match := re.fullmatch(pattern, asked):
             return key, {name: unquote(value) for name, value in match.groupdict().items()}
-    raise not_ours.unknown_route(path)
+    raise catalog.unknown_route(path)
 
 
 def _perform(operation: Operation, request: Request, path_values: dict[str, str]) -> object:
+    read = partial(inputs.read, request, operation.request, path_values)
     if operation.audience == Audience.ANYONE:
-        return operation.perform(request, inputs.read(request, operation.request, path_values))
-    if operation.audience == Audience.TEMPORARY_AGENTS:
-        # These work in every state of a claim, unlike the memory routes.
+        return operation.perform(request, read())
+    if operation.audience == Audience.AGENTS_BEING_CLAIMED:
         sandbox = sandboxes.by_token(presented_token(request) or "")
-        charge_agent(request, str(sandbox.id))
-        return operation.perform(sandbox, inputs.read(request, operation.request, path_values))
-    surface = Surface.REST if operation.audience == Audience.KEYS else Surface.SANDBOX
-    caller = admit_agent(request, operation.budget, surface)
-    if operation.checks_key_afresh:
-        caller = api_keys.identify(presented_token(request) or "", afresh=True)
-    asked = inputs.read(request, operation.request, path_values)
-    if operation.weight:
-        charge_the_rest(request, caller.budget_key, operation.budget, operation.weight(asked))
-    return operation.run(caller, asked)
+        Call(request, sandboxes.caller_of(sandbox)).pay()
+        return operation.perform(Claimable(sandbox, request.audit_id), read())
+    return invoke(Call(request, identify_agent(request)), operation, read)

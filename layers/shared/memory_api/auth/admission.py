@@ -2,13 +2,10 @@
 
 from memory_api.auth import owner_tokens, signatures
 from memory_api.auth.caller import Caller, Surface
-from memory_api.errors import Forbidden, NonceUnchecked, RedisDown, Unauthenticated
+from memory_api.errors import NonceUnchecked, RedisDown, Unauthenticated
 from memory_api.limits import budgets, limiter
-from memory_api.limits.budgets import Policy
 from memory_api.web.endpoint import Route
 from memory_api.web.messages import Request, Response
-
-_AGENT_SURFACES = Surface.REST | Surface.SANDBOX
 
 
 def admit_reader(request: Request, weight: int = 1, surface: Surface = Surface.READ_API) -> Caller:
@@ -27,29 +24,14 @@ def admit_reader(request: Request, weight: int = 1, surface: Surface = Surface.R
     return caller
 
 
-def admit_agent(
-    request: Request, policy: Policy = "default", surface: Surface = Surface.REST
-) -> Caller:
-    """Authenticate a request and charge it to the data plane's budgets."""
+def identify_agent(request: Request, surface: Surface = Surface.REST) -> Caller:
+    """Only who it is. `invoke` decides what it may do, and charges it."""
     token = presented_token(request)
     if token is None:
         raise Unauthenticated("credential_missing")
     caller = _identify(request, token, surface)
     request.log.update(owner=caller.owner, key_id=caller.key_id)
-    charge_agent(request, caller.budget_key, policy)
     return caller
-
-
-def charge_agent(request: Request, budget_key: str, policy: Policy = "default") -> None:
-    if owed := budgets.data_plane(budget_key, policy):
-        limiter.meter(request, owed)
-
-
-def charge_the_rest(request: Request, budget_key: str, policy: Policy, weight: int) -> None:
-    """For a request that was admitted as one, and weighs more. A whole budget always suffices."""
-    owed = budgets.data_plane(budget_key, policy)
-    if owed and (rest := min(weight, *(budget.limit for budget in owed)) - 1) > 0:
-        limiter.meter(request, owed, rest)
 
 
 def by_address(route: Route) -> Route:
@@ -84,19 +66,19 @@ def _identify(request: Request, token: str, surface: Surface) -> Caller:
         case "mos_" if surface != Surface.ACCOUNT:
             from memory_api.auth import api_keys
 
-            caller = api_keys.identify(token)
-        case "mot_" if surface in _AGENT_SURFACES:
+            return api_keys.identify(token)
+        case "mou_" if surface in Surface.REST | Surface.MCP:
+            from memory_api.auth import user_tokens
+
+            return user_tokens.identify(token)
+        case "mot_" if surface == Surface.REST:
             from memory_api.auth import sandboxes
 
-            caller = sandboxes.identify(token)
+            return sandboxes.identify(token)
         case "moa_" if surface == Surface.MCP:
             from memory_api.auth import grants
 
-            caller = grants.identify(token, mcp_resource(request))
+            return grants.identify(token, mcp_resource(request))
         case _ if surface == Surface.READ_API:
-            caller = owner_tokens.identify(token)
-        case _:
-            raise Unauthenticated("credential_not_for_this_route")
-    if surface not in caller.surfaces:
-        raise Forbidden("a temporary agent may only remember, recall and search")
-    return caller
+            return owner_tokens.identify(token)
+    raise Unauthenticated("credential_not_for_this_route")

@@ -5,6 +5,7 @@ from enum import Flag, auto
 import msgspec
 
 from memory_api.chain.accounts import Account
+from memory_api.limits.budgets import Policy
 from memory_api.limits.nonces import Nonce
 
 
@@ -15,8 +16,6 @@ class Surface(Flag):
     # What SDKs ask about a signer's account.
     ACCOUNT = auto()
     REST = auto()
-    # The few REST routes that a temporary agent may also use.
-    SANDBOX = auto()
     MCP = auto()
 
 
@@ -29,7 +28,9 @@ class Caller(msgspec.Struct, frozen=True):
     account: Account | None = None
     # A signature's nonce, which is used up in the same step as the budget.
     nonce: Nonce | None = None
-    # The API key behind the credential. Only such callers act in teams.
+    # Who is acting. Roles in teams are a person's. A signature and a temporary agent have none.
+    person: str | None = None
+    # The API key behind the credential.
     key_id: str | None = None
     # A caller bound to a team reaches that team's data and nothing else.
     team: str | None = None
@@ -38,7 +39,10 @@ class Caller(msgspec.Struct, frozen=True):
     oauth_client_name: str = ""
     # For an OAuth token: what its key has, and the person could still approve.
     approvable: frozenset[str] = frozenset()
-    # How many memories the caller's space may hold.
-    most_memories: int | None = None
+    # For a user token: the one end user whose data it reaches.
+    user_id: str | None = None
+    is_temporary: bool = False
+    # The budgets that are not the usual ones.
+    budgets: dict[Policy, int] = {}
     # For an API key: which of its secrets was presented.
     key_hash: bytes | None = None

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from memory_api.auth import opaque_tokens, scopes, screening
+from memory_api.auth import api_keys, opaque_tokens, scopes, screening
+from memory_api.auth.audit import Act, actor_of, on_behalf_of
 from memory_api.auth.caller import Caller, Surface
 from memory_api.db.connection import Connection, database
 from memory_api.errors import Unauthenticated
+from memory_api.limits.budgets import Policy
 from memory_api.shown_names import shown_name
 
 Kind = Literal["code", "access", "refresh"]
@@ -28,28 +30,32 @@ _GRANT = """
     INSERT INTO memory_api.oauth_grants (
         client_id, key_id, resource, code_challenge, redirect_uri, form_hash, created_at)
     VALUES (%s, %s, %s, %s, %s, %s, memory_api.clock())
-    ON CONFLICT (form_hash) DO UPDATE SET form_hash = excluded.form_hash RETURNING id, key_id
+    ON CONFLICT (form_hash) DO UPDATE SET form_hash = excluded.form_hash
+    RETURNING id, key_id, person, xmax = 0
 """
 _IS_IN_USE = "SELECT FROM memory_api.oauth_tokens WHERE grant_id = %s AND kind <> 'code' LIMIT 1"
 _DROP_OTHER_CODES = (
     "DELETE FROM memory_api.oauth_tokens WHERE grant_id = %s AND (scopes <> %s OR %s)"
 )
 _SET_KEY = "UPDATE memory_api.oauth_grants SET key_id = %s WHERE id = %s"
-_DENY = "DELETE FROM memory_api.oauth_grants WHERE form_hash = %s"
+_BY_FORM = "SELECT id, person, key_id FROM memory_api.oauth_grants WHERE form_hash = %s"
 _ISSUE = """
     INSERT INTO memory_api.oauth_tokens (token_hash, grant_id, kind, scopes, expires_at)
     VALUES (%s, %s, %s, %s, memory_api.clock() + %s)
 """
-# Every look-up goes through the key, so a grant ends when its key is revoked or expires.
+# A grant that was approved with a key ends when that key is revoked or expires.
 _FIND = """
-    SELECT grants.id, tokens.scopes, tokens.expires_at, keys.owner, keys.scopes, keys.team,
-           routines.note_use(key_id, grants.id),
+    SELECT grants.id, tokens.scopes, tokens.expires_at, person,
+           coalesce(keys.scopes, tokens.scopes), keys.team,
+           coalesce(budget_key, person), used.budgets,
            (SELECT metadata FROM memory_api.oauth_clients WHERE id = client_id),
            client_id, key_id, resource, code_challenge, redirect_uri
     FROM memory_api.oauth_tokens tokens
     JOIN memory_api.oauth_grants grants ON grants.id = grant_id
-    JOIN routines.valid_api_keys() keys ON keys.id = key_id
+    LEFT JOIN routines.valid_api_keys() keys ON keys.id = key_id,
+    routines.note_key_use(keys.id, grants.id) used
     WHERE token_hash = %s AND kind = %s AND tokens.expires_at > memory_api.clock()
+      AND (key_id IS NULL) = (keys.id IS NULL)
 """
 _HOLD = "SELECT FROM memory_api.oauth_grants WHERE id = %s FOR UPDATE"
 _SPEND = """
@@ -69,12 +75,12 @@ _KEEP_CLIENT = """
     UPDATE memory_api.oauth_clients SET purge_at = memory_api.clock() + %s, approved = true
     WHERE id = %s
 """
-_END = "DELETE FROM memory_api.oauth_grants WHERE id = %s"
+_END = "SELECT routines.end_grants(ARRAY[%s::bigint], %s, %s)"
 
 
 class Approval(NamedTuple):
     client_id: str
-    key_id: str
+    key_id: str | None
     resource: str
     code_challenge: str
     redirect_uri: str
@@ -86,45 +92,63 @@ class Held(NamedTuple):
     grant_id: int
     scopes: list[str]
     expires_at: datetime
-    owner: str
+    person: str
     key_scopes: list[str]
     team: str | None
     budget_key: str
+    budgets: dict[Policy, int] | None
     client_metadata: str
     approval: Approval
 
 
-def approve(approval: Approval, approved: Sequence[str], form_hash: bytes) -> str | None:
+def approve(
+    approver: Caller, audit_id: str, approval: Approval, approved: Sequence[str], form_hash: bytes
+) -> str | None:
     """Record the grant, and return its authorization code.
 
     A form that is sent again gets another code for the same grant, since the browser may have
     dropped the first. Once the client holds tokens, it gets None.
     """
     with database().transaction() as connection:
+        api_keys.hold(connection, approver.key_id, approver.key_hash)
         connection.execute(_KEEP_CLIENT, (IDLE_CLIENT_LIFE, approval.client_id))
-        [(grant_id, first_key)] = connection.execute(_GRANT, (*approval, form_hash))
+        [(grant_id, first_key, first_person, is_new)] = connection.execute(
+            _GRANT, (*approval, form_hash)
+        )
         if connection.execute(_IS_IN_USE, (grant_id,)).rowcount:
             return None
         connection.execute(
             _DROP_OTHER_CODES, (grant_id, list(approved), first_key != approval.key_id)
         )
         connection.execute(_SET_KEY, (approval.key_id, grant_id))
+        act = Act(audit_id, actor_of(approver, via="console"))
+        if first_key != approval.key_id:
+            on_behalf_of(audit_id, first_person, first_key).record(
+                connection, first_person, "connection.end", [str(grant_id)]
+            )
+        if is_new or first_key != approval.key_id:
+            act.record(connection, approver.owner, "connection.create", [str(grant_id)])
         return _issue(connection, grant_id, "code", approved)
 
 
-def deny(form_hash: bytes) -> None:
+def deny(audit_id: str, form_hash: bytes) -> None:
     """A person may approve, go back, and deny."""
     with database().transaction() as connection:
-        connection.execute(_DENY, (form_hash,))
+        for grant_id, person, key_id in connection.execute(_BY_FORM, (form_hash,)).fetchall():
+            connection.execute(
+                _END, (grant_id, *on_behalf_of(audit_id, person, key_id).arguments())
+            )
 
 
 def find(token: str, kind: Kind) -> Held | None:
     for row in database().read(_FIND, (opaque_tokens.digest(token), kind)):
-        return Held._make((*row[:8], Approval._make(row[8:])))
+        return Held._make((*row[:9], Approval._make(row[9:])))
     return None
 
 
-def exchange(token: str, held: Held, access_scopes: Sequence[str]) -> tuple[str, str] | None:
+def exchange(
+    audit_id: str, token: str, held: Held, access_scopes: Sequence[str]
+) -> tuple[str, str] | None:
     """Spend a code or refresh token for an access token and the next refresh token.
 
     A refresh that is soon repeated gets a pair of its own. Any other second use means that two
@@ -136,7 +160,7 @@ def exchange(token: str, held: Held, access_scopes: Sequence[str]) -> tuple[str,
         digest = opaque_tokens.digest(token)
         connection.execute(_SPEND_SIBLINGS, {"grant": held.grant_id, "hash": digest})
         if not connection.execute(_SPEND, (digest, REPEATED_REFRESH)).rowcount:
-            connection.execute(_END, (held.grant_id,))
+            _end(connection, audit_id, held)
             return None
         return (
             _issue(connection, held.grant_id, "access", access_scopes),
@@ -144,9 +168,9 @@ def exchange(token: str, held: Held, access_scopes: Sequence[str]) -> tuple[str,
         )
 
 
-def end(grant_id: int) -> None:
+def end(audit_id: str, held: Held) -> None:
     with database().transaction() as connection:
-        connection.execute(_END, (grant_id,))
+        _end(connection, audit_id, held)
 
 
 def identify(token: str, resource: str) -> Caller:
@@ -158,18 +182,24 @@ def identify(token: str, resource: str) -> Caller:
         raise Unauthenticated("access_token_for_another_resource")
     of_key = scopes.allowed_by(held.key_scopes)
     allowed = scopes.allowed_by(held.scopes) & of_key
-    key_id = held.approval.key_id
     return Caller(
-        held.owner,
+        held.person,
         allowed,
         Surface.MCP,
         held.budget_key,
-        key_id=key_id,
+        person=held.person,
+        key_id=held.approval.key_id,
         team=held.team,
         oauth_client_id=held.approval.client_id,
         oauth_client_name=shown_name(json.loads(held.client_metadata).get("client_name", "")),
         approvable=of_key,
+        budgets=held.budgets or {},
     )
+
+
+def _end(connection: Connection, audit_id: str, held: Held) -> None:
+    act = on_behalf_of(audit_id, held.person, held.approval.key_id, held.approval.client_id)
+    connection.execute(_END, (held.grant_id, *act.arguments()))
 
 
 def _issue(connection: Connection, grant_id: int, kind: Kind, granted: Sequence[str]) -> str:

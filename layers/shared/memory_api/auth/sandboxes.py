@@ -16,6 +16,8 @@ TOKEN_PREFIX = "mot_"
 MOST_MEMORIES = 100
 # Anyone can fill a sandbox, and a claim must be able to move all of it in one request.
 MOST_CONTENT_BYTES = 16 * 1024
+MOST_JSON_BYTES = 4 * 1024
+EARLIER_VERSIONS_KEPT = 1
 IDLE_LIFE = timedelta(days=14)
 LONGEST_LIFE = timedelta(days=30)
 
@@ -79,12 +81,12 @@ def identify(token: str) -> Caller:
         raise ConfirmationRequired(sandbox.confirmation_token)
     if sandbox.status == "claimed":
         raise Unauthenticated("sandbox_claimed")
-    return Caller(
-        sandbox.owner, _SCOPES, Surface.SANDBOX, str(sandbox.id), most_memories=MOST_MEMORIES
-    )
+    return caller_of(sandbox)
 
 
-def keep_alive(caller: Caller) -> None:
-    """Call after a memory operation succeeds. It does nothing for other kinds of caller."""
-    if caller.surfaces == Surface.SANDBOX:
-        database().read(_KEEP_ALIVE, (IDLE_LIFE, LONGEST_LIFE, caller.owner))
+def caller_of(sandbox: Sandbox) -> Caller:
+    return Caller(sandbox.owner, _SCOPES, Surface.REST, str(sandbox.id), is_temporary=True)
+
+
+def keep_alive(owner: str) -> None:
+    database().read(_KEEP_ALIVE, (IDLE_LIFE, LONGEST_LIFE, owner))

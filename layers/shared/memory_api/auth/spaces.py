@@ -9,18 +9,28 @@ from memory_api.errors import Forbidden, InsufficientScope
 def authorize(caller: Caller, scope: str, team_id: str | None = None) -> str:
     """The owner address whose data the caller may use with this scope. `team_id` only selects."""
     require_scope(caller, scope)
-    team = caller.team
-    if team_id and team_id.strip():
-        team = parse_address(team_id)
-        if team is None:
-            raise Forbidden(
-                "team_id must be a team's address, not its name", code="tenant_forbidden"
-            )
-        if caller.team not in (None, team):
-            raise _no_team_access()
-    if team is None:
-        return caller.owner
-    if not _role_allows(caller, team, scope):
+    team = team_named(caller, team_id)
+    if team and not _role_allows(caller, team, scope):
+        raise _no_team_access()
+    return team or caller.owner
+
+
+def overseen(caller: Caller, team_id: str | None) -> str:
+    """The owner whose access the caller manages: itself, or a team of which it is an admin."""
+    if (team := team_named(caller, team_id)) is None:
+        return authorize(caller, scopes.MANAGE_KEYS)
+    if _role(caller, team) != "admin":
+        raise _no_team_access()
+    return team
+
+
+def team_named(caller: Caller, team_id: str | None) -> str | None:
+    if not (team_id and team_id.strip()):
+        return caller.team
+    if (team := parse_address(team_id)) is None:
+        raise Forbidden("team_id must be a team's address, not its name", code="tenant_forbidden")
+    is_bound = caller.team is not None or caller.user_id is not None
+    if is_bound and team != caller.team:
         raise _no_team_access()
     return team
 
@@ -49,13 +59,17 @@ def require_scope(caller: Caller, scope: str) -> None:
 
 
 def _role_allows(caller: Caller, team: str, scope: str) -> bool:
-    if caller.key_id is None:
-        return False
+    return scope in scopes.ROLES.get(_role(caller, team), ())
+
+
+def _role(caller: Caller, team: str) -> str:
+    if caller.person is None:
+        return ""
     # Loaded here, so that /agents starts without the PostgreSQL driver.
     from memory_api.db.connection import database
 
-    [(role,)] = database().read("SELECT routines.active_role(%s, %s)", (team, caller.owner))
-    return role is not None and scope in scopes.ROLES[role]
+    [(role,)] = database().read("SELECT routines.active_role(%s, %s)", (team, caller.person))
+    return str(role or "")
 
 
 def _no_team_access() -> Forbidden:

@@ -1,6 +1,6 @@
 """The page behind a temporary agent's `bind_url`."""
 
-from memory_api.auth import claims
+from memory_api.account import claims
 from memory_api.console import rendering, sign_in
 from memory_api.errors import Forbidden
 from memory_api.shown_names import shown_name

@@ -28,7 +28,8 @@ def device(request: Request) -> Response:
         )
         if isinstance(answer, Response):
             return answer
-        approved = Decision(answer.person.key_id, answer.person.owner, tuple(answer.scopes))
+        person = answer.person
+        approved = Decision(person.key_id, person.owner, tuple(answer.scopes), person.key_hash)
         decision = device_login.decide(login, approved)
     elif (
         is_approval

@@ -1,6 +1,7 @@
 """The list of memories. Walrus memories and agents' come together, unless a filter needs text."""
 
 import hashlib
+import re
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,12 +10,10 @@ from memory_api.auth import scopes
 from memory_api.console.overview import summary_of
 from memory_api.console.visit import Visit
 from memory_api.console.writers import Writers
-from memory_api.db import store
-from memory_api.declarations.operation import Access, operation
-from memory_api.declarations.requests import InSpace
 from memory_api.errors import BadRequest
 from memory_api.feed import browsing
 from memory_api.memories import reading, recall
+from memory_api.memories.filters import exactly
 from memory_api.memories.replies import Memory
 from memory_api.web.messages import Response
 
@@ -30,6 +29,9 @@ VIEWS: dict[str, tuple[str, dict[str, str] | None]] = {
     "superseded": ("Replaced", None),
     "deleted": ("Deleted", None),
 }
+
+# As the feed marks a name that could be taken for a delegate's key.
+_MARKED_AS_AN_AGENT = re.compile(r"^agent:(?=(0x)?[0-9a-f]{64}$)", re.IGNORECASE)
 
 # An agent's memory, or else a memory's metadata as the read API gives it.
 _Entry = Memory | dict[str, Any]
@@ -105,8 +107,12 @@ def _browsed(visit: Visit, chosen: dict[str, str], asked: dict[str, str]) -> _Fo
 
 
 def _by_text(visit: Visit, chosen: dict[str, str], status: str) -> _Found:
-    labels = {"bucket": "namespace", "agent_id": "agent", "user_id": "user"}
-    filters = {field: chosen[name] for field, name in labels.items() if chosen[name]}
+    labels = {
+        "bucket": exactly(chosen["namespace"]),
+        "agent_id": _MARKED_AS_AN_AGENT.sub("", chosen["agent"]),
+        "user_id": chosen["user"],
+    }
+    filters = {field: value for field, value in labels.items() if value}
     if not chosen["q"]:
         cursor = visit.query.get("cursor")
         listed = visit.run(
@@ -117,23 +123,12 @@ def _by_text(visit: Visit, chosen: dict[str, str], status: str) -> _Found:
     return _Found(best.results, None)
 
 
-class _Several(InSpace):
-    memory_ids: list[str]
-
-
-@operation({}, scope=scopes.READ)
-def _get_memories(access: Access, request: _Several) -> list[Memory]:
-    """A page's texts in one round trip. It has no route, but is checked like any operation."""
-    wanted = {"ids": request.memory_ids, "filter": {"readable": True}}
-    return store.look_up(list[Memory], "get_memories", access.owner, wanted) or []
-
-
 def _with_texts(visit: Visit, entries: list[_Entry]) -> list[_Entry]:
     # Only a Walrus memory has a blob.
     ids = [each["memory_id"] for each in entries if isinstance(each, dict) and not each["blob_id"]]
     if not (ids and visit.can(scopes.READ)):
         return entries
-    read = {memory.id: memory for memory in visit.run(_get_memories, memory_ids=ids)}
+    read = {memory.id: memory for memory in visit.run(reading.get_memories, memory_ids=ids)}
     return [
         read.get(each["memory_id"], each) if isinstance(each, dict) else each for each in entries
     ]

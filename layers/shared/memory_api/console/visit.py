@@ -7,12 +7,12 @@ from urllib.parse import urlencode
 from memory_api.account.memberships import Membership, teams_of
 from memory_api.addresses import parse_address
 from memory_api.auth import scopes
-from memory_api.auth.admission import charge_agent, charge_the_rest
-from memory_api.auth.caller import Surface
 from memory_api.auth.spaces import readable_feed
 from memory_api.console import forms, rendering
 from memory_api.console.rendering import HOME
 from memory_api.console.sessions import Session
+from memory_api.declarations.access import Call
+from memory_api.declarations.invocation import invoke
 from memory_api.declarations.operation import Operation
 from memory_api.declarations.requests import validated
 from memory_api.errors import Forbidden
@@ -29,8 +29,7 @@ class Visit:
         if request.method == "POST":
             self.form = forms.read(request)
             self.form.require_token(self.form_token)
-        # A page counts as one request against each budget that it draws on.
-        self._charged: set[str] = set()
+        self._call = Call(request, session.caller, via="console")
 
     @cached_property
     def teams(self) -> list[Membership]:
@@ -60,18 +59,9 @@ class Visit:
         return scope in self.caller.scopes and (by_role or scope == scopes.MANAGE_KEYS)
 
     def run(self, operation: Operation, **values: object) -> Any:
-        if Surface.REST not in self.caller.surfaces:
-            raise Forbidden("This needs an API key. You signed in with one that reads metadata.")
-        if operation.weight or operation.budget not in self._charged:
-            charge_agent(self.request, self.caller.budget_key, operation.budget)
-            self._charged |= {operation.budget, "default"}
         if self.team and "team_id" in operation.request.model_fields:
             values["team_id"] = self.team.team_id
-        asked = validated(operation.request, values)
-        if operation.weight:
-            weight = operation.weight(asked)
-            charge_the_rest(self.request, self.caller.budget_key, operation.budget, weight)
-        return operation.run(self.caller, asked)
+        return invoke(self._call, operation, lambda: validated(operation.request, values))
 
     def link(self, path: str = "", **parameters: object) -> str:
         """An address in the console, in the same space unless `team` says otherwise."""

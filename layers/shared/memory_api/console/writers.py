@@ -8,6 +8,7 @@ from memory_api.auth.account_cache import account_of
 from memory_api.chain.accounts import Account
 from memory_api.console.rendering import short_id
 from memory_api.console.visit import Visit
+from memory_api.declarations.replies import Writer
 from memory_api.errors import ChainUnavailable
 from memory_api.memories.replies import Memory, MemoryVersion
 from memory_api.shown_names import shown_name
@@ -34,10 +35,19 @@ class Writers:
         return short_id(next(labels, "") or agent_id)
 
     def of_text(self, memory: Memory | MemoryVersion) -> str:
+        return self.of(memory.written_by, memory.agent_id)
+
+    def of(self, writer: Writer | None, agent_id: str | None = None) -> str:
         """The name that the writer gave, and then the credential that the server saw."""
-        parts = [memory.agent_id and short_id(memory.agent_id)]
-        if (writer := memory.written_by) and writer.imported_by:
+        parts = [agent_id and short_id(agent_id)]
+        if writer and writer.imported_by:
             parts.append("an import")
+        elif writer and writer.via == "console":
+            is_the_visitor = writer.person == self._visit.caller.person
+            who = "you" if is_the_visitor else short_id(writer.person or "someone")
+            return f"{who}, in the console"
+        elif writer and writer.via == "user_token":
+            parts.append("its user's token")
         elif writer and writer.oauth_client_id:
             parts.append(self._apps.get(writer.oauth_client_id) or "an assistant")
         elif writer and writer.key_id:

@@ -50,7 +50,7 @@ _ROLE_HAS_ROOM = """(
 """
 _SETTINGS = ", ".join(f"current_setting({name!r})" for name in SESSION)
 _GREETING = f"SELECT {_ROLE_HAS_ROOM}, pg_backend_pid(), {_SETTINGS}"
-_CALLS_A_ROUTINE = re.compile(r"SELECT (\* FROM )?routines\.[\w.(), %]+\)")
+_CALLS_A_ROUTINE = re.compile(r"SELECT (\* FROM )?routines\.[\w.(), %:]+\)")
 # libpq gives no SQLSTATE for a failure to connect.
 _FULL = re.compile("too many (connections|clients)|remaining connection slots|no more connections")
 # PostgreSQL's words, and PgBouncer's.

@@ -11,11 +11,15 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
 
+# A type must exist before a function or another type names it.
+_WITH_TYPES = ("db", "search", "knowledge", "memories", "transfer")
 _PLACEHOLDER = re.compile(r"\broutines\.")
 
 
 def source() -> str:
-    return "\n".join(path.read_text("utf-8") for path in sorted(PACKAGE.glob("*/routines/*.sql")))
+    types = [PACKAGE / package / "routines/types.sql" for package in _WITH_TYPES]
+    files = dict.fromkeys([*types, *sorted(PACKAGE.glob("*/routines/*.sql"))])
+    return "\n".join(path.read_text("utf-8") for path in files)
 
 
 @cache

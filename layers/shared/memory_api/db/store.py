@@ -1,15 +1,15 @@
-"""Calls the routines behind agents' operations. Each takes an owner and a JSON request, and gives
-JSON, in one round trip. A routine refuses a request by raising one of the codes below."""
+"""Calls the routines behind agents' operations. Each takes an owner and a command, and gives JSON,
+in one round trip. It gives null for a 404, and refuses by raising one of the codes below."""
 
-import hashlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
 import psycopg
 
 from memory_api.config.settings import settings
+from memory_api.db.commands import Command, Writing
 from memory_api.db.connection import FULL_SECONDS, REQUEST_SECONDS, Connection, NoRoom, database
 from memory_api.db.lines import Line
 from memory_api.errors import (
@@ -20,6 +20,7 @@ from memory_api.errors import (
     NotFound,
     OverBudget,
     Unauthenticated,
+    Unprocessable,
 )
 
 T = TypeVar("T")
@@ -33,8 +34,7 @@ QUEUE_SECONDS = 1.0
 # How long a write waits for its owner's earlier ones, which is two batches of an import.
 WRITE_QUEUE_SECONDS = 1.5
 
-# A retry may come from another process of the same agent, with another credential.
-_MAY_DIFFER_IN_A_RETRY = dict.fromkeys(("agent_id", "agent_instance_id"))
+_TOO_MUCH_METADATA = "Merged with what is stored, the metadata would be too large"
 _REFUSALS: dict[str, Callable[[], ApiError]] = {
     "idempotency_key_reused": lambda: Conflict(
         "this idempotency key was used for another request, or for a memory now erased",
@@ -56,9 +56,17 @@ _REFUSALS: dict[str, Callable[[], ApiError]] = {
         "a memory can only supersede one with the same user_id", code="another_users_memory"
     ),
     "knowledge_scope_required": lambda: InsufficientScope("knowledge:write"),
+    "shared_knowledge": lambda: Forbidden(
+        "a user token can change only its own user's knowledge", code="user_forbidden"
+    ),
+    "metadata_too_large": lambda: Unprocessable(
+        _TOO_MUCH_METADATA,
+        [{"loc": ["body", "metadata"], "msg": _TOO_MUCH_METADATA, "type": "too_long"}],
+    ),
     "storage_quota": lambda: Forbidden(
         f"this space has used its {settings().owner_storage_quota_mb} MB of storage."
-        " Erase memories with hard_delete, delete knowledge, or ask the operator for more",
+        " Erase memories with hard_delete, delete knowledge, or ask the operator for more."
+        " An erased memory keeps a little of its room for 30 days",
         code="quota_exceeded",
     ),
     "too_many_memories": lambda: Forbidden(
@@ -68,39 +76,38 @@ _REFUSALS: dict[str, Callable[[], ApiError]] = {
 }
 
 
-class Refused(Exception):
-    """A routine's refusal that only its own operation can put into words."""
-
-
-def look_up(reply: type[T], routine: str, owner: str, request: Json) -> T | None:
-    """For a read by key, which is quick and may be repeated."""
-    statement = f"SELECT routines.{routine}(routines.unless_restoring(%s), %s)"
-    [(text,)] = database().read(statement, (owner, _json(request)))
-    return _decoded(reply, text)
+def look_up(
+    reply: type[T], routine: str, owner: str, command: Command, *, what: str = "memory"
+) -> T:
+    """For a read by key, which is quick and may be repeated. `what` names it in a 404."""
+    statement = f"SELECT routines.{routine}(routines.unless_restoring(%s), {_argument(command)})"
+    [(answer,)] = database().read(statement, (owner, _json(command)))
+    return _decoded(reply, answer, what)
 
 
 def run(
     reply: type[T],
     routine: str,
     owner: str,
-    request: Json,
-    *,
+    *commands: Command,
+    what: str = "memory",
     patient: bool = False,
-    writes: bool = False,
-) -> T | None:
-    """For the rest. Only a few of an owner's run at once, so that no one owner can hold every
-    connection. `patient` is for a small request that can mean much work."""
-    statement = f"SELECT routines.{routine}(routines.take_a_turn(%s, %s), %s)"
-    text = _json(request)
-    is_heavy = patient or len(text) > LARGE_REQUEST
-    params = (owner, settings().owner_concurrent_queries, text)
+) -> T:
+    """For the rest. A write's first command is a `Writing`. Only a few of an owner's run at once,
+    so that no one owner can hold every connection. `patient` is for a small request that can mean
+    much work."""
+    arguments = ", ".join(map(_argument, commands))
+    statement = f"SELECT routines.{routine}(routines.take_a_turn(%s, %s), {arguments})"
+    texts = list(map(_json, commands))
+    is_heavy = patient or len(texts[-1]) > LARGE_REQUEST
+    params = (owner, settings().owner_concurrent_queries, *texts)
     [(answer,)] = in_turn(
         owner,
         lambda connection: connection.fetch(statement, params),
         PATIENT_SECONDS if is_heavy else REQUEST_SECONDS,
-        is_long_write=is_heavy and writes,
+        is_long_write=is_heavy and isinstance(commands[0], Writing),
     )
-    return _decoded(reply, answer)
+    return _decoded(reply, answer, what)
 
 
 def in_turn(
@@ -123,9 +130,7 @@ def in_turn(
                     except psycopg.errors.RaiseException as raised:
                         code = str(raised.diag.message_primary)
                         if code != "owner_busy":
-                            raise (
-                                _REFUSALS[code]() if code in _REFUSALS else Refused(code)
-                            ) from None
+                            raise _REFUSALS[code]() from None
                     except psycopg.errors.LockNotAvailable:
                         line, patience = writes, WRITE_QUEUE_SECONDS
             except NoRoom as full:
@@ -136,39 +141,20 @@ def in_turn(
                 raise too_many
 
 
-def write(
-    reply: type[T],
-    routine: str,
-    owner: str,
-    request: Json,
-    idempotency_key: str | None,
-    asked: Mapping[str, object],
-    *,
-    patient: bool = False,
-) -> T | None:
-    """Like `run`, within the owner's quota. `asked` is what a retry must have in common with it."""
-    request = {"quota": quota()} | request
-    if idempotency_key:
-        if "cannot_read" in request:
-            # Or a replay of someone else's request would confirm a guess at what it held.
-            asked = {**asked, "cannot_read": request["cannot_read"]}
-        request["key_hash"] = _hash(idempotency_key)
-        request["request_hash"] = _hash({**asked, **_MAY_DIFFER_IN_A_RETRY})
-    return run(reply, routine, owner, request, patient=patient, writes=True)
-
-
 def quota() -> int:
     """The bytes that one owner may store."""
     return settings().owner_storage_quota_mb * 2**20
 
 
-def _json(request: Json) -> str:
-    return msgspec.json.encode(request).decode()
+def _argument(command: Command) -> str:
+    return f"jsonb_populate_record(NULL::{command.sql_type()}, %s)"
 
 
-def _decoded(reply: type[T], text: str | None) -> T | None:
-    return None if text is None else msgspec.json.decode(text, type=reply)
+def _json(command: Command) -> str:
+    return msgspec.json.encode(command).decode()
 
 
-def _hash(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+def _decoded(reply: type[T], text: str | None, what: str) -> T:
+    if text is None:
+        raise NotFound(f"{what} not found")
+    return msgspec.json.decode(text, type=reply)

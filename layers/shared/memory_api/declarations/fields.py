@@ -19,6 +19,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from memory_api.auth import scopes
 from memory_api.feed.query import LONGEST_NAMESPACE_BYTES
 
 MOST_CONTENT_BYTES = 524_288
@@ -149,6 +150,12 @@ def _time_zone(name: str) -> str:
     return name
 
 
+def _known_scope(scope: str) -> str:
+    if scope not in scopes.ALLOWS:
+        raise PydanticCustomError("scope", f"The scopes are {', '.join(scopes.ALL)}")
+    return scope
+
+
 def _sized(most: int) -> Any:
     return StringConstraints(strip_whitespace=True, min_length=1, max_length=most)
 
@@ -204,4 +211,5 @@ MomentOrNever = Annotated[
     WrapValidator(_or_never),
     WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"const": "never"}]}),
 ]
+Scope = Annotated[str, AnyCase, AfterValidator(_known_scope)]
 TimeZone = Annotated[str, _sized(64), AfterValidator(_time_zone)]

@@ -7,37 +7,30 @@ summary, and the rest is its description.
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Flag, auto
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypedDict, Unpack, get_type_hints
+from typing import Any, Literal, TypedDict, Unpack, get_type_hints
 
-from memory_api.auth.caller import Caller
-from memory_api.auth.spaces import authorize
 from memory_api.declarations.requests import Input
 from memory_api.errors import ApiError
 from memory_api.limits.budgets import Policy
 
-
-class Access(NamedTuple):
-    """The first argument of an operation that takes a key."""
-
-    caller: Caller
-    # Whose data the request may use: the caller's own, or a team's.
-    owner: str
-
-    def unless_allowed(self, reading_scope: str) -> dict[str, object]:
-        """Marks the write of a caller who cannot read, whose outcome must then reveal nothing."""
-        caller = self.caller
-        marked = {"cannot_read": (caller.key_id, caller.oauth_client_id)}
-        return {} if reading_scope in caller.scopes else dict(marked)
+# The scope of an operation that reaches no memories or knowledge, and that any key may call.
+NO_SCOPE = "no scope"
 
 
-class Audience(Enum):
+class Audience(Flag):
+    # API keys, and the assistants that were approved with them.
     KEYS = auto()
-    KEYS_AND_TEMPORARY_AGENTS = auto()
-    # In place of an `Access`, these get the agent's `Sandbox`, and the HTTP request.
+    # `invoke` sets the request's `user_id`. What selects by id must use `Access.only_user` too.
+    USER_TOKENS = auto()
     TEMPORARY_AGENTS = auto()
+    # These two reach no memories. In place of an `Access`, they get a `Claimable` or the request.
+    AGENTS_BEING_CLAIMED = auto()
     ANYONE = auto()
+
+
+KEYS_AND_USERS = Audience.KEYS | Audience.USER_TOKENS
 
 
 @dataclass(frozen=True)
@@ -60,9 +53,9 @@ class Tool:
 
 
 class _Options(TypedDict, total=False):
-    scope: str
     second_scope: str
     scopes_for: Callable[[Any], Sequence[str]]
+    admits_team_admins: bool
     budget: Policy
     weight: Callable[[Any], int]
     checks_key_afresh: bool
@@ -76,12 +69,14 @@ class _Options(TypedDict, total=False):
 @dataclass(frozen=True)
 class Operation:
     perform: Callable[[Any, Any], object]
-    # Each route, without its `/v1`, and its operation id in OpenAPI.
+    # Each route, without its `/v1`, and its operation id in OpenAPI. All but the first are aliases.
     routes: Mapping[str, str]
-    scope: str | None = None
+    scope: str
     second_scope: str | None = None
     # For an operation whose request can call for other scopes than its usual one.
     scopes_for: Callable[[Any], Sequence[str]] | None = None
+    # In a team's space, the admin's role takes the place of `keys:manage`.
+    admits_team_admins: bool = False
     budget: Policy = "default"
     # How many requests it counts as, if that can be more than one.
     weight: Callable[[Any], int] | None = None
@@ -110,17 +105,17 @@ class Operation:
 
     @property
     def usual_scopes(self) -> list[str]:
-        return [scope for scope in (self.scope, self.second_scope) if scope]
-
-    def run(self, caller: Caller, request: Input) -> object:
-        """The only way in for a key, so that no operation can leave out its check."""
-        owner = caller.owner
-        for scope in self.scopes_for(request) if self.scopes_for else self.usual_scopes:
-            owner = authorize(caller, scope, getattr(request, "team_id", None))
-        return self.perform(Access(caller, owner), request)
+        return [scope for scope in (self.scope, self.second_scope) if scope and scope != NO_SCOPE]
 
 
 def operation(
+    routes: Mapping[str, str], *, scope: str, **options: Unpack[_Options]
+) -> Callable[[Callable[[Any, Any], object]], Operation]:
+    return lambda perform: Operation(perform, routes, scope, **options)
+
+
+def public(
     routes: Mapping[str, str], **options: Unpack[_Options]
 ) -> Callable[[Callable[[Any, Any], object]], Operation]:
-    return lambda perform: Operation(perform, routes, **options)
+    options["audience"] = Audience.ANYONE
+    return operation(routes, scope=NO_SCOPE, **options)

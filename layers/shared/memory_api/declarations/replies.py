@@ -1,16 +1,14 @@
 """What reply models are made of. The client decodes into the same models, so this is light."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from memory_api.web.reply_fields import Time as Time
 
 Id = Annotated[
     str,
     Meta(extra_json_schema={"format": "uuid"}, examples=["7d9f3c1e-52b8-4a06-9e41-c08a6b2d5f73"]),
-]
-# RFC 3339, in UTC.
-Time = Annotated[
-    str, Meta(extra_json_schema={"format": "date-time"}, examples=["2026-09-14T08:30:00Z"])
 ]
 Address = Annotated[str, Meta(pattern="^0x[0-9a-f]{64}$", examples=["0x" + "5f" * 32])]
 Count = Annotated[int, Meta(ge=0, examples=[1])]
@@ -25,3 +23,17 @@ NextCursor = Annotated[
 
 class Reply(Struct):
     pass
+
+
+class Writer(Reply):
+    """Who did something, as the server knows it."""
+
+    key_id: str | None
+    oauth_client_id: str | None
+    member: Annotated[Address | None, Meta(description="In a team's space, who it was.")]
+    person: Annotated[Address, Meta(description="Whose credential it was.")] | UnsetType = UNSET
+    via: Literal["console", "user_token", "operator"] | UnsetType = UNSET
+    imported_by: Annotated[
+        str | UnsetType,
+        Meta(description="The key that imported it. The rest is then only what its file said."),
+    ] = UNSET

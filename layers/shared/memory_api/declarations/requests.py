@@ -9,12 +9,18 @@ from pydantic_core import PydanticUndefined
 
 from memory_api.declarations import fields
 from memory_api.errors import Unprocessable
+from memory_api.web.messages import Request
 
 R = TypeVar("R", bound="Input")
 
 MOST_FIELDS = 100
 LONGEST_NAME_SHOWN = 100
 
+# These win over the body.
+ATTRIBUTION_HEADERS = {
+    "X-Memory-OS-Agent-ID": "agent_id",
+    "X-Memory-OS-Agent-Instance-ID": "agent_instance_id",
+}
 # XMemo's clients send these to routes that have no such filter, with a value that excludes nothing.
 _XMEMO_FILTERS = frozenset({
     "path", "bucket", "scope", "memory_type", "status", "threshold", "offset", "cursor",
@@ -92,6 +98,15 @@ class Attributed(Input):
     source: fields.Name | None = about("The program or channel that it came from.", None)
     agent_id: fields.Name | None = about("Who wrote it. This grants nothing.", None)
     agent_instance_id: fields.Name | None = about("Which running copy of the agent wrote it.", None)
+
+
+def attribution(request: Request) -> dict[str, str]:
+    """The fields of `Attributed` that the request's headers give."""
+    return {
+        name: value
+        for header, name in ATTRIBUTION_HEADERS.items()
+        if (value := request.headers.get(header.lower()))
+    }
 
 
 def validated(shape: type[R], values: Mapping[str, Any]) -> R:

@@ -6,18 +6,18 @@ from uuid import UUID
 
 from memory_api.auth import scopes
 from memory_api.db import store
+from memory_api.db.commands import ById
 from memory_api.declarations import fields
-from memory_api.declarations.operation import Access, operation
+from memory_api.declarations.access import Access
+from memory_api.declarations.operation import KEYS_AND_USERS, operation
 from memory_api.declarations.requests import InSpace, Write, about, nothing_to_change
 from memory_api.errors import NotFound
 from memory_api.knowledge.paging import Paged
 from memory_api.knowledge.replies import Deleted, KnowledgeBase, KnowledgeBases
-from memory_api.knowledge.storing import found, write
+from memory_api.knowledge.storing import BASE, ListKnowledge, SaveBase, write
 
 # No batch starts after this, so that the last one ends within the function's own time.
 DELETING_SECONDS = 4
-
-_COLUMNS = {"name", "description"}
 
 
 class OneBase(InSpace):
@@ -44,29 +44,35 @@ def create_base(access: Access, request: CreateKnowledgeBase) -> KnowledgeBase:
 
     Knowledge is not part of the read API's feed.
     """
-    base = {"columns": request.model_dump(include=_COLUMNS)}
-    made = write(KnowledgeBase, "create_knowledge_base", access, request, base)
-    return found(made, "knowledge base")
+    base = SaveBase(None, request.name, request.description)
+    return write(KnowledgeBase, "create_knowledge_base", access, request, base, BASE)
 
 
 class ListKnowledgeBases(Paged):
     include_archived: bool = about("Has no effect, since a base cannot be archived.", False)
 
 
-@operation({"GET /knowledge-bases": "listKnowledgeBases"}, scope=scopes.KNOWLEDGE_READ)
+@operation(
+    {"GET /knowledge-bases": "listKnowledgeBases"},
+    scope=scopes.KNOWLEDGE_READ,
+    audience=KEYS_AND_USERS,
+)
 def list_bases(access: Access, request: ListKnowledgeBases) -> KnowledgeBases:
     """List knowledge bases.
 
     The oldest comes first.
     """
     shape = list[tuple[int, KnowledgeBase]]
-    bases = store.look_up(shape, "list_knowledge_bases", access.owner, request.place())
-    return KnowledgeBases(*request.page(bases or []))
+    bases = store.look_up(
+        shape, "list_knowledge_bases", access.owner, ListKnowledge(*request.place())
+    )
+    return KnowledgeBases(*request.page(bases))
 
 
 @operation(
     {"GET /knowledge-bases/{id}": "getKnowledgeBase"},
     scope=scopes.KNOWLEDGE_READ,
+    audience=KEYS_AND_USERS,
     errors=[NotFound],
 )
 def get_base(access: Access, request: OneBase) -> KnowledgeBase:
@@ -74,9 +80,8 @@ def get_base(access: Access, request: OneBase) -> KnowledgeBase:
 
     Its items are listed apart.
     """
-    wanted = {"id": request.knowledge_base_id}
-    base = store.look_up(KnowledgeBase, "get_knowledge_base", access.owner, wanted)
-    return found(base, "knowledge base")
+    wanted = ById(request.knowledge_base_id, access.only_user)
+    return store.look_up(KnowledgeBase, "get_knowledge_base", access.owner, wanted, what=BASE)
 
 
 class UpdateKnowledgeBase(OneBase, Write):
@@ -100,13 +105,10 @@ def update_base(access: Access, request: UpdateKnowledgeBase) -> KnowledgeBase:
 
     Only the given fields change.
     """
-    if not (columns := request.model_dump(include=_COLUMNS, exclude_none=True)):
+    if request.name is None and request.description is None:
         raise nothing_to_change()
-    columns = {name: value or None for name, value in columns.items()}
-    edit = {"id": request.knowledge_base_id, "columns": columns}
-    base = found(
-        write(KnowledgeBase, "edit_knowledge_base", access, request, edit), "knowledge base"
-    )
+    edit = SaveBase(request.knowledge_base_id, request.name, request.description)
+    base = write(KnowledgeBase, "edit_knowledge_base", access, request, edit, BASE)
     if scopes.KNOWLEDGE_READ not in access.caller.scopes:
         base.name, base.description = request.name or "", request.description or None
     return base
@@ -127,9 +129,8 @@ def delete_base(access: Access, request: DeleteKnowledgeBase) -> Deleted:
 
     This cannot be undone. A large base takes several calls: repeat it until `has_more` is false.
     """
-    target, stops_at = {"id": request.knowledge_base_id}, time.monotonic() + DELETING_SECONDS
+    target, stops_at = ById(request.knowledge_base_id, None), time.monotonic() + DELETING_SECONDS
     while True:
-        batch = write(bool, "erase_knowledge_base", access, request, target)
-        has_more = found(batch, "knowledge base")
+        has_more = write(bool, "erase_knowledge_base", access, request, target, BASE)
         if not has_more or time.monotonic() >= stops_at:
             return Deleted(str(request.knowledge_base_id), has_more)

@@ -7,9 +7,11 @@ import msgspec
 
 from memory_api.auth import scopes
 from memory_api.db import store
+from memory_api.db.commands import ById
 from memory_api.db.store import Json
 from memory_api.declarations import fields
-from memory_api.declarations.operation import Access, operation
+from memory_api.declarations.access import Access
+from memory_api.declarations.operation import KEYS_AND_USERS, operation
 from memory_api.declarations.requests import (
     Attributed,
     InSpace,
@@ -22,17 +24,29 @@ from memory_api.errors import NotFound
 from memory_api.knowledge.bases import OneBase
 from memory_api.knowledge.paging import Paged
 from memory_api.knowledge.replies import Deleted, KnowledgeItem, KnowledgeItems, KnowledgeRevision
-from memory_api.knowledge.storing import found, write
+from memory_api.knowledge.storing import (
+    BASE,
+    ITEM,
+    CreateItem,
+    EditItem,
+    EraseItem,
+    ListKnowledge,
+    ReadRevision,
+    write,
+)
 from memory_api.search import indexing
+from memory_api.search.indexing import IndexedPassage
 
 ItemStatus = Annotated[Literal["draft", "published"], fields.AnyCase]
 
 _TITLE = "The item's title, which is searched with its text."
 _STATUS = "Only a published item is searched."
-_USER = "The end user whom it is about. Erasing that user erases it. Search is not limited by it."
+_USER = "The end user whom it is about. Erasing them erases it, and other users' searches omit it."
 
 
-def passages_of(title: str, content: str, status: str, *, at_once: bool = True) -> list[Json]:
+def passages_of(
+    title: str, content: str, status: str, *, at_once: bool = True
+) -> list[IndexedPassage]:
     return indexing.item(title, content, at_once=at_once) if status == "published" else []
 
 
@@ -48,6 +62,7 @@ class CreateKnowledgeItem(OneBase, Write, Attributed):
 @operation(
     {"POST /knowledge-bases/{id}/items": "createKnowledgeItem"},
     scope=scopes.KNOWLEDGE_WRITE,
+    audience=KEYS_AND_USERS,
     budget="memory_write",
     status=201,
     errors=[NotFound],
@@ -59,12 +74,10 @@ def create_item(access: Access, request: CreateKnowledgeItem) -> KnowledgeItem:
     It can be searched as soon as this returns, unless it is a draft.
     """
     columns = request.model_dump(exclude={"team_id", "idempotency_key", "knowledge_base_id"})
-    item = {
-        "columns": columns | {"base": request.knowledge_base_id},
-        "passages": passages_of(request.title, request.content, request.status),
-    }
-    made = write(KnowledgeItem, "create_knowledge_item", access, request, item)
-    return _as_allowed(access, found(made, "knowledge base"), columns)
+    passages = passages_of(request.title, request.content, request.status)
+    item = CreateItem(request.knowledge_base_id, passages, **columns)
+    made = write(KnowledgeItem, "create_knowledge_item", access, request, item, BASE)
+    return _as_allowed(access, made, columns)
 
 
 class ListKnowledgeItems(OneBase, Paged):
@@ -77,6 +90,7 @@ class ListKnowledgeItems(OneBase, Paged):
 @operation(
     {"GET /knowledge-bases/{id}/items": "listKnowledgeItems"},
     scope=scopes.KNOWLEDGE_READ,
+    audience=KEYS_AND_USERS,
     errors=[NotFound],
 )
 def list_items(access: Access, request: ListKnowledgeItems) -> KnowledgeItems:
@@ -84,10 +98,14 @@ def list_items(access: Access, request: ListKnowledgeItems) -> KnowledgeItems:
 
     The oldest comes first. Deleting items meanwhile makes it skip none of the others.
     """
-    wanted = {"id": request.knowledge_base_id, "user_id": request.user_id, "status": request.status}
+    # An end user also reads the items that have no user.
+    user_id = None if access.only_user else request.user_id
+    wanted = ListKnowledge(
+        *request.place(), request.knowledge_base_id, user_id, request.status, access.only_user
+    )
     shape = list[tuple[int, KnowledgeItem]]
-    items = store.run(shape, "list_knowledge_items", access.owner, wanted | request.place())
-    return KnowledgeItems(*request.page(found(items, "knowledge base")))
+    items = store.run(shape, "list_knowledge_items", access.owner, wanted, what=BASE)
+    return KnowledgeItems(*request.page(items))
 
 
 class OneItem(InSpace):
@@ -99,6 +117,7 @@ class OneItem(InSpace):
 @operation(
     {"GET /knowledge-items/{id}": "getKnowledgeItem"},
     scope=scopes.KNOWLEDGE_READ,
+    audience=KEYS_AND_USERS,
     errors=[NotFound],
 )
 def get_item(access: Access, request: OneItem) -> KnowledgeItem:
@@ -106,9 +125,8 @@ def get_item(access: Access, request: OneItem) -> KnowledgeItem:
 
     Its text is in its revision.
     """
-    wanted = {"id": request.knowledge_item_id}
-    item = store.look_up(KnowledgeItem, "get_knowledge_item", access.owner, wanted)
-    return found(item, "knowledge item")
+    wanted = ById(request.knowledge_item_id, access.only_user)
+    return store.look_up(KnowledgeItem, "get_knowledge_item", access.owner, wanted, what=ITEM)
 
 
 class GetKnowledgeRevision(OneItem):
@@ -120,6 +138,7 @@ class GetKnowledgeRevision(OneItem):
 @operation(
     {"GET /knowledge-items/{id}/revisions/{revision_id}": "getKnowledgeRevision"},
     scope=scopes.KNOWLEDGE_READ,
+    audience=KEYS_AND_USERS,
     errors=[NotFound],
 )
 def get_revision(access: Access, request: GetKnowledgeRevision) -> KnowledgeRevision:
@@ -128,8 +147,11 @@ def get_revision(access: Access, request: GetKnowledgeRevision) -> KnowledgeRevi
     A citation's `offset` and `length`, sent as `offset` and `limit_chars`, give its passage. Only
     the current revision is kept.
     """
-    text = store.look_up(KnowledgeRevision, "get_knowledge_revision", access.owner, dict(request))
-    revision = found(text, "revision")
+    part = (request.revision_id, request.offset, request.limit_chars)
+    wanted = ReadRevision(request.knowledge_item_id, access.only_user, *part)
+    revision = store.look_up(
+        KnowledgeRevision, "get_knowledge_revision", access.owner, wanted, what="revision"
+    )
     if (end := request.offset + request.limit_chars) < revision.total_chars:
         revision.next_offset = end
     return revision
@@ -151,6 +173,7 @@ class UpdateKnowledgeItem(ChangeKnowledgeItem):
 @operation(
     {"PATCH /knowledge-items/{id}": "updateKnowledgeItem"},
     scope=scopes.KNOWLEDGE_WRITE,
+    audience=KEYS_AND_USERS,
     budget="memory_write",
     errors=[NotFound],
     example={"status": "published"},
@@ -163,7 +186,7 @@ def update_item(access: Access, request: UpdateKnowledgeItem) -> KnowledgeItem:
     edited = {"title", "content", "status", "user_id"}
     if not (columns := request.model_dump(include=edited, exclude_none=True)):
         raise nothing_to_change()
-    return _edit(access, request, {"columns": columns})
+    return _edit(access, request, columns)
 
 
 class ReplaceKnowledgeContent(ChangeKnowledgeItem):
@@ -178,6 +201,7 @@ class ReplaceKnowledgeContent(ChangeKnowledgeItem):
 @operation(
     {"PUT /knowledge-items/{id}/content": "replaceKnowledgeContent"},
     scope=scopes.KNOWLEDGE_WRITE,
+    audience=KEYS_AND_USERS,
     budget="memory_write",
     errors=[NotFound],
     example={"canonical_content": "The kitchen has jasmine tea and coffee."},
@@ -188,13 +212,13 @@ def replace_content(access: Access, request: ReplaceKnowledgeContent) -> Knowled
     The old text is not kept.
     """
     columns = {"content": request.canonical_content}
-    expected = request.expected_current_revision_id
-    return _edit(access, request, {"columns": columns, "expected_revision": expected})
+    return _edit(access, request, columns, request.expected_current_revision_id)
 
 
 @operation(
     {"DELETE /knowledge-items/{id}": "deleteKnowledgeItem"},
     scope=scopes.KNOWLEDGE_WRITE,
+    audience=KEYS_AND_USERS,
     budget="memory_write",
     errors=[NotFound],
 )
@@ -203,8 +227,8 @@ def delete_item(access: Access, request: ChangeKnowledgeItem) -> Deleted:
 
     This cannot be undone.
     """
-    target = {"id": request.knowledge_item_id, "expected_version": request.expected_version}
-    found(write(bool, "erase_knowledge_item", access, request, target), "knowledge item")
+    target = EraseItem(request.knowledge_item_id, request.expected_version)
+    write(bool, "erase_knowledge_item", access, request, target, ITEM)
     return Deleted(str(request.knowledge_item_id), has_more=False)
 
 
@@ -215,18 +239,17 @@ class _Source(msgspec.Struct):
     status: str
 
 
-def _edit(access: Access, request: ChangeKnowledgeItem, edit: Json) -> KnowledgeItem:
+def _edit(
+    access: Access, request: ChangeKnowledgeItem, columns: Json, revision: UUID | None = None
+) -> KnowledgeItem:
     """The index is made here from the whole item, so an edit that overtakes this one is a 409."""
-    target, columns = {"id": request.knowledge_item_id}, edit["columns"]
-    old = store.look_up(_Source, "get_knowledge_source", access.owner, target)
-    new = msgspec.structs.asdict(found(old, "knowledge item")) | columns
-    edit |= target | {
-        "passages": passages_of(new["title"], new["content"], new["status"]),
-        "based_on": new["version"],
-        "expected_version": request.expected_version,
-    }
-    item = write(KnowledgeItem, "edit_knowledge_item", access, request, edit)
-    return _as_allowed(access, found(item, "knowledge item"), columns)
+    target = ById(request.knowledge_item_id, access.only_user)
+    old = store.look_up(_Source, "get_knowledge_source", access.owner, target, what=ITEM)
+    new = msgspec.structs.asdict(old) | columns
+    passages = passages_of(new["title"], new["content"], new["status"])
+    edit = EditItem(target.id, passages, old.version, request.expected_version, revision, **columns)
+    item = write(KnowledgeItem, "edit_knowledge_item", access, request, edit, ITEM)
+    return _as_allowed(access, item, columns)
 
 
 def _as_allowed(access: Access, item: KnowledgeItem, given: Json) -> KnowledgeItem:

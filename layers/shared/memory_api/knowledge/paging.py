@@ -11,9 +11,9 @@ class Paged(InSpace):
     limit: int = about("The most results.", 20, ge=1, le=100)
     cursor: str = about("The last reply's `next_cursor`.", "0", pattern=r"^[0-9]{1,18}$")
 
-    def place(self) -> dict[str, int]:
+    def place(self) -> tuple[int, int]:
         """What a list's routine takes. One more than the limit shows whether the list goes on."""
-        return {"from": int(self.cursor), "limit": self.limit + 1}
+        return int(self.cursor), self.limit + 1
 
     def page(self, numbered: list[tuple[int, T]]) -> tuple[list[T], str | None]:
         following = str(numbered[self.limit][0]) if len(numbered) > self.limit else None

@@ -2,14 +2,54 @@
 
 from uuid import UUID
 
+import msgspec
+
 from memory_api.auth import scopes
+from memory_api.db import store
+from memory_api.db.commands import Command
 from memory_api.declarations import fields
-from memory_api.declarations.operation import Access, Tool, operation
+from memory_api.declarations.access import Access
+from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
 from memory_api.declarations.requests import Searching, about
 from memory_api.errors import NotFound
 from memory_api.knowledge.paging import Paged
 from memory_api.knowledge.replies import Passage, Passages
-from memory_api.search import ranking
+from memory_api.knowledge.storing import BASE
+from memory_api.search import meaning, ranking
+from memory_api.search.meaning import Direction
+from memory_api.search.replies import Pieces
+
+MOST_HITS = 1000
+PASSAGES_BY_MEANING = 200
+
+
+class GatherPassages(Command, frozen=True):
+    base: UUID | None
+    user_id: str | None
+    meant: Direction
+    candidates: int
+
+
+class NearPassage(Command, frozen=True):
+    document: int
+    # What its meaning adds.
+    score: float
+    needs_words: bool
+
+
+class RankKnowledge(Command, frozen=True):
+    base: UUID | None
+    user_id: str | None
+    query: ranking.WordQuery
+    near: list[NearPassage]
+    least_score: float
+    skipped: int
+    last: int
+
+
+class _Found(msgspec.Struct):
+    hits: list[Passage]
+    scores: list[float]
 
 
 class SearchKnowledge(Paged, Searching):
@@ -24,6 +64,7 @@ class SearchKnowledge(Paged, Searching):
 @operation(
     {"POST /knowledge/search": "searchKnowledge"},
     scope=scopes.KNOWLEDGE_READ,
+    audience=KEYS_AND_USERS,
     budget="memory_search",
     errors=[NotFound],
     example={"query": "green tea"},
@@ -65,9 +106,21 @@ def best_passages(
     least: float,
     user_id: str | None,
 ) -> list[Passage]:
-    ranked = ranking.rank_knowledge(Passage, owner, query, base, limit, offset, least, user_id)
-    if ranked is None:
-        raise NotFound("knowledge base not found")
-    for hit in ranked:
-        hit.found.score = hit.score
-    return [hit.found for hit in ranked]
+    near = []
+    if query.meaning:
+        # The same candidates for every page, so that the pages agree.
+        gathering = GatherPassages(base, user_id, query.meaning.direction(), PASSAGES_BY_MEANING)
+        likeness = query.meaning.compared(store.run(Pieces, "gather_passages", owner, gathering))
+        enough = set(meaning.found_by_meaning(likeness))
+        near = [
+            NearPassage(number, meaning.bonus(each.cosine), number not in enough)
+            for number, each in likeness.items()
+        ]
+    last = min(offset + limit, MOST_HITS)
+    wanted = RankKnowledge(
+        base, user_id, query.by_words(), near, ranking.raw_score(least), offset, last
+    )
+    found = store.run(_Found, "rank_knowledge", owner, wanted, what=BASE)
+    for passage, score in zip(found.hits, found.scores, strict=True):
+        passage.score = ranking.shown_score(score)
+    return found.hits

@@ -2,15 +2,18 @@
 
 import hashlib
 import ipaddress
+from collections.abc import Mapping
 from typing import Literal
 
 from memory_api.config.settings import settings
 from memory_api.limits.limiter import Budget
 
-Policy = Literal["default", "memory_write", "memory_search"]
+Policy = Literal["default", "memory_write", "memory_search", "user_tokens"]
 
 HOUR = 3600
 DAY = 86_400
+# Enough for 100,000 users to get a new token every 20 minutes.
+USER_TOKENS_PER_MINUTE = 6000
 # For each IP address. A hosted assistant speaks for many people from a few addresses.
 OAUTH_REGISTRATIONS_PER_HOUR = 60
 SIGN_IN_REQUESTS_PER_MINUTE = 600
@@ -23,18 +26,26 @@ def read_api(budget_key: str) -> Budget:
     return Budget("read_delegate_key", f"rate:read:dk:{{{budget_key}}}", limit)
 
 
-def data_plane(budget_key: str, policy: Policy) -> list[Budget]:
-    """Every agent request is charged to the default budget; writes and searches, to theirs too."""
+def usual_limits() -> dict[Policy, int]:
+    """Requests a minute, for a key that has no budgets of its own."""
     chosen = settings()
-    limits = {
+    return {
         "default": chosen.memory_os_rate_limit_data_plane,
         "memory_write": chosen.memory_os_rate_limit_memory_write,
         "memory_search": chosen.memory_os_rate_limit_memory_search,
+        "user_tokens": USER_TOKENS_PER_MINUTE,
     }
+
+
+def data_plane(budget_key: str, policy: Policy, own: Mapping[Policy, int]) -> list[Budget]:
+    """Writes and searches are charged to the default budget too. Minting is not, since one key
+    mints for all of an app's users."""
+    limits = usual_limits() | dict(own)
+    charged: tuple[Policy, ...] = (policy,) if policy == "user_tokens" else (policy, "default")
     return [
         Budget(name, f"rate:data:{{{budget_key}}}:{name}", limits[name], window="fixed")
-        for name in dict.fromkeys((policy, "default"))
-        if chosen.meters_agents
+        for name in dict.fromkeys(charged)
+        if settings().meters_agents
     ]
 
 

@@ -48,7 +48,7 @@ def whole_since(nonce: Nonce, mark: bytes, marked_at: int) -> int:
 
     layout = "sharded" if settings().redis_cluster_mode else "single"
     [(since,)] = database().read(
-        "SELECT routines.note_use(%s, %s, %s, %s)",
+        "SELECT routines.note_cache_use(%s, %s, %s, %s)",
         (nonce.mark_key, layout, mark.decode(), marked_at),
     )
     return int(since)

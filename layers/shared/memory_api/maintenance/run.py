@@ -23,6 +23,7 @@ _JOBS = (
     ("LapsesPublished", "SELECT routines.publish_lapses(on_walrus => false)"),
     ("LapsesPublished", "SELECT routines.publish_lapses(on_walrus => true)"),
     ("IdempotencyKeysPurged", "SELECT routines.purge_idempotency_keys()"),
+    ("AuditEntriesPurged", "SELECT routines.purge_audit()"),
     ("SandboxesPurged", "SELECT routines.purge_sandboxes()"),
     ("OAuthRowsPurged", "SELECT routines.purge_oauth()"),
 )

@@ -3,7 +3,8 @@
 from memory_api.auth import scopes
 from memory_api.db.store import Json
 from memory_api.declarations import fields
-from memory_api.declarations.operation import Access, Tool, operation
+from memory_api.declarations.access import Access
+from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
 from memory_api.declarations.requests import InSpace, about
 from memory_api.knowledge.replies import Passage
 from memory_api.knowledge.searching import best_passages
@@ -53,6 +54,7 @@ def _text_and_ids(context: Context, request: RecallContext) -> Json:
 @operation(
     {"POST /recall/context": "recallContext"},
     scope=scopes.READ,
+    audience=KEYS_AND_USERS,
     scopes_for=lambda request: [scopes.READ] + [scopes.KNOWLEDGE_READ] * request.include_knowledge,
     budget="memory_search",
     example={"query": "Which tea does Ana prefer?", "max_tokens": 500},
@@ -75,7 +77,7 @@ def recall_context(access: Access, request: RecallContext) -> Context:
     """
     given = request.max_items if "max_items" in request.model_fields_set else MOST_ITEMS
     most = min(request.limit, given) if request.limit else request.max_items
-    found = answer(access.owner, request, most)
+    found = answer(access, request, most)
     candidates: list[Match | Passage] = [*found.memories]
     if request.include_knowledge and found.query.words:
         candidates += best_passages(
@@ -92,6 +94,9 @@ def recall_context(access: Access, request: RecallContext) -> Context:
 
 
 class ProjectContext(_Budgeted):
+    never_null = never_blank = frozenset({"user_id"})
+
+    user_id: fields.Name | None = about("Only this end user's memories.", None)
     project_id: str = about(
         "The project. Its memories have the scope label `tenant:project:{project_id}`.",
         pattern=r"^[A-Za-z0-9_-]{1,128}$",
@@ -104,6 +109,7 @@ class ProjectContext(_Budgeted):
 @operation(
     {"POST /projects/{project_id}/context": "projectContext"},
     scope=scopes.READ,
+    audience=KEYS_AND_USERS,
     budget="memory_search",
     example={"durable_query": "release checklist"},
 )
@@ -112,18 +118,19 @@ def project_context(access: Access, request: ProjectContext) -> replies.ProjectC
 
     Both parts share one budget, and no memory is in both.
     """
-    caller, owner = access
+    caller, owner = access.caller, access.owner
     scope = f"tenant:project:{request.project_id}"
+    labels: Json = {"scope": scope} | request.model_dump(include={"user_id"}, exclude_none=True)
     pack = Pack(request.max_items, request.max_tokens)
     durable: list[ContextItem] = []
     if request.durable_query:
-        question = Question(query=request.durable_query, scope=scope)
-        found = answer(owner, question, request.max_items)
+        question = Question(query=request.durable_query, **labels)
+        found = answer(access, question, request.max_items)
         durable = pack.add(found.memories, found.query.words, share=2 / 3)
 
-    latest = Question(query="*", scope=scope, temporal_axis_mode="updated_at")
+    latest = Question(query="*", temporal_axis_mode="updated_at", **labels)
     taken = {item.id for item in durable}
-    memories = answer(owner, latest, request.max_items).memories
+    memories = answer(access, latest, request.max_items).memories
     recent = pack.add([memory for memory in memories if memory.id not in taken], [])
     team = None if owner == caller.owner else owner
     return replies.ProjectContext(

@@ -1,45 +1,94 @@
-"""The fields by which requests select memories, and the `memory_filter` that the routines apply."""
+"""The fields by which requests select memories, and the filter that the routines apply."""
 
-from typing import Annotated, Literal, Self
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from msgspec.structs import replace
+from pydantic import AfterValidator, model_validator
 from pydantic_core import PydanticCustomError
 
-from memory_api.db.store import Json
+from memory_api.db.commands import Command
 from memory_api.declarations import fields
 from memory_api.declarations.fields import ANY, AnyCase
 from memory_api.declarations.requests import InSpace, about
-from memory_api.memories import periods
+from memory_api.memories import metadata_filter, periods
 
 # These have no wildcard, and a blank one is refused: taken for "everyone", it would be a leak.
-_EXACT = ("user_id", "session_id", "agent_id", "source", "semantic_key", "metadata")
-# A superseded memory is out of use, as a deleted one is, but can still be read.
-_STATUSES: dict[str, Json] = {
-    "active": {"deleted": False},
-    "expired": {"deleted": False},
-    "superseded": {"deleted": True, "readable": True},
-    "deleted": {"deleted": True, "readable": False},
-}
+_EXACT = ("user_id", "session_id", "agent_id", "source", "semantic_key")
+_WILDCARD = "If it ends with `%` or `*`, those that start with the rest."
 
 AnyStatus = Annotated[
     Literal["active", "deleted", "superseded", "expired", "all", "%", "*"], AnyCase
 ]
+# `routines/life.sql` has the states. Those that are not deleted are readable, and those that are
+# not live are restorable.
+State = Literal["live", "superseded", "deleted", "readable", "restorable"]
+_STATES: dict[str, State] = {
+    "active": "live", "expired": "live", "superseded": "superseded", "deleted": "deleted",
+}  # fmt: skip
 
 
-def is_expired(status: str) -> bool | None:
-    """A routine's `expired`. None takes both."""
-    return {"active": False, "expired": True}.get(status)
+class MemoryFilter(Command, frozen=True, omit_defaults=True):
+    """None admits any."""
+
+    path: str | None = None
+    path_prefix: str | None = None
+    bucket: str | None = None
+    bucket_prefix: str | None = None
+    scope: str | None = None
+    scope_prefix: str | None = None
+    memory_type: str | None = None
+    user_id: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    source: str | None = None
+    semantic_key: str | None = None
+    without_user: bool = False
+    without_scope: bool = False
+    metadata: dict[str, Any] | None = None
+    metadata_test: str | None = None
+    status: State | None = None
+    is_expired: bool | None = None
+    # Leaves out the records that only keep track of restart snapshots.
+    for_recall: bool = False
+    created_since: datetime | None = None
+    created_until: datetime | None = None
+    updated_since: datetime | None = None
+    updated_until: datetime | None = None
+
+    def is_narrow(self) -> bool:
+        """Whether it asks for less than all of the memories that are in use."""
+        rest = replace(self, status=None, is_expired=None, for_recall=False)
+        return self.status not in (None, "live") or bool(self.is_expired) or rest != MemoryFilter()
+
+
+def exactly(label: str) -> str:
+    """The filter for a label that may itself end with a wildcard."""
+    return f"{label[:-1]}\\{label[-1]}" if label.endswith(ANY) else label
+
+
+def _pattern(name: str, given: str | None) -> dict[str, str]:
+    if given is None or given in ANY:
+        return {}
+    if not given.endswith(ANY):
+        return {name: given}
+    if given[-2] == "\\":
+        return {name: given[:-2] + given[-1]}
+    return {f"{name}_prefix": given[:-1]}
+
+
+def _is_understood(given: dict[str, Any]) -> dict[str, Any]:
+    metadata_filter.split(given)
+    return given
 
 
 class ByLabels(InSpace):
-    never_blank = InSpace.never_blank.union(_EXACT)
-    never_null = frozenset(_EXACT)
+    never_null = frozenset({*_EXACT, "metadata"})
+    never_blank = InSpace.never_blank | never_null
 
-    path: fields.PathFilter | None = about(
-        "Only this path, or those that start with it if it ends with `%` or `*`.", None
-    )
-    bucket: fields.Name | None = about("Only this bucket. `%` or `*` means any.", None)
-    scope: fields.Name | None = about("Only this scope label. `%` or `*` means any.", None)
+    path: fields.PathFilter | None = about(f"Only this path. {_WILDCARD}", None)
+    bucket: fields.PathFilter | None = about(f"Only this bucket. {_WILDCARD}", None)
+    scope: fields.PathFilter | None = about(f"Only this scope label. {_WILDCARD}", None)
     memory_type: Annotated[Literal[fields.MemoryTypeName, "%", "*"], AnyCase] = about(
         "Only this type. `auto`, `%` and `*` mean any.", "auto"
     )
@@ -48,23 +97,22 @@ class ByLabels(InSpace):
     agent_id: fields.Name | None = about("Only this agent's.", None)
     source: fields.Name | None = about("Only those from this source.", None)
     semantic_key: fields.Line | None = about("Only those with this semantic key.", None)
-    metadata: fields.MetadataFilter | None = about(
-        "A JSON object that the memory's metadata must contain. In a query, as JSON text.", None
+    metadata: Annotated[fields.MetadataFilter, AfterValidator(_is_understood)] | None = about(
+        "A JSON object that the memory's metadata must contain. In a query, as JSON text. A field"
+        " may be compared by `eq`, `ne`, `gt`, `gte`, `lt`, `lte`, `in` or `nin`, and filters"
+        " combined by `AND`, `OR` or `NOT`.",
+        None,
     )
 
-    def labels(self) -> Json:
-        found: Json = {}
-        if self.path and self.path not in ANY:
-            if self.path.endswith(ANY):
-                found["path_prefix"] = self.path[:-1]
-            else:
-                found["path"] = self.path
-        for name in ("bucket", "scope"):
-            if (label := getattr(self, name)) and label not in ANY:
-                found[name] = label
+    def labels(self, status: State | None = None) -> MemoryFilter:
+        found: dict[str, Any] = {name: getattr(self, name) for name in _EXACT}
+        for name in ("path", "bucket", "scope"):
+            found |= _pattern(name, getattr(self, name))
         if self.memory_type not in (*ANY, "auto"):
             found["memory_type"] = self.memory_type
-        return found | {name: value for name in _EXACT if (value := getattr(self, name))}
+        if self.metadata:
+            found["metadata"], found["metadata_test"] = metadata_filter.split(self.metadata)
+        return MemoryFilter(status=status, **found)
 
 
 class InPeriod(ByLabels):
@@ -84,12 +132,13 @@ class InPeriod(ByLabels):
             raise PydanticCustomError("empty_window", "until must be later than since")
         return self
 
-    def selection(self, status: str, axis: str = "created") -> Json:
-        period = {
-            f"{axis}_since": periods.in_zone(self.since, self.owner_timezone),
-            f"{axis}_until": periods.in_zone(self.until, self.owner_timezone),
-        }
-        return self.labels() | _STATUSES.get(status, {}) | period
+    def selection(self, status: str, *, by_update: bool = False) -> MemoryFilter:
+        since, until = (periods.in_zone(t, self.owner_timezone) for t in (self.since, self.until))
+        is_expired = {"active": False, "expired": True}.get(status)
+        wanted = replace(self.labels(_STATES.get(status)), is_expired=is_expired)
+        if by_update:
+            return replace(wanted, updated_since=since, updated_until=until)
+        return replace(wanted, created_since=since, created_until=until)
 
 
 class Filtered(InPeriod):
@@ -105,21 +154,18 @@ class Filtered(InPeriod):
     ] = about("Which of a memory's times filters and orders.", "created_at")
     prefer_working: bool = about("Favours memories of the type `working`.", False)
 
-    def filter(self) -> Json:
-        by_update = self.temporal_axis_mode == "updated_at"
-        return self.selection(self.status, "updated" if by_update else "created")
+    def filter(self) -> MemoryFilter:
+        return self.selection(self.status, by_update=self.temporal_axis_mode == "updated_at")
 
     @property
     def ordered_by(self) -> str:
         return "created_at" if self.temporal_axis_mode == "created_at" else "updated_at"
 
-    def listing(self, limit: int) -> Json:
-        """The request for `list_memories`."""
-        return {
-            "filter": self.filter(),
-            "order_by": self.ordered_by,
-            "oldest_first": self.time_order == "asc",
-            "prefer_working": self.prefer_working and not self.time_order,
-            "limit": limit,
-            "expired": False,
-        }
+    @property
+    def order(self) -> tuple[str, bool, bool]:
+        """The time that orders a list, and whether the oldest or the working ones come first."""
+        return (
+            self.ordered_by,
+            self.time_order == "asc",
+            self.prefer_working and not self.time_order,
+        )

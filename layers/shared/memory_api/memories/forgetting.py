@@ -1,31 +1,36 @@
 """Deleting, redacting, erasing and restoring memories: one by its id, or all that match."""
 
+import time
 from typing import Annotated, Literal, Self
 
+import msgspec
 from pydantic import AfterValidator, AliasChoices, model_validator
 from pydantic_core import PydanticCustomError
 
 from memory_api.auth import scopes
 from memory_api.auth.spaces import may
 from memory_api.db import store
+from memory_api.db.commands import Writing
 from memory_api.db.store import Json
 from memory_api.declarations import fields
+from memory_api.declarations.access import Access
 from memory_api.declarations.fields import AnyCase
-from memory_api.declarations.operation import Access, Tool, operation
+from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
 from memory_api.declarations.requests import Versioned, Write, about
-from memory_api.errors import NotFound
+from memory_api.errors import NotFound, Unfinished
 from memory_api.memories import changes
-from memory_api.memories.filters import AnyStatus, ByLabels, InPeriod, is_expired
+from memory_api.memories.changes import Written
+from memory_api.memories.commands import ChangeMemory, Columns, ForgetMany, ForgetOne, Forgetting
+from memory_api.memories.filters import AnyStatus, ByLabels, InPeriod, MemoryFilter
 from memory_api.memories.reading import OneMemory
 from memory_api.memories.replies import ForgetMode, Forgotten, Memory, Receipt
 from memory_api.search import indexing
 
 REDACTED = "[redacted]"
 
-# Everything that could quote the text, or confirm a guess at it.
-_CLEARED_BY_REDACTION: Json = {"metadata": {}} | dict.fromkeys(
-    ("provenance", "semantic_key", "status_reason", "import_key", "later_import_keys")
-)
+# No batch starts after this, so that the last one ends within the function's own time.
+FORGETTING_SECONDS = 6
+
 _FORGET_SCOPES = {
     "soft_delete": scopes.DELETE,
     "redact": scopes.REDACT,
@@ -62,17 +67,26 @@ class _Forgetting(_Reasoned):
     def scopes_needed(self) -> list[str]:
         return self.with_reading(_FORGET_SCOPES[self.mode])
 
-    def change(self) -> Json:
+    def how(self) -> Forgetting:
         if self.mode == "hard_delete":
-            return {"action": "erase"}
+            return Forgetting("erase")
         if self.mode == "soft_delete":
-            change: Json = {"action": "delete", "columns": {"status_reason": self.reason}}
-        else:
-            cleared = _CLEARED_BY_REDACTION | {"content": self.replacement_content or REDACTED}
-            indexed = indexing.memory(self.replacement_content or "")
-            change = {"action": "redact", "columns": cleared, "indexed": indexed}
-        # A full space can still redact, but cannot store a text of its choice that way.
-        return change if self.replacement_content else change | {"quota": None}
+            return Forgetting("delete", reason=self.reason)
+        indexed = indexing.memory(self.replacement_content or "")
+        return Forgetting("redact", None, self.replacement_content or REDACTED, indexed)
+
+    def writing(self, access: Access, asked: Json, guesses_at: str | None = None) -> Writing:
+        # A full space can still forget, but cannot store a text of its choice that way.
+        within_quota = bool(self.replacement_content)
+        return access.writing(
+            self.idempotency_key, asked, guesses_at=guesses_at, within_quota=within_quota
+        )
+
+
+class _Batch(msgspec.Struct):
+    outcome: Literal["updated", "replayed", "unfinished"]
+    # None once it is erased.
+    memory: Memory | None
 
 
 class ForgetMemory(_Forgetting, Versioned, OneMemory):
@@ -98,6 +112,7 @@ class _Redact(ForgetMemory):
     scope=scopes.DELETE,
     scopes_for=_Forgetting.scopes_needed,
     budget="memory_write",
+    audience=KEYS_AND_USERS,
     errors=[NotFound],
     example={"mode": "soft_delete", "reason": "No longer true"},
     tools=[
@@ -120,14 +135,26 @@ def forget_memory(access: Access, request: ForgetMemory) -> Receipt:
 
     `soft_delete` hides it until it is restored. `redact` replaces its text, and clears its metadata
     and history. `hard_delete` removes it. These two do the same to the memories that it superseded,
-    and need `memory:redact` and `memory:hard_delete` in place of the scope below.
+    and need `memory:redact` and `memory:hard_delete` in place of the scope below. If that takes
+    more than one request, the reply is a 503, and the next request goes on from there.
     """
-    wanted = request.labels() | ({"readable": True} if request.mode == "soft_delete" else {})
-    change = request.change() | {"id": request.id, "filter": wanted}
+    how = request.how()
+    wanted = request.labels("readable" if how.move == "delete" else None)
+    command = ForgetOne(request.id, wanted, request.expected_version, how)
     # Not the reason or the filters, which could quote the text.
-    asked = {"action": change["action"], "content": request.replacement_content}
-    if memory := changes.change_one(access, request, change, asked):
-        return changes.receipt(memory, mode=request.mode)
+    asked = {"id": request.id, "action": how.move, "content": request.replacement_content}
+    writing = request.writing(access, asked, None if how.move == "erase" else scopes.READ)
+    stops_at = time.monotonic() + FORGETTING_SECONDS
+    while True:
+        batch = store.run(
+            _Batch, "forget_one", access.owner, writing, command, patient=how.move != "delete"
+        )
+        if batch.outcome != "unfinished":
+            break
+        if time.monotonic() >= stops_at:
+            raise Unfinished("Part of this memory's long history is gone. Send the request again")
+    if batch.memory:
+        return changes.receipt(batch.memory, mode=request.mode)
     return Receipt(request.id, request.id, "erased", mode=request.mode)
 
 
@@ -141,12 +168,9 @@ class ForgetMatching(_Forgetting, InPeriod):
 
     @model_validator(mode="after")
     def _selects_something(self) -> Self:
-        if not self.filter() or (self.filter().keys() == {"deleted"} and self.status == "active"):
+        if not self.selection(self.status).is_narrow():
             raise PydanticCustomError("no_filter", "Give a filter that is not a wildcard")
         return self
-
-    def filter(self) -> Json:
-        return {k: v for k, v in self.selection(self.status).items() if v is not None}
 
 
 @operation(
@@ -154,6 +178,7 @@ class ForgetMatching(_Forgetting, InPeriod):
     scope=scopes.DELETE,
     scopes_for=_Forgetting.scopes_needed,
     budget="memory_write",
+    audience=KEYS_AND_USERS,
     example={"user_id": "ana", "dry_run": True},
 )
 def forget_matching(access: Access, request: ForgetMatching) -> Forgotten:
@@ -163,25 +188,22 @@ def forget_matching(access: Access, request: ForgetMatching) -> Forgotten:
     for one memory. `hard_delete` with `user_id` as its only filter also erases that user's
     knowledge items, and needs `knowledge:write` if there are any.
     """
-    wanted = request.filter()
-    batch = request.change() | {
-        "filter": wanted,
-        "expired": is_expired(request.status),
-        "dry_run": request.dry_run,
-        "written_by": changes.writer(access),
-    }
-    if request.mode == "hard_delete" and wanted.keys() == {"user_id"}:
-        batch["knowledge_of"] = request.user_id
-        batch["may_erase_knowledge"] = may(access.caller, scopes.KNOWLEDGE_WRITE, request.team_id)
+    wanted = request.selection(request.status)
+    is_one_user = request.mode == "hard_delete" and wanted == MemoryFilter(user_id=request.user_id)
+    command = ForgetMany(
+        wanted,
+        request.how(),
+        request.dry_run,
+        request.user_id if is_one_user else None,
+        is_one_user and may(access.caller, scopes.KNOWLEDGE_WRITE, request.team_id),
+    )
+    asked: Json = msgspec.to_builtins(wanted)
     # The hash outlives the memories, so it has the names of the filters that could quote them.
-    quoting = {name: True for name in ("metadata", "semantic_key") if name in wanted}
-    asked = wanted | quoting | {"forget": request.mode, "status": request.status}
-    key = request.idempotency_key
+    asked |= dict.fromkeys(asked.keys() & {"metadata", "metadata_test", "semantic_key"}, True)
     # With the key mixed in, the stored hash cannot confirm a guess at who was erased.
-    asked["key"] = key
-    done = store.write(Forgotten, "forget_matching", access.owner, batch, key, asked, patient=True)
-    assert done is not None
-    return done
+    asked |= {"forget": request.mode, "key": request.idempotency_key}
+    writing = request.writing(access, asked)
+    return store.run(Forgotten, "forget_many", access.owner, writing, command, patient=True)
 
 
 class RestoreMemory(_Reasoned, Versioned, OneMemory):
@@ -193,6 +215,7 @@ class RestoreMemory(_Reasoned, Versioned, OneMemory):
     scope=scopes.RESTORE,
     scopes_for=lambda request: request.with_reading(scopes.RESTORE),
     budget="memory_write",
+    audience=KEYS_AND_USERS,
     errors=[NotFound],
     example={"reason": "Deleted by mistake"},
     tools=[
@@ -209,13 +232,14 @@ class RestoreMemory(_Reasoned, Versioned, OneMemory):
 def restore_memory(access: Access, request: RestoreMemory) -> Memory | Receipt:
     """Bring back a soft-deleted or superseded memory.
 
-    Any other memory is a 404. If another has taken its semantic key since, it is a 409.
+    A memory that is both is only undeleted. Any other is a 404. If another has taken its semantic
+    key since, it is a 409.
     """
-    change = {
-        "id": request.id,
-        "action": "restore",
-        "filter": request.labels() | {"deleted": True},
-        "columns": {"status_reason": request.reason},
-    }
-    restored = changes.change_one(access, request, change, {"action": "restore"})
-    return changes.as_allowed(access, restored)
+    columns = Columns(status_reason=request.reason)
+    change = ChangeMemory(
+        request.id, request.labels("restorable"), request.expected_version, "restore", columns
+    )
+    asked = {"id": request.id, "action": "restore"}
+    writing = access.writing(request.idempotency_key, asked, guesses_at=scopes.READ)
+    written = store.run(Written, "change_memory", access.owner, writing, change)
+    return changes.as_allowed(access, written.memory)

@@ -1,7 +1,7 @@
 """Reading one memory by its id, and listing them."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Annotated, ClassVar, Generic, Self, TypeVar
 from uuid import UUID
 
 import msgspec
@@ -11,14 +11,18 @@ from pydantic_core import PydanticCustomError
 from memory_api import base64url
 from memory_api.auth import scopes
 from memory_api.db import store
+from memory_api.db.commands import Command
 from memory_api.db.store import Json
 from memory_api.declarations import fields
-from memory_api.declarations.operation import Access, Tool, operation
+from memory_api.declarations.access import Access
+from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
 from memory_api.declarations.requests import Input, about, unprocessable
 from memory_api.errors import BadRequest, NotFound
-from memory_api.memories.filters import AnyStatus, ByLabels, Filtered, is_expired
+from memory_api.memories.filters import AnyStatus, ByLabels, Filtered, MemoryFilter
 from memory_api.memories.replies import Explained, Explanation, Memory, MemoryList
 from memory_api.search import ranking
+from memory_api.search.meaning import Direction
+from memory_api.search.replies import Pieces
 
 M = TypeVar("M", bound=Memory)
 
@@ -73,6 +77,7 @@ def _part(memory: Memory, request: ReadPart) -> Json:
 @operation(
     {"GET /memories/{id}": "getMemory"},
     scope=scopes.READ,
+    audience=KEYS_AND_USERS,
     errors=[NotFound],
     tools=[
         Tool(
@@ -94,6 +99,11 @@ def get_memory(access: Access, request: GetMemory) -> Memory:
     return _found(access, request)
 
 
+class GatherOne(Command, frozen=True):
+    id: str
+    meant: Direction
+
+
 class ExplainMemory(GetMemory):
     query: fields.Query | None = about("The query to compare it with.", None)
     include_embedding: bool = about(
@@ -104,6 +114,7 @@ class ExplainMemory(GetMemory):
 @operation(
     {"GET /memories/{id}/explain": "explainMemory"},
     scope=scopes.READ,
+    audience=KEYS_AND_USERS,
     errors=[NotFound],
     tools=[
         Tool(
@@ -126,7 +137,7 @@ def explain_memory(access: Access, request: ExplainMemory) -> Explained:
     cosine, vector = None, None
     if meant := query.meaning:
         pieces = store.look_up(
-            Json, "gather_one", access.owner, meant.request() | {"id": request.id}
+            Pieces, "gather_one", access.owner, GatherOne(request.id, meant.direction())
         )
         cosine, vector = meant.nearest_piece(pieces)
     if request.query:
@@ -137,14 +148,32 @@ def explain_memory(access: Access, request: ExplainMemory) -> Explained:
     return reply
 
 
+class GetMemories(Command, frozen=True):
+    ids: list[str]
+    filter: MemoryFilter
+
+
 def _found(access: Access, request: GetMemory) -> Memory:
-    wanted = {"id": request.id, "filter": request.labels() | {"readable": True}}
-    if memory := store.look_up(Memory, "get_memory", access.owner, wanted):
+    wanted = GetMemories([request.id], request.labels("readable"))
+    for memory in store.look_up(list[Memory], "get_memories", access.owner, wanted):
         return memory
     raise NotFound("memory not found")
 
 
+class SeveralMemories(ByLabels):
+    memory_ids: list[str]
+
+
+@operation({}, scope=scopes.READ)
+def get_memories(access: Access, request: SeveralMemories) -> list[Memory]:
+    """For the console: a page's texts in one round trip."""
+    wanted = GetMemories(request.memory_ids, request.labels("readable"))
+    return store.look_up(list[Memory], "get_memories", access.owner, wanted)
+
+
 class ListMemories(Filtered):
+    wants_total: ClassVar[bool] = True
+
     status: AnyStatus = about(  # type: ignore[assignment]
         "Live memories, soft-deleted, superseded or expired ones, or all of them.", "active"
     )
@@ -168,6 +197,27 @@ class ListMemories(Filtered):
             raise PydanticCustomError("filter_conflict", "Give cursor or offset, not both")
         return self
 
+    def filter(self) -> MemoryFilter:
+        wanted = super().filter()
+        return msgspec.structs.replace(wanted, path_prefix=self.path_prefix or wanted.path_prefix)
+
+
+class ListPlace(Command, frozen=True):
+    is_working: bool
+    time: datetime
+    number: int
+
+
+class ListPage(Command, frozen=True):
+    filter: MemoryFilter
+    order_by: str
+    oldest_first: bool
+    working_first: bool
+    after: ListPlace | None
+    skipped: int
+    most: int
+    with_total: bool
+
 
 class Listed(msgspec.Struct, Generic[M]):
     """What `list_memories` returns. `memories` may stop short of `numbers`, to fit a reply."""
@@ -186,7 +236,7 @@ class _Place(msgspec.Struct):
     is_working: bool
 
 
-@operation({"GET /memories": "listMemories"}, scope=scopes.READ)
+@operation({"GET /memories": "listMemories"}, scope=scopes.READ, audience=KEYS_AND_USERS)
 def list_memories(access: Access, request: ListMemories) -> MemoryList:
     """List agents' memories, newest first.
 
@@ -195,18 +245,12 @@ def list_memories(access: Access, request: ListMemories) -> MemoryList:
     A page may be shorter than `limit`. Go on until `next_cursor` is null. Erasing or adding
     memories meanwhile makes it skip none of the others.
     """
-    listing: Json = request.listing(request.limit) | {"offset": request.offset}
+    order = request.order
+    after = _place(request.cursor, order) if request.cursor else None
     # A count on each page would make a whole walk take time by the square of its length.
-    listing["count"] = not request.cursor
-    order = (listing["order_by"], listing["oldest_first"], listing["prefer_working"])
-    # No search gives an expired memory, so this is how its owner finds it, to erase it.
-    listing["expired"] = is_expired(request.status)
-    if request.path_prefix:
-        listing["filter"]["path_prefix"] = request.path_prefix
-    if request.cursor:
-        listing["after"] = _place(request.cursor, order)
-    found = store.run(Listed[Memory], "list_memories", access.owner, listing)
-    assert found is not None
+    with_total = request.wants_total and not after
+    page = ListPage(request.filter(), *order, after, request.offset, request.limit, with_total)
+    found = store.run(Listed[Memory], "list_memories", access.owner, page)
 
     reply, given = MemoryList(found.memories, found.total, None, None), len(found.memories)
     if given < len(found.numbers):
@@ -218,12 +262,11 @@ def list_memories(access: Access, request: ListMemories) -> MemoryList:
     return reply
 
 
-def _place(cursor: str, order: tuple[str, bool, bool]) -> _Place:
+def _place(cursor: str, order: tuple[str, bool, bool]) -> ListPlace:
     try:
         place = msgspec.json.decode(base64url.decode(cursor.strip()), type=_Place)
-        place.time = place.time.astimezone(UTC)
         if place.order == order:
-            return place
+            return ListPlace(place.is_working, place.time.astimezone(UTC), place.number)
     except (ValueError, OverflowError, RecursionError):
         pass
     message = "This is not a cursor of a list in this order"

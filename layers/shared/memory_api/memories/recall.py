@@ -7,16 +7,18 @@ import msgspec
 from pydantic import model_validator
 from pydantic_core import PydanticCustomError
 
-from memory_api.auth import sandboxes, scopes
+from memory_api.auth import scopes
 from memory_api.db import store
 from memory_api.db.store import Json
 from memory_api.declarations import fields
-from memory_api.declarations.operation import Access, Audience, Tool, operation
+from memory_api.declarations.access import Access
+from memory_api.declarations.operation import KEYS_AND_USERS, Audience, Tool, operation
 from memory_api.declarations.requests import Searching, about
 from memory_api.memories import periods
 from memory_api.memories.filters import Filtered
 from memory_api.memories.packing import excerpt
-from memory_api.memories.reading import Listed
+from memory_api.memories.ranking import best
+from memory_api.memories.reading import Listed, ListPage
 from memory_api.memories.replies import Explanation, Match, Recalled, TimeWindow
 from memory_api.search import ranking, terms
 
@@ -97,7 +99,7 @@ def _shortened(reply: Recalled, request: Recall) -> Json:
     {"GET /recall": "recall", "GET /memories/search": "searchMemories"},
     scope=scopes.READ,
     budget="memory_search",
-    audience=Audience.KEYS_AND_TEMPORARY_AGENTS,
+    audience=KEYS_AND_USERS | Audience.TEMPORARY_AGENTS,
     tools=[
         Tool(
             "recall",
@@ -125,7 +127,7 @@ def recall(access: Access, request: Recall) -> Recalled:
 
     Ranks by words and meaning together. The best comes first.
     """
-    found = answer(access.owner, request, request.limit)
+    found = answer(access, request, request.limit)
     matches = ranking.matched(found.query.words, (memory.content for memory in found.memories))
     for memory in found.memories:
         if not request.explain:
@@ -134,24 +136,23 @@ def recall(access: Access, request: Recall) -> Recalled:
             memory.explanation.matched_words = next(matches)
         else:
             memory.explanation = Explanation(next(matches))
-    sandboxes.keep_alive(access.caller)
     memories = request.in_asked_order(found.memories)
     return Recalled(memories, found.truncated, found.time_window, found.query.use)
 
 
-def answer(owner: str, question: Question, limit: int) -> Answer:
+def answer(access: Access, question: Question, limit: int) -> Answer:
     """The memories that answer it, best first."""
     if not (period := _named_period(question)):
-        return _answer(owner, question, limit, None)
+        return _answer(access, question, limit, None)
     bounds = {"since": period.since, "until": period.until}
     rest = "*" if terms.only_stop_words(period.rest) else period.rest
     within = question.model_copy(update=bounds | {"query": rest})
-    found = _answer(owner, within, limit, TimeWindow(**msgspec.to_builtins(bounds)))
+    found = _answer(access, within, limit, TimeWindow(**msgspec.to_builtins(bounds)))
     if question.reference_time or question.owner_timezone:
         return found
 
     # No one asked for a period, and "in March" may be what a memory says, not when it was saved.
-    plain = _answer(owner, question, limit, None)
+    plain = _answer(access, question, limit, None)
     if not found.memories and rest != "*":
         return plain
     phrase = terms.query_words(question.query).keys() - terms.query_words(period.rest).keys()
@@ -165,23 +166,19 @@ def answer(owner: str, question: Question, limit: int) -> Answer:
     return found._replace(memories=merged[:limit])
 
 
-def _answer(owner: str, question: Question, limit: int, window: TimeWindow | None) -> Answer:
+def _answer(access: Access, question: Question, limit: int, window: TimeWindow | None) -> Answer:
+    wanted = msgspec.structs.replace(question.filter(), is_expired=False, for_recall=True)
     if question.query in fields.ANY or question.query_mode == "activity_log":
-        found = store.run(Listed[Match], "list_memories", owner, question.listing(limit))
-        assert found is not None
+        page = ListPage(wanted, *question.order, None, 0, limit, with_total=False)
+        found = store.run(Listed[Match], "list_memories", access.owner, page)
         is_cut = len(found.memories) < len(found.numbers[:limit])
         return Answer(found.memories, is_cut, ranking.Query([]), window)
     by_meaning = question.match == "both"
     query = ranking.query_of(question.query, question.hypothetical_answer, by_meaning=by_meaning)
-    hits, truncated = ranking.rank_memories(
-        Match, owner, query, question.filter(), limit, question.threshold, question.prefer_working
+    hits, truncated = best(
+        access, query, wanted, limit, question.threshold, question.prefer_working
     )
-    for memory, score, likeness, helped_by_session in hits:
-        memory.score = memory.similarity = score
-        memory.passage_offset = (likeness and likeness.start) or msgspec.UNSET
-        cosine = round(likeness.cosine, 3) if likeness else None
-        memory.explanation = Explanation([], cosine, helped_by_session)
-    return Answer([hit.found for hit in hits], truncated, query, window)
+    return Answer(hits, truncated, query, window)
 
 
 def _named_period(question: Question) -> periods.Period | None:

@@ -15,6 +15,7 @@ from memory_api.declarations.replies import (
     Time,
     Truncated,
     Version,
+    Writer,
 )
 from memory_api.knowledge.replies import Citation
 from memory_api.search.replies import MeaningUse
@@ -27,18 +28,6 @@ Status = Literal["active", "expired", "superseded", "deleted"]
 Outcome = Literal["created", "updated", "unchanged", "replayed"]
 ForgetMode = Literal["soft_delete", "redact", "hard_delete"]
 ContextLines = Annotated[str, Meta(examples=["- [2026-09-14 people/ana] Ana prefers green tea"])]
-
-
-class Writer(Reply):
-    """The credential that wrote a memory's text, as the server knows it."""
-
-    key_id: str | None
-    oauth_client_id: str | None
-    member: Annotated[Address | None, Meta(description="In a team's space, who it was.")]
-    imported_by: Annotated[
-        str | UnsetType,
-        Meta(description="The key that imported it. The rest is then only what its file said."),
-    ] = UNSET
 
 
 class Memory(Reply):
@@ -68,6 +57,8 @@ class Memory(Reply):
     updated_at: Time
     expires_at: Time | None
     redacted_at: Time | None
+    deleted_at: Time | None = None
+    deleted_by: Writer | None = None
 
 
 class Similar(Reply):
@@ -77,7 +68,7 @@ class Similar(Reply):
     similarity: Annotated[Fraction, Meta(description="The cosine of the two meanings.")] = 0
 
 
-class RememberedMemory(Memory):
+class RememberedMemory(Memory, kw_only=True):
     outcome: Outcome
     similar: Annotated[
         list[Similar], Meta(description="Up to three memories that it may restate or replace.")

@@ -2,10 +2,15 @@
 
 from memory_api.config.settings import settings
 from memory_api.db import store
-from memory_api.db.store import Json
+from memory_api.db.commands import Command
+from memory_api.declarations.access import Access
 from memory_api.errors import OverBudget, Unavailable
+from memory_api.memories.filters import MemoryFilter
+from memory_api.memories.ranking import FindNearest
 from memory_api.memories.replies import Memory, Similar
 from memory_api.search import meaning
+from memory_api.search.indexing import IndexedText
+from memory_api.search.replies import Pieces
 
 MOST_SIMILAR = 3
 CANDIDATES = 20
@@ -14,26 +19,44 @@ LONGEST_QUOTATION = 300
 NEARNESS = 1.8
 
 
-def similar_to(owner: str, memory: Memory, indexed: Json) -> list[Similar]:
+class GatherSimilar(Command, frozen=True):
+    nearest: FindNearest
+    only_user: str | None
+
+
+class QuoteSimilar(Command, frozen=True):
+    id: str
+    numbers: list[int]
+    most: int
+    characters: int
+
+
+def similar_to(access: Access, memory: Memory, indexed: IndexedText) -> list[Similar]:
     """They are the same user's, and in the same scope. `indexed` holds the memory's own vectors."""
-    if not indexed.get("vectors"):
+    if (meant := meaning.of_stored(indexed)) is None:
         return []
-    meant = meaning.of_stored(indexed)
-    labels = {"user_id": memory.user_id, "scope": memory.scope}
-    request = {"filter": labels | {"deleted": False}, "is_narrow": True}
+    wanted = MemoryFilter(
+        user_id=memory.user_id,
+        without_user=memory.user_id is None,
+        scope=memory.scope,
+        without_scope=memory.scope is None,
+        status="live",
+        is_expired=False,
+        for_recall=True,
+    )
+    is_narrow = bool(memory.user_id or memory.scope)
+    nearest = FindNearest(wanted, is_narrow, meant.direction(), CANDIDATES)
     try:
-        pieces = store.run(
-            Json, "gather_similar", owner, request | meant.request() | {"candidates": CANDIDATES}
-        )
+        gathering = GatherSimilar(nearest, access.only_user)
+        pieces = store.run(Pieces, "gather_similar", access.owner, gathering)
         least = NEARNESS * settings().embedding_least_similarity
-        likeness = meant.compared(pieces or {}).items()
+        likeness = meant.compared(pieces).items()
         cosines = {number: each.cosine for number, each in likeness if each.cosine >= least}
-        others = {"numbers": list(cosines), "id": memory.id, "most": MOST_SIMILAR}
         # The memory itself is usually one of them.
         if len(cosines) < 2 and memory.status == "active":
             return []
-        quoting = others | {"characters": LONGEST_QUOTATION}
-        found = store.look_up(list[tuple[int, Similar]], "quote_similar", owner, quoting) or []
+        quoting = QuoteSimilar(memory.id, list(cosines), MOST_SIMILAR, LONGEST_QUOTATION)
+        found = store.look_up(list[tuple[int, Similar]], "quote_similar", access.owner, quoting)
     except (OverBudget, Unavailable):
         # The memory is stored, and its reply must say so.
         return []

@@ -9,9 +9,11 @@ from pydantic_core import PydanticCustomError
 
 from memory_api.auth import scopes
 from memory_api.db import store
-from memory_api.declarations.operation import Access, Tool, operation
+from memory_api.db.commands import Command
+from memory_api.declarations.access import Access
+from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
 from memory_api.declarations.requests import about
-from memory_api.memories.filters import AnyStatus, InPeriod, is_expired
+from memory_api.memories.filters import AnyStatus, InPeriod, MemoryFilter
 from memory_api.memories.replies import Group, Indexing, MemoryStats, Storage
 from memory_api.search import indexing
 from memory_api.search.models import EmbeddingFailed
@@ -40,6 +42,15 @@ class GetStats(InPeriod):
     top_n: int = about("How many of the largest groups.", 20, ge=1, le=200)
 
 
+class CountMemories(Command, frozen=True):
+    filter: MemoryFilter
+    # Whose totals it gives beside the counts, if not the whole owner's.
+    only_user: str | None
+    group_by: list[str]
+    top_n: int
+    recipe: str | None
+
+
 class _Counted(msgspec.Struct):
     total_count: int
     used_bytes: int
@@ -56,6 +67,7 @@ class _Counted(msgspec.Struct):
 @operation(
     {"GET /memories/stats": "getMemoryStats"},
     scope=scopes.READ,
+    audience=KEYS_AND_USERS,
     budget="memory_search",
     tools=[
         Tool(
@@ -73,12 +85,12 @@ def get_stats(access: Access, request: GetStats) -> MemoryStats:
     The counts are exact. `oldest_at` and `latest_at` are times of creation.
     """
     names = _names(request.group_by)
-    wanted = {"filter": request.selection(request.status), "expired": is_expired(request.status)}
-    grouping: store.Json = {"group_by": names, "top_n": request.top_n}
+    recipe = None
     with suppress(EmbeddingFailed):
-        grouping["recipe"] = indexing.recipe()
-    counted = store.run(_Counted, "memory_stats", access.owner, wanted | grouping, patient=True)
-    assert counted is not None
+        recipe = indexing.recipe()
+    wanted = request.selection(request.status)
+    counting = CountMemories(wanted, access.only_user, names, request.top_n, recipe)
+    counted = store.run(_Counted, "memory_stats", access.owner, counting, patient=True)
     return MemoryStats(
         total_count=counted.total_count,
         filtered_count=counted.filtered_count,

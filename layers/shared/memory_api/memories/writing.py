@@ -1,6 +1,6 @@
 """Storing a memory, and editing one."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 from uuid import UUID
 
 import msgspec
@@ -8,30 +8,31 @@ from pydantic import field_validator
 from pydantic_core import PydanticCustomError
 
 from memory_api.auth import sandboxes, scopes
-from memory_api.auth.caller import Surface
 from memory_api.db import store
 from memory_api.db.store import Json
 from memory_api.declarations import fields
-from memory_api.declarations.fields import MOST_METADATA_BYTES, AnyCase
-from memory_api.declarations.operation import Access, Audience, Tool, operation
+from memory_api.declarations.access import Access
+from memory_api.declarations.fields import AnyCase
+from memory_api.declarations.operation import KEYS_AND_USERS, Audience, Tool, operation
 from memory_api.declarations.requests import (
     Attributed,
     Versioned,
     Write,
     about,
     nothing_to_change,
-    unprocessable,
 )
 from memory_api.errors import NotFound, TooLarge
 from memory_api.memories import changes
+from memory_api.memories.changes import Written
+from memory_api.memories.commands import ChangeMemory, Columns, SandboxLimits, StoreMemory
+from memory_api.memories.filters import MemoryFilter
 from memory_api.memories.reading import OneMemory
 from memory_api.memories.replies import Memory, Receipt, RememberedMemory
 from memory_api.memories.similar import similar_to
 from memory_api.search import indexing
 
-_NOT_COLUMNS = {
-    "team_id", "memory_id", "dedupe", "idempotency_key", "status", "merge_metadata", "supersedes",
-    "expected_version",
+_MOVES: dict[str | None, Literal["edit", "delete", "restore"]] = {
+    None: "edit", "deleted": "delete", "active": "restore",
 }  # fmt: skip
 
 _CONTENT = "The text, kept exactly. Its limit counts bytes of UTF-8."
@@ -55,7 +56,7 @@ class _Properties(Write, Attributed):
             name: value
             for name, value in self
             if value is not None
-            and name not in _NOT_COLUMNS
+            and name in Columns.__struct_fields__
             and (name, value) != ("memory_type", "auto")
         }
 
@@ -63,6 +64,7 @@ class _Properties(Write, Attributed):
 class Remember(_Properties):
     # A memory that was meant for one user must not become everyone's.
     never_blank = Write.never_blank | {"user_id"}
+    wants_similar: ClassVar[bool] = True
 
     content: fields.Content = about(_CONTENT)
     path: fields.Path = about(_PATH)
@@ -86,10 +88,14 @@ class Remember(_Properties):
     )
     dedupe: bool = about(
         "Gives the memory with the same content, path, bucket, scope, user, session and expiry, if"
-        " there is one. A credential that cannot read is given only what it wrote in the last"
-        " ten minutes.",
+        " there is one, and adds any new metadata to it. A credential that cannot read is given"
+        " only what it wrote in the last ten minutes.",
         False,
     )
+
+    def asked(self) -> Json:
+        """What a retry must have in common with it."""
+        return self.columns() | ({"supersedes": self.supersedes} if self.supersedes else {})
 
 
 class _RememberNew(Remember):
@@ -108,7 +114,7 @@ class _RememberNew(Remember):
     {"POST /remember": "remember"},
     scope=scopes.WRITE,
     budget="memory_write",
-    audience=Audience.KEYS_AND_TEMPORARY_AGENTS,
+    audience=KEYS_AND_USERS | Audience.TEMPORARY_AGENTS,
     status=201,
     errors=[NotFound],
     example={"content": "Ana prefers green tea", "path": "people/ana"},
@@ -144,31 +150,40 @@ def remember(access: Access, request: Remember) -> RememberedMemory | Receipt:
     It can be recalled as soon as this returns. To retry safely, give an `idempotency_key`. The
     status is 200 if `outcome` says that the memory was already there.
     """
-    caller = access.caller
-    in_sandbox = caller.surfaces == Surface.SANDBOX
-    if in_sandbox and len(request.content.encode()) > sandboxes.MOST_CONTENT_BYTES:
-        raise TooLarge(
-            f"a temporary agent's memory holds {sandboxes.MOST_CONTENT_BYTES} bytes at most"
-        )
-    columns = request.columns()
-    superseding = {"supersedes": request.supersedes} if request.supersedes else {}
-    write: Json = superseding | {
-        "columns": columns,
-        "indexed": indexing.memory(request.content),
-        "dedupe": request.dedupe,
-        "in_sandbox": in_sandbox,
-    }
-    if caller.most_memories is not None:
-        write["most_memories"] = caller.most_memories
+    is_temporary = access.caller.is_temporary
+    if is_temporary:
+        _require_room_in_a_sandbox(request)
+    in_a_sandbox = SandboxLimits(sandboxes.MOST_MEMORIES, sandboxes.EARLIER_VERSIONS_KEPT)
+    storing = StoreMemory(
+        Columns(**request.columns()),
+        indexing.memory(request.content),
+        request.dedupe,
+        sandboxes.MOST_JSON_BYTES if is_temporary else fields.MOST_MERGED_METADATA_BYTES,
+        _text(request.supersedes),
+        in_a_sandbox if is_temporary else None,
+    )
+    writing = access.writing(request.idempotency_key, request.asked(), guesses_at=scopes.READ)
+    written = store.run(Written, "remember", access.owner, writing, storing)
+    if writing.cannot_read:
+        return changes.receipt(written.memory, path=request.path, outcome=written.outcome)
+    similar = similar_to(access, written.memory, storing.indexed) if request.wants_similar else []
+    stored = msgspec.structs.asdict(written.memory)
+    return RememberedMemory(**stored, outcome=written.outcome, similar=similar)
 
-    written = changes.write("remember", access, write, request, columns | superseding)
-    assert written.memory is not None
-    sandboxes.keep_alive(caller)
-    if scopes.READ in caller.scopes:
-        similar = similar_to(access.owner, written.memory, write["indexed"])
-        stored = msgspec.structs.asdict(written.memory)
-        return RememberedMemory(**stored, outcome=written.outcome, similar=similar)
-    return changes.receipt(written.memory, path=request.path, outcome=written.outcome)
+
+def _require_room_in_a_sandbox(request: Remember) -> None:
+    text, json = sandboxes.MOST_CONTENT_BYTES, sandboxes.MOST_JSON_BYTES
+    if len(request.content.encode()) > text:
+        raise TooLarge(f"a temporary agent's memory holds {text} bytes at most")
+    try:
+        fields.storable_json([request.metadata, request.provenance], json)
+    except ValueError:
+        message = f"a temporary agent's metadata and provenance hold {json} bytes at most"
+        raise TooLarge(message) from None
+
+
+def _text(memory_id: UUID | None) -> str | None:
+    return str(memory_id) if memory_id else None
 
 
 class UpdateMemory(_Properties, Versioned, OneMemory):
@@ -194,7 +209,7 @@ class UpdateMemory(_Properties, Versioned, OneMemory):
         if self.expires_at == "never":
             columns["expires_at"] = None
         if self.content is None:
-            # Attribution says who wrote the text.
+            # These come in headers with every request, and edit nothing by themselves.
             for name in Attributed.model_fields:
                 columns.pop(name, None)
         return columns
@@ -211,6 +226,7 @@ class UpdateMemory(_Properties, Versioned, OneMemory):
 @operation(
     {"PATCH /memories/{id}": "updateMemory"},
     scope=scopes.UPDATE,
+    audience=KEYS_AND_USERS,
     scopes_for=UpdateMemory.scopes_needed,
     budget="memory_write",
     errors=[NotFound],
@@ -243,25 +259,26 @@ def update_memory(access: Access, request: UpdateMemory) -> Memory | Receipt:
     Only the given fields change, and the history keeps what they were. Giving the values that it
     has makes no new version.
     """
-    target = request.id
-    action = {"deleted": "delete", "active": "restore", None: "edit"}[request.status]
-    columns = request.columns()
+    target, move, columns = request.id, _MOVES[request.status], request.columns()
     if not (columns or request.status or request.supersedes):
         raise nothing_to_change()
-    asked = columns | {"action": action, "merge": request.merge_metadata}
-    # A deleted memory cannot be edited, except by the request that restores it.
-    wanted = {} if action == "restore" else {"readable": True}
-    change: Json = {"id": target, "action": action, "filter": wanted, "columns": columns}
-    if request.supersedes:
-        change["supersedes"] = asked["supersedes"] = request.supersedes
-    if request.content:
-        change["indexed"] = indexing.memory(request.content)
-    if request.metadata is not None and request.merge_metadata:
-        change["merged_metadata"] = columns.pop("metadata")
-        change["most_metadata_bytes"] = fields.MOST_MERGED_METADATA_BYTES
-    try:
-        return changes.as_allowed(access, changes.change_one(access, request, change, asked))
-    except store.Refused:
-        message = f"Merged metadata must be at most {MOST_METADATA_BYTES} bytes"
-        problem = {"loc": ["body", "metadata"], "msg": message, "type": "too_long"}
-        raise unprocessable(problem) from None
+    change = ChangeMemory(
+        target,
+        # A deleted memory cannot be edited, except by the request that restores it.
+        MemoryFilter(status=None if move == "restore" else "readable"),
+        request.expected_version,
+        move,
+        Columns(**columns),
+        merges_metadata=request.metadata is not None and request.merge_metadata,
+        indexed=indexing.memory(request.content) if request.content else None,
+        supersedes=_text(request.supersedes),
+    )
+    asked = columns | {"id": change.id, "action": move, "merge": request.merge_metadata}
+    writing = access.writing(
+        request.idempotency_key,
+        asked | ({"supersedes": request.supersedes} if request.supersedes else {}),
+        guesses_at=scopes.READ if columns else None,
+        within_quota=bool(columns),
+    )
+    written = store.run(Written, "change_memory", access.owner, writing, change)
+    return changes.as_allowed(access, written.memory)

@@ -38,7 +38,7 @@ def authorize(request: Request) -> Response:
     redirect_uri = str(params.redirect_uri)
     form_hash = opaque_tokens.digest(form["form_token"]) if form else b""
     if form is not None and form["decision"] != "approve":
-        grants.deny(form_hash)
+        grants.deny(request.audit_id, form_hash)
         return _back_to(request, redirect_uri, error="access_denied", state=params.state)
     answer = approval.ask(
         request,
@@ -55,11 +55,11 @@ def authorize(request: Request) -> Response:
     if isinstance(answer, Response):
         return answer
 
-    key_id = str(answer.person.key_id)
+    key_id = answer.person.key_id
     approved = grants.Approval(
         client.client_id, key_id, mcp_resource(request), params.code_challenge, redirect_uri
     )
-    if code := grants.approve(approved, answer.scopes, form_hash):
+    if code := grants.approve(answer.person, request.audit_id, approved, answer.scopes, form_hash):
         return _back_to(request, redirect_uri, code=code, state=params.state)
     text = "You approved this app already. To change what it may do, connect it again from the app."
     return rendering.notice("Already connected", text)

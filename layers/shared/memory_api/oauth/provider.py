@@ -116,7 +116,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         return AccessToken(token=token, client_id=held.approval.client_id, scopes=held.scopes)
 
     async def revoke_token(self, token: AccessToken | RefreshToken) -> None:
-        grants.end(self._held[token.token].grant_id)
+        grants.end(self._request.audit_id, self._held[token.token])
 
     def _find(self, token: str, kind: Kind) -> Held | None:
         if held := grants.find(token, kind):
@@ -128,7 +128,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     ) -> OAuthToken:
         if not all(map(self._is_ours, self._form.get("resource", []))):
             raise TokenError("invalid_target", self._wrong_resource)
-        issued = grants.exchange(token, self._held[token], scopes)
+        issued = grants.exchange(self._request.audit_id, token, self._held[token], scopes)
         if issued is None:
             raise TokenError("invalid_grant", "This was used before, so its grant has been revoked")
         return OAuthToken(

@@ -10,9 +10,10 @@ from collections import Counter
 import msgspec
 import psycopg
 
+from memory_api.db.commands import Command
 from memory_api.db.connection import Database
-from memory_api.db.store import Json
 from memory_api.search import indexing
+from memory_api.search.indexing import IndexedText
 from memory_api.search.models import EmbeddingFailed
 
 # Under a second's work.
@@ -39,6 +40,16 @@ class _Waiting(msgspec.Struct):
     title: str | None
     is_first: bool | None
     passages: int | None
+
+
+class IndexingResult(Command, frozen=True):
+    document: int
+    ticket: int
+    start: int
+    hash: str | None
+    indexed: IndexedText
+    # None once all of its pieces are done.
+    next_start: int | None
 
 
 def index_waiting(database: Database, seconds: float) -> dict[str, float]:
@@ -93,24 +104,25 @@ def _take_turns(database: Database, deadline: float, counts: Counter[str]) -> No
         failures = failures + 1 if has_failed and not stored else 0
 
 
-def _results(texts: list[_Waiting]) -> tuple[list[Json], bool]:
+def _results(texts: list[_Waiting]) -> tuple[list[IndexingResult], bool]:
     """As far as each text got, and whether the model failed on the way."""
     results, room, failures = [], PIECES_IN_A_TURN, 0
     # In another order each time, so that texts which always fail cannot hold the others up.
     for each in random.sample(texts, len(texts)):
         text = indexing.Text(each.content or "", each.title, each.is_first, each.passages)
-        indexed: Json = ({} if each.start else text.terms()) | {"vectors": []}
+        # Its terms were stored with its first pieces.
+        indexed = IndexedText("", [], 0) if each.start else text.terms()
         pieces = [piece for piece in text.pieces() if piece[0] >= each.start]
         try:
             while pieces and room:
-                made = indexing.embedded(pieces[:1])
-                indexed |= made | {"vectors": indexed["vectors"] + made["vectors"]}
+                indexed = indexing.embedded(indexed, pieces[:1])
                 pieces, room = pieces[1:], room - 1
         except EmbeddingFailed:
             failures += 1
-        place = {"document": each.document, "ticket": each.ticket, "start": each.start}
         next_start = pieces[0][0] if pieces else None
-        results.append(place | {"hash": each.hash, "indexed": indexed, "next_start": next_start})
+        results.append(
+            IndexingResult(each.document, each.ticket, each.start, each.hash, indexed, next_start)
+        )
         if not room or failures == MOST_FAILURES:
             break
     return results, failures > 0

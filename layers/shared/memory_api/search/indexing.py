@@ -9,7 +9,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from memory_api.db.store import Json
+from msgspec.structs import replace
+
+from memory_api.db.commands import Command
 from memory_api.search import models, terms
 from memory_api.search.models import EmbeddingFailed
 from memory_api.search.passages import passages
@@ -26,6 +28,30 @@ LONGEST_PIECE = 600
 SHORT_TEXT = 1200
 
 
+class Piece(Command, frozen=True):
+    """A vector, and its signs, in hex."""
+
+    start: int
+    signs: str
+    vector: str
+
+
+class IndexedText(Command, frozen=True):
+    # With spaces between, since a term never holds one.
+    terms: str
+    frequencies: list[int]
+    length: int
+    recipe: str | None = None
+    model: int | None = None
+    vectors: list[Piece] | None = None
+
+
+class IndexedPassage(Command, frozen=True):
+    start: int
+    content: str
+    indexed: IndexedText
+
+
 class Text(NamedTuple):
     """A memory's, or with a title a passage of a knowledge item's."""
 
@@ -34,39 +60,30 @@ class Text(NamedTuple):
     is_first: bool | None = None
     passages: int | None = None
 
-    def terms(self) -> Json:
+    def terms(self) -> IndexedText:
         most, text = MOST_MEMORY_TERMS, self.content
         if self.title and self.passages:
             most = MOST_ITEM_TERMS // self.passages
             text = f"{text}\n{self.title[: None if self.is_first else TITLE_CHARACTERS]}"
         counts, length = terms.counted(text)
-        # A term never holds a space.
-        return {
-            "terms": " ".join(list(counts)[:most]),
-            "frequencies": list(counts.values())[:most],
-            "length": length,
-        }
+        return IndexedText(" ".join(list(counts)[:most]), list(counts.values())[:most], length)
 
     def pieces(self) -> list[tuple[int, str]]:
         heading = f"{self.title[:TITLE_CHARACTERS]}\n" if self.title else ""
         return [(start, heading + piece) for start, piece in passages(self.content, LONGEST_PIECE)]
 
 
-def memory(content: str, *, at_once: bool = True) -> Json:
+def memory(content: str, *, at_once: bool = True) -> IndexedText:
     return _indexed(Text(content), at_once and len(content) <= SHORT_TEXT)
 
 
-def item(title: str, content: str, *, at_once: bool = True) -> list[Json]:
+def item(title: str, content: str, *, at_once: bool = True) -> list[IndexedPassage]:
     """A knowledge item is ranked by its passages, so that a hit can cite the place."""
     cut = list(passages(content, LONGEST_PASSAGE))
     at_once = at_once and len(content) <= SHORT_TEXT
     return [
-        {
-            "start": start,
-            "content": passage,
-            "indexed": _indexed(Text(passage, title, start == 0, len(cut)), at_once),
-        }
-        for start, passage in cut
+        IndexedPassage(start, text, _indexed(Text(text, title, start == 0, len(cut)), at_once))
+        for start, text in cut
     ]
 
 
@@ -76,21 +93,21 @@ def recipe() -> str:
     return f"{terms.VERSION} {model.id if model else models.NO_MODEL}"
 
 
-def embedded(pieces: Iterable[tuple[int, str]]) -> Json:
-    """A piece that the model cannot read gets no vector."""
+def embedded(indexed: IndexedText, pieces: Iterable[tuple[int, str]]) -> IndexedText:
+    """With these pieces' vectors too. A piece that the model cannot read gets none."""
     if (model := models.model()) is None:
-        return {"vectors": []}
+        return replace(indexed, vectors=[])
     from memory_api.search import vectors
 
     readable = ((start, piece) for start, piece in pieces if piece.strip() and model.reads(piece))
-    made = [vectors.stored(models.embed(model, piece), start) for start, piece in readable]
-    return {"vectors": made, "model": model.id}
+    made = [Piece(start, *vectors.stored(models.embed(model, text))) for start, text in readable]
+    return replace(indexed, model=model.id, vectors=(indexed.vectors or []) + made)
 
 
-def _indexed(text: Text, at_once: bool) -> Json:
+def _indexed(text: Text, at_once: bool) -> IndexedText:
     indexed = text.terms()
     with suppress(EmbeddingFailed):
-        indexed["recipe"] = recipe()
+        indexed = replace(indexed, recipe=recipe())
         if at_once or models.model() is None:
-            indexed |= embedded(text.pieces())
+            return embedded(indexed, text.pieces())
     return indexed

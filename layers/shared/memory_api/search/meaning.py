@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from memory_api.config.settings import settings
-from memory_api.db.store import Json
+from memory_api.db.commands import Command
 from memory_api.search import models
+from memory_api.search.indexing import IndexedText
 from memory_api.search.models import EmbeddingFailed
-from memory_api.search.replies import MeaningUse
+from memory_api.search.replies import MeaningUse, Pieces
 
 if TYPE_CHECKING:
     from memory_api.search.vectors import Likeness, Vector
@@ -23,28 +24,33 @@ WHOLE_MATCH = 0.8
 LONGEST_QUERY = 2000
 
 
+class Direction(Command, frozen=True):
+    model: int
+    signs: str
+
+
 class Meaning(NamedTuple):
     model: int
     vector: "Vector"
 
-    def request(self) -> Json:
+    def direction(self) -> Direction:
         """For the routines that gather."""
         from memory_api.search import vectors
 
-        return {"model": self.model, "signs": vectors.signs(self.vector)}
+        return Direction(self.model, vectors.signs(self.vector))
 
-    def compared(self, pieces: Json) -> dict[int, "Likeness"]:
+    def compared(self, pieces: Pieces) -> dict[int, "Likeness"]:
         from memory_api.search import vectors
 
-        return vectors.compared(self.vector, vectors.Pieces(**pieces))
+        return vectors.compared(self.vector, pieces)
 
-    def nearest_piece(self, pieces: Json | None) -> tuple[float, list[float]] | tuple[None, None]:
+    def nearest_piece(self, pieces: Pieces) -> tuple[float, list[float]] | tuple[None, None]:
         """The cosine and the vector of the nearest of one text's pieces."""
         from memory_api.search import vectors
 
-        if not pieces or not pieces["documents"]:
+        if not pieces.documents:
             return None, None
-        rows = vectors.matrix(vectors.Pieces(**pieces))
+        rows = vectors.matrix(pieces)
         nearest = max(rows, key=self.vector.dot)
         return round(float(self.vector.dot(nearest)), 3), nearest.tolist()
 
@@ -65,12 +71,13 @@ def meaning_of(weighted: dict[str, float]) -> tuple[Meaning | None, MeaningUse]:
     return Meaning(model.id, vectors.unit(sum(parts[1:], parts[0]))), "used"
 
 
-def of_stored(indexed: Json) -> Meaning:
-    """The meaning of a text's first piece, from what `indexing` made of it."""
+def of_stored(indexed: IndexedText) -> Meaning | None:
+    """The meaning of a text's first piece, if it has been embedded."""
+    if not indexed.vectors or indexed.model is None:
+        return None
     from memory_api.search import vectors
 
-    first = vectors.Pieces([0], [0], indexed["vectors"][0]["vector"])
-    return Meaning(indexed["model"], vectors.matrix(first)[0])
+    return Meaning(indexed.model, vectors.matrix(Pieces([0], [0], indexed.vectors[0].vector))[0])
 
 
 def bonus(cosine: float) -> float:

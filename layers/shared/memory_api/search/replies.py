@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+import msgspec
 from msgspec import Meta
 
 MeaningUse = Annotated[
@@ -11,3 +12,11 @@ MeaningUse = Annotated[
         " or this is a list, the stack has no model, the model cannot read the query, or it failed."
     ),
 ]
+
+
+class Pieces(msgspec.Struct):
+    """What `pieces_json` gives."""
+
+    documents: list[int]
+    starts: list[int]
+    vectors: str

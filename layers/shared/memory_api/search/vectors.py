@@ -2,19 +2,12 @@
 
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from memory_api.search.replies import Pieces
+
 Vector = NDArray[np.float32]
-
-
-class Pieces(msgspec.Struct):
-    """What `pieces_json` gives."""
-
-    documents: list[int]
-    starts: list[int]
-    vectors: str
 
 
 class Likeness(NamedTuple):
@@ -35,10 +28,10 @@ def signs(vector: Vector) -> str:
     return np.packbits(vector > 0).tobytes().hex()
 
 
-def stored(vector: Vector, start: int) -> dict[str, object]:
-    """A byte for each dimension moves a cosine by about 0.001."""
+def stored(vector: Vector) -> tuple[str, str]:
+    """Its signs and its values. A byte for each dimension moves a cosine by about 0.001."""
     scaled = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
-    return {"start": start, "signs": signs(vector), "vector": scaled.tobytes().hex()}
+    return signs(vector), scaled.tobytes().hex()
 
 
 def matrix(pieces: Pieces) -> Vector:

@@ -4,14 +4,25 @@ import msgspec
 
 from memory_api.auth import scopes
 from memory_api.db import store
-from memory_api.declarations.operation import Access, operation
+from memory_api.db.commands import Command
+from memory_api.declarations.access import Access
+from memory_api.declarations.invocation import note_returned
+from memory_api.declarations.operation import KEYS_AND_USERS, operation
 from memory_api.declarations.requests import about
-from memory_api.memories.filters import ByLabels
+from memory_api.memories.filters import ByLabels, MemoryFilter
 from memory_api.transfer.names import FORMAT
 from memory_api.transfer.replies import Exported
 
 # Raw, so that each number keeps all of its digits.
 _Record = dict[str, msgspec.Raw]
+
+
+class ExportPage(Command, frozen=True):
+    filter: MemoryFilter
+    from_number: int
+    most: int
+    with_history: bool
+    with_knowledge: bool
 
 
 class _Page(msgspec.Struct, array_like=True):
@@ -32,6 +43,7 @@ class ExportMemories(ByLabels):
 @operation(
     {"POST /memories/export": "exportMemories"},
     scope=scopes.READ,
+    audience=KEYS_AND_USERS,
     scopes_for=lambda request: [scopes.READ] + [scopes.KNOWLEDGE_READ] * request.include_knowledge,
     example={"include_history": True},
 )
@@ -41,15 +53,11 @@ def export_memories(access: Access, request: ExportMemories) -> Exported:
     It has memories in every state, in the order that they were stored. A page may be shorter than
     `limit`: go on until `next_cursor` is null.
     """
-    wanted = {
-        "filter": request.labels(),
-        "cursor": request.cursor,
-        "limit": request.limit,
-        "history": request.include_history,
-        "knowledge": request.include_knowledge,
-    }
+    included = (request.include_history, request.include_knowledge)
+    wanted = ExportPage(request.labels(), request.cursor, request.limit, *included)
     page = store.run(_Page, "export_records", access.owner, wanted, patient=True)
-    assert page is not None
+    ids = (each.get("id") or each.get("knowledge_item_id") for _, each, _ in page.records)
+    note_returned(access.call, [msgspec.json.decode(each) for each in ids if each])
     jsonl = b"".join(_line(kind, record | keys) for kind, record, keys in page.records)
     return Exported(jsonl.decode(), len(page.records), page.next_cursor)
 
@@ -57,8 +65,9 @@ def export_memories(access: Access, request: ExportMemories) -> Exported:
 def _line(kind: str, record: _Record) -> bytes:
     line: dict[str, object] = {"format": FORMAT, "kind": kind, **record}
     line.pop("memory_id", None)
-    if "written_by" in record and (writer := msgspec.json.decode(record["written_by"])):
-        # It is true of this copy alone.
-        writer.pop("imported_by", None)
-        line["written_by"] = writer
+    for name in record.keys() & {"written_by", "deleted_by"}:
+        if writer := msgspec.json.decode(record[name]):
+            # It is true of this copy alone.
+            writer.pop("imported_by", None)
+            line[name] = writer
     return msgspec.json.format(msgspec.json.encode(line), indent=-1) + b"\n"

@@ -9,12 +9,12 @@ import msgspec
 from memory_api.auth import scopes
 from memory_api.auth.spaces import authorize
 from memory_api.db import store
-from memory_api.db.store import Json
+from memory_api.db.commands import Command
 from memory_api.declarations import fields
-from memory_api.declarations.operation import Access, operation
+from memory_api.declarations.access import Access
+from memory_api.declarations.operation import operation
 from memory_api.declarations.requests import Write, about
 from memory_api.errors import Unprocessable
-from memory_api.memories import changes
 from memory_api.transfer import records
 from memory_api.transfer.replies import BadLine, Imported
 
@@ -56,6 +56,13 @@ class ImportMemories(Write):
         return math.ceil(max(taken / LINES_IN_A_WRITE, len(self.jsonl) / CHARACTERS_IN_A_WRITE))
 
 
+class ImportPage(Command, frozen=True):
+    entries: list[records.ImportEntry]
+    lines: int
+    dry_run: bool
+    most_keys: int
+
+
 class _Stored(msgspec.Struct):
     imported: int
     updated: int
@@ -67,10 +74,10 @@ class _Page:
     """Gathers the entries that `import_records` takes."""
 
     def __init__(self, access: Access, request: ImportMemories) -> None:
-        self._writer = msgspec.to_builtins(changes.writer(access))
+        self._importer = access.act.actor
         self._defaults = request.model_dump(include={"bucket", "scope", "user_id"})
         # By what makes each the same as another, so that a repeat within the page counts once.
-        self.entries: dict[object, Json] = {}
+        self.entries: dict[object, records.ImportEntry] = {}
         self.errors: list[BadLine] = []
         self.good_rows = 0
         self.work = 0
@@ -82,11 +89,11 @@ class _Page:
             cause = error if isinstance(error, Unprocessable) else f"Not a JSON object: {error}"
             self.errors.append(BadLine(place, str(cause)[:LONGEST_MESSAGE]))
             return
-        entry = record.entry(self._writer)
-        entry["place"], columns = place, entry["columns"]
+        entry = record.entry(place, self._importer)
+        columns = entry.columns
         identity: object
         if isinstance(record, records.ForeignMemory):
-            identity = columns["import_key"] = record.import_key()
+            identity = columns["import_key"]
         else:
             identity = (record.kind, columns["id"], record.kind == "version" and columns["version"])
         # Under one semantic key the last row wins. Of other repeats, the first keeps its place.
@@ -94,10 +101,10 @@ class _Page:
             self.entries.pop(identity, None)
         self.entries.setdefault(identity, entry)
         self.good_rows += 1
-        texts = [each["indexed"] for each in entry.get("passages", [entry]) if "indexed" in each]
+        texts = [entry.indexed] if entry.indexed else [each.indexed for each in entry.passages]
         is_single = record.kind != "memory" or "semantic_key" in columns
         self.work += SINGLE_ROW_WORK if is_single else ROW_WORK
-        self.work += sum(len(text["frequencies"]) for text in texts)
+        self.work += sum(len(text.frequencies) for text in texts)
 
 
 @operation(
@@ -123,20 +130,13 @@ def import_memories(access: Access, request: ImportMemories) -> Imported:
             page.add(taken, line)
         if page.work >= MOST_WORK:
             break
-    entries = page.entries.values()
-    if any(entry["kind"].startswith("knowledge") for entry in entries):
+    entries = list(page.entries.values())
+    if any(entry.kind.startswith("knowledge") for entry in entries):
         authorize(access.caller, scopes.KNOWLEDGE_WRITE, request.team_id)
 
-    batch = {
-        "memories": [entry for entry in entries if entry["kind"] == "memory"],
-        "others": [entry for entry in entries if entry["kind"] != "memory"],
-        "entries": taken,
-        "dry_run": request.dry_run,
-        "quota": store.quota(),
-        "most_keys": records.MOST_LATER_KEYS,
-    }
-    stored = store.run(_Stored, "import_records", access.owner, batch, patient=True, writes=True)
-    assert stored is not None
+    batch = ImportPage(entries, taken, request.dry_run, records.MOST_LATER_KEYS)
+    writing = access.writing(None, {})
+    stored = store.run(_Stored, "import_records", access.owner, writing, batch, patient=True)
     orphaned = "The memory or knowledge base that it belongs to must be imported first"
     errors = page.errors + [BadLine(place, orphaned) for place in stored.orphans]
     return Imported(

@@ -2,12 +2,14 @@
 
 import hashlib
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 from uuid import UUID
 
 import msgspec
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from memory_api.auth.audit import Actor
+from memory_api.db.commands import Command
 from memory_api.db.store import Json
 from memory_api.declarations import fields
 from memory_api.declarations.requests import Input, unprocessable, validated
@@ -15,12 +17,14 @@ from memory_api.knowledge.items import ItemStatus, passages_of
 from memory_api.memories.forgetting import REDACTED
 from memory_api.memories.replies import MemoryType, Status
 from memory_api.search import indexing
+from memory_api.search.indexing import IndexedPassage, IndexedText
 from memory_api.transfer import names
 
 DEFAULT_PATH = "imported"
 # How many rows under one semantic key a memory knows again, beside its first.
 MOST_LATER_KEYS = 1000
 
+_Address = Annotated[str, Field(pattern="^0x[0-9a-f]{64}$")]
 _Version = Annotated[int, Field(ge=1, le=2**30)]
 _Metadata = Annotated[
     dict[str, Any],
@@ -30,13 +34,31 @@ _Metadata = Annotated[
 _FOREIGN_STATUSES = ("active", "deleted")
 
 
+class ImportEntry(Command, frozen=True):
+    # Its line in the page.
+    place: int
+    kind: str
+    # A record's fields, which are columns of its table.
+    columns: Json
+    indexed: IndexedText | None
+    passages: list[IndexedPassage]
+
+
 class Record(Input):
     model_config = ConfigDict(coerce_numbers_to_str=True)
     kind: ClassVar[str]
 
-    def entry(self, writer: Json) -> Json:
-        """What `import_records` takes."""
-        return {"kind": self.kind, "columns": self.columns()}
+    def entry(self, place: int, importer: Actor) -> ImportEntry:
+        return ImportEntry(place, self.kind, self.stored(importer), self.indexed(), self.passages())
+
+    def stored(self, importer: Actor) -> Json:
+        return self.columns()
+
+    def indexed(self) -> IndexedText | None:
+        return None
+
+    def passages(self) -> list[IndexedPassage]:
+        return []
 
     def columns(self) -> Json:
         return {name: value for name, value in vars(self).items() if value is not None}
@@ -71,13 +93,20 @@ class _Memory(_Text):
     created_at: fields.Moment | None = None
     status: Annotated[Status, fields.AnyCase] = "active"
 
-    def entry(self, writer: Json) -> Json:
-        entry = super().entry(writer) | {
-            "indexed": indexing.memory(self.searched_text(), at_once=False)
-        }
-        if entry["columns"].pop("status") in ("deleted", "superseded"):
-            entry["columns"]["deleted_at"] = self.updated_at or datetime.now(UTC)
-        return entry
+    def stored(self, importer: Actor) -> Json:
+        columns = super().stored(importer)
+        status = columns.pop("status")
+        deleted_at = columns.pop("deleted_at", None) if status == "deleted" else None
+        deleted_by = columns.pop("deleted_by", None)
+        columns["deleted_at"] = None
+        if status in ("deleted", "superseded"):
+            columns["deleted_at"] = deleted_at or self.updated_at or datetime.now(UTC)
+        if status == "deleted" and (deleted_by or columns.get("superseded_by")):
+            columns["deleted_by"] = deleted_by or importer
+        return {name: value for name, value in columns.items() if value is not None}
+
+    def indexed(self) -> IndexedText:
+        return indexing.memory(self.searched_text(), at_once=False)
 
     def searched_text(self) -> str:
         return self.content
@@ -86,10 +115,8 @@ class _Memory(_Text):
 class ForeignMemory(_Memory):
     metadata: Annotated[fields.Metadata, BeforeValidator(fields.from_json_text)] | None = None
 
-    def entry(self, writer: Json) -> Json:
-        entry = super().entry(writer)
-        entry["columns"]["written_by"] = writer
-        return entry
+    def stored(self, importer: Actor) -> Json:
+        return super().stored(importer) | {"written_by": importer, "import_key": self.import_key()}
 
     def import_key(self) -> str:
         """The same for the same row, in whichever file it comes, and on whichever stack."""
@@ -101,7 +128,14 @@ class ForeignMemory(_Memory):
 class _Writer(BaseModel):
     key_id: fields.Name | None = None
     oauth_client_id: fields.Note | None = None
-    member: Annotated[str, Field(pattern="^0x[0-9a-f]{64}$")] | None = None
+    member: _Address | None = None
+    person: _Address | None = None
+    via: Literal["console", "user_token", "operator"] | None = None
+
+    def vouched_for_by(self, importer: Actor) -> Json:
+        """Anyone can write a file, so the key that imported it is named too."""
+        absent = {name for name in ("person", "via") if getattr(self, name) is None}
+        return self.model_dump(exclude=absent) | {"imported_by": importer["key_id"]}
 
 
 class _Exported(_Text):
@@ -109,23 +143,24 @@ class _Exported(_Text):
     version: _Version
     written_by: _Writer | None = None
 
-    def entry(self, writer: Json) -> Json:
-        entry = super().entry(writer)
-        if self.written_by:
-            # Anyone can write a file, so the key that vouches for it is named too.
-            entry["columns"]["written_by"] = dict(self.written_by, imported_by=writer["key_id"])
-        return entry
+    def stored(self, importer: Actor) -> Json:
+        return {
+            name: value.vouched_for_by(importer) if isinstance(value, _Writer) else value
+            for name, value in super().stored(importer).items()
+        }
 
 
 class ExportedMemory(_Exported, _Memory):
     status_reason: fields.Note | None = None
     superseded_by: UUID | None = None
     redacted_at: fields.Moment | None = None
+    deleted_at: fields.Moment | None = None
+    deleted_by: _Writer | None = None
     import_key: UUID | None = None
     later_import_keys: Annotated[list[UUID], Field(max_length=MOST_LATER_KEYS)] | None = None
 
     def columns(self) -> Json:
-        successor = self.superseded_by if self.status == "superseded" else None
+        successor = self.superseded_by if self.status in ("superseded", "deleted") else None
         return super().columns() | {"superseded_by": successor}
 
     def searched_text(self) -> str:
@@ -161,9 +196,8 @@ class ExportedItem(_Attributed):
     user_id: fields.Name | None = None
     created_at: fields.Moment | None = None
 
-    def entry(self, writer: Json) -> Json:
-        passages = passages_of(self.title, self.content, self.status, at_once=False)
-        return super().entry(writer) | {"passages": passages}
+    def passages(self) -> list[IndexedPassage]:
+        return passages_of(self.title, self.content, self.status, at_once=False)
 
 
 _EXPORTED: dict[str, type[Record]] = {

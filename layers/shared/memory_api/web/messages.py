@@ -4,6 +4,7 @@ import base64
 import re
 import uuid
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -31,6 +32,12 @@ class Request:
         # Filled while the request is handled, and used whether it succeeds or fails.
         self.reply_headers = {"x-request-id": self.id}
         self.log: dict[str, Any] = {"request_id": self.id, "route": self.route}
+
+    @cached_property
+    def audit_id(self) -> str:
+        """Names the request in the audit trail. Unlike `id`, a caller cannot choose it."""
+        self.log["audit_id"] = made = str(uuid.uuid4())
+        return made
 
     @property
     def route(self) -> str:

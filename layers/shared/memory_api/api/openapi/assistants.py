@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from memory_api.api.inputs import ATTRIBUTION_HEADERS
 from memory_api.api.openapi import headers, refusals, sign_in_pages
 from memory_api.api.openapi.declaration import Answer, Route, Tag, form, header, json_body, text
+from memory_api.declarations.requests import ATTRIBUTION_HEADERS
 from memory_api.oauth import replies
 
 

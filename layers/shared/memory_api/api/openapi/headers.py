@@ -20,7 +20,7 @@ METERED = (
     | _header("X-RateLimit-Policy", "Its name.")
 )
 AUDITED = METERED | _header(
-    "X-XMemo-Audit-ID", "The request's `audit_id` in the log.", required=True, format="uuid"
+    "X-XMemo-Audit-ID", "Its id in `GET /v1/audit` and in the log.", required=True, format="uuid"
 )
 RETRY = _header("Retry-After", "Seconds to wait.", required=True, type="integer", minimum=0)
 # In lower case, because a component's name must be its own.

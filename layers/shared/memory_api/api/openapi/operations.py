@@ -11,22 +11,27 @@ from memory_api.api.openapi import headers, refusals
 from memory_api.api.openapi.declaration import Answer, Json, Route, Tag
 from memory_api.api.openapi.reply_schemas import REFERENCE
 from memory_api.declarations.operation import Audience, Operation
-from memory_api.declarations.requests import Attributed, Input, Versioned, Write
+from memory_api.declarations.requests import (
+    ATTRIBUTION_HEADERS,
+    Attributed,
+    Input,
+    Versioned,
+    Write,
+)
 
 _TAGS = {
     "Memories": "Remember, recall, change and forget",
     "Knowledge": "Documents that agents search and cite",
     "Import and export": "Move memories and knowledge in and out",
     "Work in progress": "Working state, events, reminders and snapshots, which are memories too",
-    "Keys and connections": "List, make and end your own",
+    "Keys and connections": "List, make and end your own, and see who changed what",
     "XMemo's clients": "What its skill script and its CLI call",
-    "Agent credentials": "Check a key, sign a program in, or start as a temporary agent",
+    "Agent credentials": "Tokens for end users, device login and temporary agents",
 }
 _REFUSED_BY_AUDIENCE = {
     Audience.KEYS: [401, 403, 429, 500, 503],
-    Audience.KEYS_AND_TEMPORARY_AGENTS: [401, 403, 428, 429, 500, 503],
-    Audience.TEMPORARY_AGENTS: [401, 429, 500, 503],
-    Audience.ANYONE: [],
+    Audience.TEMPORARY_AGENTS: [428],
+    Audience.AGENTS_BEING_CLAIMED: [401, 429, 500, 503],
 }
 
 
@@ -58,11 +63,12 @@ def _operation(operation: Operation, schemas: Json) -> Route:
     route, name = next(iter(operation.routes.items()))
     key, *aliases = (catalog.served_as(each)[0] for each in operation.routes)
     summary, description = operation.prose
-    if operation.scope:
+    if operation.usual_scopes:
         description += (
             f"\n\nNeeds `{'` and `'.join(operation.usual_scopes)}`. Budget: `{operation.budget}`."
         )
-    statuses = [*_REFUSED_BY_AUDIENCE[operation.audience], *(e.status for e in operation.errors)]
+    statuses = [n for each in operation.audience for n in _REFUSED_BY_AUDIENCE.get(each, ())]
+    statuses += [error.status for error in operation.errors]
     statuses += [400, 413, 422] * bool(operation.request.model_fields)
     statuses += [409] * issubclass(operation.request, Write)
     statuses += [412] * issubclass(operation.request, Versioned)
@@ -88,14 +94,13 @@ def _operation(operation: Operation, schemas: Json) -> Route:
 
 def _security(operation: Operation) -> list[Json]:
     needed = operation.usual_scopes
-    keys: list[Json] = [{"ApiKey": needed}, {"ApiKeyAsBearer": needed}]
-    temporary: list[Json] = [{"TemporaryToken": []}]
-    return {
-        Audience.KEYS: keys,
-        Audience.KEYS_AND_TEMPORARY_AGENTS: keys + temporary,
-        Audience.TEMPORARY_AGENTS: temporary,
-        Audience.ANYONE: [],
-    }[operation.audience]
+    schemes: dict[Audience, list[Json]] = {
+        Audience.KEYS: [{"ApiKey": needed}, {"ApiKeyAsBearer": needed}],
+        Audience.USER_TOKENS: [{"UserToken": needed}],
+        Audience.TEMPORARY_AGENTS: [{"TemporaryToken": []}],
+        Audience.AGENTS_BEING_CLAIMED: [{"TemporaryToken": []}],
+    }
+    return [scheme for each in operation.audience for scheme in schemes.get(each, ())]
 
 
 def _request(route: str, operation: Operation, schemas: Json) -> Json:
@@ -127,7 +132,7 @@ def _request(route: str, operation: Operation, schemas: Json) -> Json:
 
 
 def _headers(shape: type[Input]) -> list[Json]:
-    sets = inputs.ATTRIBUTION_HEADERS if issubclass(shape, Attributed) else {}
+    sets = ATTRIBUTION_HEADERS if issubclass(shape, Attributed) else {}
     if issubclass(shape, Write):
         sets = sets | dict.fromkeys(inputs.IDEMPOTENCY_HEADERS, "idempotency_key")
     if issubclass(shape, Versioned):

@@ -33,6 +33,7 @@ SCHEMES = {
     "ApiKey": _in_header("X-API-Key", "An API key, which starts with `mos_`."),
     "ApiKeyAsBearer": _http("bearer", "The same key, as a bearer token."),
     "OwnerToken": _http("bearer", "From `POST /v1/owner-tokens`."),
+    "UserToken": _http("bearer", "From `POST /v1/user-tokens`. `X-API-Key` takes it too."),
     "TemporaryToken": _http("bearer", "It starts with `mot_`. `X-API-Key` takes it too."),
     "ServiceCredential": _in_header(
         "x-service-credential", "A console's secret. It belongs on a server, not in a browser."

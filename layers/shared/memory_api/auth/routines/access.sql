@@ -32,49 +32,76 @@ RETURNS SETOF memory_api.api_keys LANGUAGE sql STABLE AS $$
     WHERE caller.id = own AND (manages OR reached.id IN (SELECT routines.family_of(own)))
 $$;
 
--- Returns the ids of all that it revoked.
-CREATE FUNCTION routines.revoke_key(key_id text) RETURNS text[] LANGUAGE sql AS $$
-    WITH revoked AS (
-        UPDATE memory_api.api_keys SET revoked_at = coalesce(revoked_at, now())
-        WHERE id IN (SELECT routines.family_of(key_id)) RETURNING id
-    )
-    SELECT array_agg(id) FROM revoked
+-- The connections that a key may list and end.
+CREATE FUNCTION routines.grants_reached_by(own text, manages boolean)
+RETURNS SETOF memory_api.oauth_grants LANGUAGE sql STABLE AS $$
+    SELECT * FROM memory_api.oauth_grants
+    WHERE person = (SELECT owner FROM routines.valid_api_keys() WHERE id = own)
+      AND (key_id IN (SELECT id FROM routines.keys_reached_by(own, manages)) OR key_id IS NULL AND manages)
 $$;
 
--- Whoever had the old secret may have issued keys, approved assistants and claimed agents with it.
--- Those end too, unless they are kept. Returns whether there was such a key.
-CREATE FUNCTION routines.replace_key(replaced text, new_hash bytea, keeps_issued boolean)
+-- Returns the ids of the key and of all that came of it.
+CREATE FUNCTION routines.revoke_key(key_id text, audit_id uuid, actor jsonb) RETURNS text[] LANGUAGE sql AS $$
+    WITH revoked AS (
+        UPDATE memory_api.api_keys SET revoked_at = now()
+        WHERE id IN (SELECT routines.family_of(key_id)) AND revoked_at IS NULL RETURNING owner, id
+    )
+    SELECT routines.audit(owner, audit_id, actor, 'key.revoke', ids),
+           routines.audit(owner, audit_id, actor, 'connection.end', ARRAY(
+               SELECT id::text FROM memory_api.oauth_grants grants WHERE grants.key_id = ANY (ids)))
+    FROM (SELECT owner, array_agg(id) AS ids FROM revoked GROUP BY owner) family;
+    SELECT array_agg(id) FROM routines.family_of(key_id) AS id
+$$;
+
+-- Returns how many there were.
+CREATE FUNCTION routines.end_grants(ids bigint[], audit_id uuid, actor jsonb) RETURNS bigint LANGUAGE sql AS $$
+    WITH ended AS (DELETE FROM memory_api.oauth_grants WHERE id = ANY (ids) RETURNING person, id)
+    SELECT coalesce(sum(grants), 0)::bigint FROM (
+        SELECT count(*) AS grants, routines.audit(person, audit_id, actor, 'connection.end', array_agg(id::text))
+        FROM ended GROUP BY person) audited
+$$;
+
+-- Whoever had the old secret may have issued keys and user tokens, approved assistants and claimed
+-- agents with it. Those end too, unless they are kept. Returns whether there was such a key.
+CREATE FUNCTION routines.replace_key(replaced text, new_hash bytea, keeps_issued boolean, audit_id uuid, actor jsonb)
 RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    person text;
 BEGIN
-    UPDATE memory_api.api_keys SET key_hash = new_hash WHERE id = replaced AND revoked_at IS NULL;
+    UPDATE memory_api.api_keys SET key_hash = new_hash WHERE id = replaced AND revoked_at IS NULL RETURNING owner INTO person;
     IF NOT FOUND THEN
         RETURN false;
-    ELSIF NOT keeps_issued THEN
+    END IF;
+    PERFORM routines.audit(person, audit_id, actor, 'key.replace', ARRAY[replaced]);
+    IF NOT keeps_issued THEN
         -- First, since it waits for an agent that is collecting its key.
         UPDATE memory_api.sandboxes SET claimed_with = NULL WHERE claimed_with = replaced;
-        PERFORM routines.revoke_key(id) FROM memory_api.api_keys WHERE parent = replaced;
-        DELETE FROM memory_api.oauth_grants WHERE key_id = replaced;
+        PERFORM routines.revoke_key(id, audit_id, actor) FROM memory_api.api_keys WHERE parent = replaced;
+        PERFORM routines.end_grants(ARRAY(SELECT id FROM memory_api.oauth_grants WHERE key_id = replaced), audit_id, actor);
+        DELETE FROM memory_api.token_signers WHERE key_id = replaced;
     END IF;
     RETURN true;
 END $$;
 
 -- These four run with our rights, so that the read functions need none on the tables.
 
-CREATE FUNCTION routines.api_key_access(presented_hash bytea)
+-- `presented` is the hash of a key, or the public key that verified one of its user tokens.
+CREATE FUNCTION routines.api_key_access(presented bytea)
 RETURNS TABLE (id text, owner text, scopes text[], team text, expires_at timestamptz)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT routines.unless_restoring(NULL);
-    SELECT id, owner, scopes, team, expires_at FROM routines.valid_api_keys()
-    WHERE key_hash = presented_hash
+    SELECT id, owner, scopes, team, expires_at FROM routines.valid_api_keys() WHERE id = coalesce(
+        (SELECT id FROM memory_api.api_keys WHERE key_hash = presented),
+        (SELECT key_id FROM memory_api.token_signers WHERE public_key = presented))
 $$;
 
 -- Notes the use of a grant, or with none of a key, once a minute and without ever waiting. Returns the
--- key's first ancestor, whose budgets it shares.
-CREATE FUNCTION routines.note_use(key_id text, grant_id bigint) RETURNS text
+-- key whose budgets it spends: its nearest ancestor that has budgets of its own, or else its first.
+CREATE FUNCTION routines.note_key_use(key_id text, grant_id bigint, OUT budget_key text, OUT budgets jsonb)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     moment timestamptz := memory_api.clock();
-    ancestor text;
+    ancestor text := key_id;
 BEGIN
     IF grant_id IS NULL THEN
         UPDATE memory_api.api_keys SET last_used_at = moment WHERE id = (
@@ -85,18 +112,16 @@ BEGIN
             SELECT id FROM memory_api.oauth_grants
             WHERE id = grant_id AND (last_used_at > moment - interval '1 minute') IS NOT TRUE FOR NO KEY UPDATE SKIP LOCKED);
     END IF;
-    LOOP
-        SELECT parent INTO ancestor FROM memory_api.api_keys WHERE id = key_id;
-        EXIT WHEN ancestor IS NULL;
-        key_id := ancestor;
+    WHILE ancestor IS NOT NULL AND budgets IS NULL LOOP
+        SELECT id, parent, keys.budgets INTO budget_key, ancestor, budgets FROM memory_api.api_keys keys WHERE id = ancestor;
     END LOOP;
-    RETURN key_id;
 END $$;
 
 CREATE FUNCTION routines.existing_credentials(hashes bytea[]) RETURNS SETOF bytea
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT routines.unless_restoring(NULL);
     SELECT key_hash FROM routines.valid_api_keys() WHERE key_hash = ANY (hashes)
+    UNION ALL SELECT public_key FROM memory_api.token_signers WHERE public_key = ANY (hashes)
     UNION ALL SELECT token_hash FROM memory_api.sandboxes WHERE token_hash = ANY (hashes)
     UNION ALL SELECT token_hash FROM memory_api.oauth_tokens WHERE token_hash = ANY (hashes) AND kind = 'access'
 $$;
@@ -105,14 +130,4 @@ CREATE FUNCTION routines.active_role(team_address text, member_address text) RET
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT role FROM memory_api.team_members
     WHERE team = team_address AND member = member_address AND active
-$$;
-
--- Removes one batch of expired temporary agents, with their memories.
-CREATE FUNCTION routines.purge_sandboxes() RETURNS bigint LANGUAGE sql AS $$
-    WITH expired AS (
-        DELETE FROM memory_api.sandboxes WHERE id = ANY (ARRAY(
-            SELECT id FROM memory_api.sandboxes WHERE expires_at <= (SELECT memory_api.clock()) LIMIT 20))
-        RETURNING owner
-    )
-    SELECT count(routines.erase_content(owner)) FROM expired
 $$;

@@ -4,7 +4,7 @@ CREATE FUNCTION routines.is_half_restored() RETURNS boolean LANGUAGE sql STABLE 
     SELECT NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = 'memory_api.state'::regclass)
     -- With several jobs it keeps to no order. The link's check records tables that it has found whole.
     OR NOT EXISTS (SELECT FROM memory_api.state WHERE fingerprint ? 'memory_api.memories'::regclass::oid::text) AND (
-        EXISTS (SELECT FROM routines.unwatched('memory_api.memories'::regclass) WHERE mode IS NULL) OR EXISTS (
+        (SELECT count(*) < 4 FROM pg_trigger WHERE tgrelid = 'memory_api.memories'::regclass AND NOT tgisinternal) OR EXISTS (
             SELECT FROM pg_class WHERE relnamespace = 'memory_api'::regnamespace AND relkind = 'r' AND NOT relhasindex))
 $$;
 

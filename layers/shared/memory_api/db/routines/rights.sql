@@ -13,14 +13,15 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN table_name IN ('leases', 'expiry_checks', 'listed_blobs')
                                                   THEN ARRAY[NULL,     NULL,     write]
         WHEN table_name = 'releases'              THEN ARRAY[NULL,     NULL,     'SELECT, UPDATE']
-        WHEN table_name IN ('teams', 'team_members')
+        WHEN table_name IN ('people', 'teams', 'team_members')
                                                   THEN ARRAY[NULL,     'SELECT', NULL]
-        WHEN table_name = 'api_keys'              THEN ARRAY[NULL,     write,    'SELECT, DELETE']
+        WHEN table_name IN ('api_keys', 'token_signers')
+                                                  THEN ARRAY[NULL,     write,    'SELECT, DELETE']
         WHEN table_name IN ('postings', 'vectors', 'unindexed')
                                                   THEN ARRAY[NULL,     write,    write]
         WHEN table_name IN ('corpora', 'memories', 'memory_versions', 'idempotency_keys',
                             'knowledge_bases', 'knowledge_items', 'passages', 'sandboxes',
-                            'oauth_clients', 'oauth_grants', 'oauth_tokens')
+                            'oauth_clients', 'oauth_grants', 'oauth_tokens', 'audit', 'leftovers')
                                                   THEN ARRAY[NULL,     write,    'SELECT, UPDATE, DELETE']
     END)[array_position(ARRAY['reader', 'writer', 'maintenance'], kind)]
     FROM (VALUES ('SELECT, INSERT, UPDATE, DELETE')) AS rights (write)
@@ -63,13 +64,26 @@ BEGIN
             WHERE (pronamespace = own_schema OR pronamespace = 'memory_api'::regnamespace AND NOT prosecdef)
               AND (NOT prosecdef OR kind <> 'reader'
                    OR proname IN ('publish_outbox', 'check_relayer', 'relayer_obstacle', 'count_in_sources',
-                                  'api_key_access', 'note_use', 'existing_credentials', 'active_role'))
+                                  'api_key_access', 'note_key_use', 'note_cache_use',
+                                  'existing_credentials', 'active_role'))
         LOOP
             EXECUTE command;
         END LOOP;
     END LOOP;
     CALL routines.grant_relayer_rights();
 END $$;
+
+-- Those that we read of `vector_entries`, with the types that we can serve. Never `plaintext` or
+-- `embedding`. inspection.py has the same list, for a database that does not have our routines yet.
+CREATE FUNCTION routines.relayer_columns() RETURNS TABLE (name name, types regtype[], required boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT name, types, name IN ('id', 'owner', 'updated_at') FROM (VALUES
+        ('{id, owner, namespace, blob_id, agent_id, package_id}'::name[], '{text, varchar}'::regtype[]),
+        ('{blob_size_bytes, end_epoch}', '{bigint, integer, smallint, numeric}'),
+        ('{importance}', '{real, float8, numeric}'),
+        ('{created_at, updated_at, expires_at}', '{timestamptz}')
+    ) AS kinds (names, types), unnest(names) AS name
+$$;
 
 -- The sweep republishes the relayer's rows, for as long as they are attached. It changes only
 -- what is wrong, as after a column was dropped and added again.

@@ -25,39 +25,37 @@ END $$;
 
 -- Every write starts here. Returns what an earlier request with this idempotency key recorded, or
 -- null if there was none.
-CREATE FUNCTION routines.begin_write(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.begin_write(address text, w routines.writing) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
     earlier memory_api.idempotency_keys;
 BEGIN
     PERFORM routines.lock_writes(address);
-    IF NOT request ? 'key_hash' THEN
+    IF w.key_hash IS NULL THEN
         RETURN NULL;
     END IF;
-    SELECT * INTO earlier FROM memory_api.idempotency_keys
-    WHERE owner = address AND key_hash = decode(request->>'key_hash', 'hex');
+    SELECT * INTO earlier FROM memory_api.idempotency_keys WHERE owner = address AND key_hash = decode(w.key_hash, 'hex');
     -- A redaction or an erasure clears the hash, after which a retry cannot be told from a reuse.
-    IF FOUND AND earlier.request_hash IS DISTINCT FROM decode(request->>'request_hash', 'hex') THEN
+    IF FOUND AND earlier.request_hash IS DISTINCT FROM decode(w.request_hash, 'hex') THEN
         RAISE 'idempotency_key_reused';
     END IF;
     RETURN earlier.memory_id;
 END $$;
 
 -- `id` is that of the memory, knowledge base or item, or else the reply to give again.
-CREATE FUNCTION routines.record_write(address text, request jsonb, id text) RETURNS void
+CREATE FUNCTION routines.record_write(address text, w routines.writing, id text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF request ? 'key_hash' THEN
-        INSERT INTO memory_api.idempotency_keys VALUES (
-            address, decode(request->>'key_hash', 'hex'), decode(request->>'request_hash', 'hex'),
-            id, memory_api.clock());
+    IF w.key_hash IS NOT NULL THEN
+        INSERT INTO memory_api.idempotency_keys
+        VALUES (address, decode(w.key_hash, 'hex'), decode(w.request_hash, 'hex'), id, memory_api.clock());
     END IF;
 END $$;
 
 -- For what is redacted or erased: a request's hash would confirm a guess at its text.
-CREATE FUNCTION routines.forget_requests(id text) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION routines.forget_requests(ids text[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE memory_api.idempotency_keys SET request_hash = NULL WHERE memory_id = id;
+    UPDATE memory_api.idempotency_keys SET request_hash = NULL WHERE memory_id = ANY (ids);
 END $$;
 
 -- Whether the time has come for a batch to end, and let the owner's other writes in.

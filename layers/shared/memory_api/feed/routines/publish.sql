@@ -179,3 +179,12 @@ RETURNS TABLE (owner bigint, address text, owned_ids text[]) LANGUAGE sql AS $$
     SELECT routines.lock_owner(address), address, array_agg(id)
     FROM unnest(addresses, ids) AS pair (address, id) GROUP BY address ORDER BY address COLLATE "C"
 $$;
+
+-- Whether a copy is under way, and the owner has been refused ever since its feed began. It has
+-- then given out no cursor, so its rows can keep their original times.
+CREATE FUNCTION routines.is_unserved(owner bigint, address text) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM memory_api.state WHERE owner >= unserved_from)
+           AND NOT routines.has_had_agents(address);
+END $$;

@@ -9,11 +9,27 @@ LANGUAGE sql STABLE AS $$
         'updated_at', routines.rfc3339(coalesce(i.updated_at, i.created_at)))
 $$;
 
-CREATE FUNCTION routines.owned_item(address text, wanted text)
+-- An end user may read their own items, and those that are about no user.
+CREATE FUNCTION routines.readable_item(address text, wanted uuid, only_user text)
 RETURNS SETOF memory_api.knowledge_items LANGUAGE sql STABLE AS $$
     SELECT i.* FROM memory_api.knowledge_items i JOIN memory_api.knowledge_bases b ON b.id = i.base
-    WHERE i.id = wanted::uuid AND b.owner = address
+    WHERE i.id = wanted AND b.owner = address AND (i.user_id = only_user) IS NOT FALSE
 $$;
+
+-- They may change only their own. It is all null if there is no such item.
+CREATE FUNCTION routines.item_to_change(address text, w routines.writing, wanted uuid, expected_version bigint)
+RETURNS memory_api.knowledge_items LANGUAGE plpgsql AS $$
+DECLARE
+    item memory_api.knowledge_items;
+BEGIN
+    SELECT * INTO item FROM routines.readable_item(address, wanted, w.only_user);
+    IF FOUND AND w.only_user IS NOT NULL AND item.user_id IS NULL THEN
+        RAISE 'shared_knowledge';
+    ELSIF item.version <> expected_version THEN
+        RAISE 'version_conflict';
+    END IF;
+    RETURN item;
+END $$;
 
 CREATE FUNCTION routines.items_of_user(address text, wanted text) RETURNS uuid[]
 LANGUAGE sql STABLE AS $$
@@ -27,6 +43,7 @@ CREATE FUNCTION routines.item_cost(i memory_api.knowledge_items) RETURNS bigint
 LANGUAGE sql STABLE AS $$
     SELECT routines.storage_cost(1, 2 * octet_length(i.content), coalesce(sum(routines.term_count(terms)), 0))
            + routines.vectors_cost(i.content)
+           + routines.labels_cost(concat(i.title, i.user_id, i.source, i.agent_id, i.agent_instance_id))
     FROM memory_api.passages WHERE item = i.id
 $$;
 
@@ -42,21 +59,20 @@ BEGIN
 END $$;
 
 CREATE FUNCTION routines.index_item(
-    address text, indexed_item memory_api.knowledge_items, passages jsonb, request jsonb
+    address text, w routines.writing, indexed_item memory_api.knowledge_items, passages routines.indexed_passage[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     corpus integer := routines.corpus_for(address, 'knowledge');
-    passage jsonb;
+    passage routines.indexed_passage;
     document bigint;
 BEGIN
-    FOR passage IN SELECT jsonb_array_elements(passages) LOOP
-        INSERT INTO memory_api.passages (item, start, content, length, terms) VALUES (
-            indexed_item.id, (passage->'start')::integer, passage->>'content',
-            (passage->'indexed'->'length')::integer, passage->'indexed'->>'terms')
+    FOREACH passage IN ARRAY passages LOOP
+        INSERT INTO memory_api.passages (item, start, content, length, terms)
+        VALUES (indexed_item.id, passage.start, passage.content, (passage.indexed).length, (passage.indexed).terms)
         RETURNING number INTO document;
-        PERFORM routines.index_texts(corpus, ARRAY[document], ARRAY[passage->'indexed']);
+        PERFORM routines.index_texts(corpus, ARRAY[document], ARRAY[passage.indexed]);
     END LOOP;
-    PERFORM routines.count_item(corpus, indexed_item, 1, (request->'quota')::bigint);
+    PERFORM routines.count_item(corpus, indexed_item, 1, w.quota);
 END $$;
 
 CREATE FUNCTION routines.unindex_item(address text, old memory_api.knowledge_items)
@@ -65,13 +81,13 @@ DECLARE
     corpus integer := routines.corpus_for(address, 'knowledge');
 BEGIN
     PERFORM routines.count_item(corpus, old, -1, NULL);
-    PERFORM routines.unindex_text(corpus, number, terms) FROM memory_api.passages WHERE item = old.id;
+    PERFORM routines.unindex_texts(corpus, array_agg(number), array_agg(terms)) FROM memory_api.passages WHERE item = old.id;
     DELETE FROM memory_api.passages WHERE item = old.id;
 END $$;
 
 -- Stores a new item in a base of the owner's. An import gives more of its columns than a caller can.
 CREATE FUNCTION routines.store_item(
-    address text, item memory_api.knowledge_items, passages jsonb, request jsonb
+    address text, w routines.writing, item memory_api.knowledge_items, passages routines.indexed_passage[]
 ) RETURNS uuid LANGUAGE plpgsql AS $$
 BEGIN
     item.id := coalesce(item.id, gen_random_uuid());
@@ -80,12 +96,12 @@ BEGIN
     item.version := coalesce(item.version, 1);
     item.created_at := coalesce(item.created_at, memory_api.clock());
     INSERT INTO memory_api.knowledge_items SELECT item.*;
-    PERFORM routines.index_item(address, item, passages, request);
+    PERFORM routines.index_item(address, w, item, passages);
     RETURN item.id;
 END $$;
 
 -- Erases the first of these items, and more while the batch lasts. Returns how many.
-CREATE FUNCTION routines.erase_items(address text, ids uuid[]) RETURNS integer
+CREATE FUNCTION routines.erase_items(address text, w routines.writing, ids uuid[]) RETURNS integer
 LANGUAGE plpgsql AS $$
 DECLARE
     done integer := 0;
@@ -94,104 +110,102 @@ BEGIN
         done := done + 1;
         PERFORM routines.unindex_item(address, i) FROM memory_api.knowledge_items i WHERE id = ids[done];
         DELETE FROM memory_api.knowledge_items WHERE id = ids[done];
-        PERFORM routines.forget_requests(ids[done]::text);
         EXIT WHEN routines.batch_is_over();
     END LOOP;
+    PERFORM routines.forget_requests(ids[:done]::text[]),
+            routines.audit(address, w.audit_id, w.actor, 'knowledge_item.erase', ids[:done]::text[]);
     RETURN done;
 END $$;
 
-CREATE FUNCTION routines.get_knowledge_item(address text, request jsonb)
+CREATE FUNCTION routines.get_knowledge_item(address text, command routines.by_id)
 RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT routines.item_json(i)::text FROM routines.owned_item(address, request->>'id') i
+    SELECT routines.item_json(i)::text FROM routines.readable_item(address, command.id, command.only_user) i
 $$;
 
-CREATE FUNCTION routines.create_knowledge_item(address text, request jsonb)
+CREATE FUNCTION routines.create_knowledge_item(address text, w routines.writing, command routines.create_item)
 RETURNS text LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
-    made uuid := routines.begin_write(address, request);
-    item memory_api.knowledge_items :=
-        jsonb_populate_record(NULL::memory_api.knowledge_items, request->'columns');
+    made uuid := routines.begin_write(address, w);
+    item memory_api.knowledge_items;
 BEGIN
-    IF made IS NULL AND EXISTS (SELECT FROM memory_api.knowledge_bases WHERE id = item.base AND owner = address) THEN
-        made := routines.store_item(address, item, request->'passages', request);
-        PERFORM routines.record_write(address, request, made::text);
+    IF made IS NULL AND EXISTS (SELECT FROM memory_api.knowledge_bases WHERE id = command.base AND owner = address) THEN
+        SELECT command.base, command.title, command.content, command.status, command.user_id,
+               command.source, command.agent_id, command.agent_instance_id
+        INTO item.base, item.title, item.content, item.status, item.user_id, item.source, item.agent_id, item.agent_instance_id;
+        made := routines.store_item(address, w, item, command.passages);
+        PERFORM routines.record_write(address, w, made::text),
+                routines.audit(address, w.audit_id, w.actor, 'knowledge_item.create', ARRAY[made::text]);
     END IF;
-    RETURN routines.get_knowledge_item(address, jsonb_build_object('id', made));
+    RETURN routines.get_knowledge_item(address, (made, w.only_user));
 END $$;
 
 -- Each with its number, which is its place in the list.
-CREATE FUNCTION routines.list_knowledge_items(address text, request jsonb)
+CREATE FUNCTION routines.list_knowledge_items(address text, command routines.list_knowledge)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT to_json(ARRAY(
         SELECT json_build_array(number, routines.item_json(i)) FROM memory_api.knowledge_items i
-        WHERE base = b.id AND number >= (request->'from')::bigint
-          AND (request->>'user_id' IS NULL OR user_id = request->>'user_id')
-          AND (request->>'status' IS NULL OR status = request->>'status')
-        ORDER BY number LIMIT (request->'limit')::integer))::text
-    FROM memory_api.knowledge_bases b WHERE id = (request->>'id')::uuid AND owner = address
+        WHERE base = b.id AND number >= command.from_number AND (user_id = command.only_user) IS NOT FALSE
+          AND (command.user_id IS NULL OR user_id = command.user_id) AND (status = command.status) IS NOT FALSE
+        ORDER BY number LIMIT command.most))::text
+    FROM memory_api.knowledge_bases b WHERE id = command.base AND owner = address
 $$;
 
 -- What an edit starts from.
-CREATE FUNCTION routines.get_knowledge_source(address text, request jsonb)
+CREATE FUNCTION routines.get_knowledge_source(address text, command routines.by_id)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT json_build_object('version', version, 'title', title, 'status', status, 'content', content)::text
-    FROM routines.owned_item(address, request->>'id')
+    FROM routines.readable_item(address, command.id, command.only_user)
 $$;
 
-CREATE FUNCTION routines.get_knowledge_revision(address text, request jsonb)
+CREATE FUNCTION routines.get_knowledge_revision(address text, command routines.read_revision)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT json_build_object(
         'knowledge_item_id', id, 'revision_id', revision_id, 'version', version, 'title', title,
-        'canonical_content', substr(
-            content, (request->'offset')::integer + 1, (request->'limit_chars')::integer),
-        'offset', request->'offset', 'total_chars', length(content))::text
-    FROM routines.owned_item(address, request->>'knowledge_item_id')
-    WHERE revision_id = (request->>'revision_id')::uuid
+        'canonical_content', substr(content, command.start + 1, command.characters),
+        'offset', command.start, 'total_chars', length(content))::text
+    FROM routines.readable_item(address, command.id, command.only_user) WHERE revision_id = command.revision_id
 $$;
 
--- The request's `passages` were made from the version that it is `based_on`.
-CREATE FUNCTION routines.edit_knowledge_item(address text, request jsonb)
+CREATE FUNCTION routines.edit_knowledge_item(address text, w routines.writing, command routines.edit_item)
 RETURNS text LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
-    is_replay boolean := routines.begin_write(address, request) IS NOT NULL;
     old memory_api.knowledge_items;
     new memory_api.knowledge_items;
 BEGIN
-    SELECT * INTO old FROM routines.owned_item(address, request->>'id');
-    IF FOUND AND NOT is_replay THEN
-        IF old.version <> (request->>'expected_version')::bigint OR old.version <> (request->>'based_on')::bigint
-           OR old.revision_id <> (request->>'expected_revision')::uuid THEN
-            RAISE 'version_conflict';
-        END IF;
-        new := jsonb_populate_record(old, request->'columns');
-        IF new IS DISTINCT FROM old OR request ? 'cannot_read' THEN
+    IF routines.begin_write(address, w) IS NULL THEN
+        old := routines.item_to_change(address, w, command.id, command.expected_version);
+    END IF;
+    IF old.version <> command.based_on OR old.revision_id <> command.expected_revision THEN
+        RAISE 'version_conflict';
+    ELSIF old.id IS NOT NULL THEN
+        new := old;
+        SELECT coalesce(command.title, old.title), coalesce(command.content, old.content),
+               coalesce(command.status, old.status), coalesce(command.user_id, old.user_id)
+        INTO new.title, new.content, new.status, new.user_id;
+        IF new IS DISTINCT FROM old OR w.cannot_read THEN
             PERFORM routines.unindex_item(address, old);
             UPDATE memory_api.knowledge_items SET
                 title = new.title, status = new.status, content = new.content, user_id = new.user_id,
-                revision_id = CASE WHEN request->'columns' ? 'content' THEN gen_random_uuid() ELSE revision_id END,
+                revision_id = CASE WHEN command.content IS NOT NULL THEN gen_random_uuid() ELSE revision_id END,
                 version = version + 1, updated_at = memory_api.clock()
             WHERE id = old.id;
-            PERFORM routines.index_item(address, new, request->'passages', request);
+            PERFORM routines.index_item(address, w, new, command.passages),
+                    routines.audit(address, w.audit_id, w.actor, 'knowledge_item.edit', ARRAY[old.id::text]);
         END IF;
-        PERFORM routines.record_write(address, request, old.id::text);
+        PERFORM routines.record_write(address, w, old.id::text);
     END IF;
-    RETURN routines.get_knowledge_item(address, request);
+    RETURN routines.get_knowledge_item(address, (command.id, w.only_user));
 END $$;
 
-CREATE FUNCTION routines.erase_knowledge_item(address text, request jsonb)
+CREATE FUNCTION routines.erase_knowledge_item(address text, w routines.writing, command routines.erase_item)
 RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-    version integer;
 BEGIN
-    IF routines.begin_write(address, request) IS NULL THEN
-        SELECT i.version INTO version FROM routines.owned_item(address, request->>'id') i;
-        IF NOT FOUND THEN
+    IF routines.begin_write(address, w) IS NULL THEN
+        IF (routines.item_to_change(address, w, command.id, command.expected_version)).id IS NULL THEN
             RETURN NULL;
-        ELSIF version <> (request->>'expected_version')::bigint THEN
-            RAISE 'version_conflict';
         END IF;
-        PERFORM routines.erase_items(address, ARRAY[(request->>'id')::uuid]);
-        PERFORM routines.record_write(address, request, request->>'id');
+        PERFORM routines.erase_items(address, w, ARRAY[command.id]);
+        PERFORM routines.record_write(address, w, command.id::text);
     END IF;
     RETURN 'true';
 END $$;

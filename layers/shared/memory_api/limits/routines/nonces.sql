@@ -3,7 +3,7 @@
 -- is: that may be a replica that lagged, or a cache that stood unused. A place's first mark follows
 -- no loss, unless another layout came before. Then the loss dates from this layout's first mark.
 -- It runs with our rights, so that the read functions need none on the table.
-CREATE FUNCTION routines.note_use(place text, layout text, mark text, marked_at bigint)
+CREATE FUNCTION routines.note_cache_use(place text, layout text, mark text, marked_at bigint)
 RETURNS bigint LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     INSERT INTO memory_api.nonce_memories AS last
     SELECT $1, $2, $3, CASE WHEN other.since IS NULL THEN 0 ELSE least($4, (

@@ -1,15 +1,6 @@
 CREATE FUNCTION routines.version_cost(fields jsonb) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS 'SELECT octet_length(fields::text)::bigint';
 
--- The versions of a working state that restart snapshots can still restore.
-CREATE FUNCTION routines.snapshotted_versions(state_id text) RETURNS SETOF jsonb
-LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = on AS $$
-    SELECT metadata->'state_version' FROM memory_api.memories m
-    WHERE metadata <> '{}' AND metadata @> jsonb_build_object('state_id', state_id)
-      AND metadata ? 'state_version' AND deleted_at IS NULL AND routines.unexpired(m, memory_api.clock())
-      AND corpus IS NOT DISTINCT FROM (SELECT corpus FROM memory_api.memories WHERE id = state_id)
-$$;
-
 -- Drops all but a memory's newest earlier versions, and returns the bytes that this frees. Those
 -- that a snapshot needs stay too, unless none is to be kept.
 CREATE FUNCTION routines.trim_history(id text, kept integer) RETURNS bigint
@@ -54,45 +45,36 @@ LANGUAGE sql STABLE AS $$
     SELECT id FROM chain
 $$;
 
--- One version's text, while the memory is readable and its history has that version.
-CREATE FUNCTION routines.content_of_version(address text, request jsonb) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN m.version = (request->'version')::bigint THEN to_jsonb(content) ELSE (
-        SELECT fields->'content' FROM memory_api.memory_versions
-        WHERE memory_id = m.id AND version = (request->'version')::bigint) END::text
-    FROM memory_api.memories m
-    WHERE id = request->>'id' AND owner = address AND routines.status_of(m, NULL) <> 'deleted'
-$$;
-
--- A memory's versions and then those of each memory that it superseded, newest first, as many as
--- fit in a reply. It is null if there is no such memory.
-CREATE FUNCTION routines.memory_history(address text, request jsonb) RETURNS text
+-- A memory's versions and then those of each memory that it superseded and that is not deleted, newest
+-- first, as many as fit in a reply. It is null if there is no such memory.
+CREATE FUNCTION routines.memory_history(address text, command routines.read_history) RETURNS text
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
 AS $$
 DECLARE
     room integer := routines.reply_room();
     moment timestamptz := memory_api.clock();
-    most integer := request->'limit';
+    most integer := command.most;
     listed record;
     rendered text;
     versions text[] := '{}';
     has_more boolean := false;
 BEGIN
-    IF routines.get_memory(address, request) IS NULL THEN
+    IF routines.get_memories(address, (ARRAY[command.id], command.filter)) = '[]' THEN
         RETURN NULL;
     END IF;
     FOR listed IN
         WITH chain AS (
-            SELECT found.* FROM routines.with_superseded(address, ARRAY[request->>'id']) wanted, LATERAL (
-                SELECT id, number, version FROM memory_api.memories WHERE id = wanted OFFSET 0
+            SELECT found.* FROM routines.with_superseded(address, ARRAY[command.id]) wanted, LATERAL (
+                SELECT id, number, version FROM memory_api.memories m WHERE id = wanted AND NOT routines.is_deleted(m) OFFSET 0
             ) found
         )
         SELECT id, each.version, each.version = chain.version AS is_current FROM chain, LATERAL (
             SELECT chain.version
             UNION ALL SELECT version FROM memory_api.memory_versions WHERE memory_id = chain.id
         ) each
-        ORDER BY id = request->>'id' DESC, number DESC, each.version DESC
-        OFFSET (request->'offset')::integer LIMIT most + 1
+        WHERE command.version IS NULL OR (id, each.version) = (command.id, command.version)
+        ORDER BY id = command.id DESC, number DESC, each.version DESC
+        OFFSET command.skipped LIMIT most + 1
     LOOP
         SELECT jsonb_build_object('id', id, 'status', CASE WHEN listed.is_current
                                   THEN routines.status_of(m, moment) ELSE 'edited' END)

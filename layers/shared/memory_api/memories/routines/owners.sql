@@ -13,10 +13,11 @@ RETURNS TABLE (name regclass, has_owner boolean, has_corpus boolean) LANGUAGE sq
 $$;
 
 -- Gives all that one owner has to another, and returns how many memories. Ids stay the same.
-CREATE FUNCTION routines.move_content(from_owner text, to_owner text) RETURNS bigint
+CREATE FUNCTION routines.move_content(from_owner text, to_owner text, audit_id uuid, actor jsonb) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     origin memory_api.corpora;
+    w routines.writing := (audit_id, actor, NULL, false, NULL, NULL, NULL);
     destination integer;
     owned record;
     moved bigint := 0;
@@ -34,8 +35,9 @@ BEGIN
 
     FOR origin IN SELECT * FROM memory_api.corpora WHERE owner = from_owner ORDER BY kind LOOP
         destination := routines.corpus_for(to_owner, origin.kind);
-        PERFORM routines.retire_older(m, routines.key_holder(destination, m)) FROM memory_api.memories m
+        PERFORM routines.retire_older(w, m, routines.key_holder(destination, m)) FROM memory_api.memories m
         WHERE corpus = origin.id AND semantic_key IS NOT NULL AND deleted_at IS NULL;
+        PERFORM routines.audit(to_owner, audit_id, actor, 'memory.claim', ARRAY(SELECT id FROM memory_api.memories WHERE corpus = origin.id));
         FOR owned IN SELECT * FROM routines.owned_tables() WHERE has_corpus LOOP
             EXECUTE format('UPDATE %s SET corpus = $1 %s WHERE corpus = $2',
                            owned.name, CASE WHEN owned.has_owner THEN ', owner = $3' END)

@@ -12,13 +12,37 @@ BEGIN
         CASE WHEN memory.id IS NOT NULL THEN routines.memory_json(memory, moment) END);
 END $$;
 
+-- All null unless it is this owner's, and for a user token that user's.
+CREATE FUNCTION routines.find_memory(address text, w routines.writing, wanted text)
+RETURNS memory_api.memories LANGUAGE plpgsql AS $$
+DECLARE
+    memory memory_api.memories;
+BEGIN
+    SELECT * INTO memory FROM memory_api.memories WHERE id = wanted;
+    RETURN CASE WHEN memory.owner = address AND (w.only_user IS NULL OR memory.user_id = w.only_user) THEN memory END;
+END $$;
+
+-- The same, if it passes the filter. A stale `expected_version` is refused.
+CREATE FUNCTION routines.memory_to_change(
+    address text, w routines.writing, id text, wanted routines.memory_filter, expected_version bigint
+) RETURNS memory_api.memories LANGUAGE plpgsql AS $$
+DECLARE
+    memory memory_api.memories := routines.find_memory(address, w, id);
+    moment timestamptz := memory_api.clock();
+BEGIN
+    IF routines.matches(wanted, memory, moment) IS NOT TRUE THEN
+        RETURN NULL;
+    ELSIF memory.version <> expected_version THEN
+        RAISE 'version_conflict';
+    END IF;
+    RETURN memory;
+END $$;
+
 -- Whether the caller may learn that this memory is there: it can read, or has only just written it.
-CREATE FUNCTION routines.may_confirm(m memory_api.memories, request jsonb) RETURNS boolean
+CREATE FUNCTION routines.may_confirm(m memory_api.memories, w routines.writing) RETURNS boolean
 LANGUAGE sql AS $$
-    SELECT NOT request ? 'cannot_read'
-        -- An edit names its own writer, though the text may be another's.
-        OR (m.version = 1 AND m.written_by = request->'written_by'
-            AND m.updated_at > memory_api.clock() - interval '10 minutes')
+    SELECT NOT w.cannot_read
+        OR (m.version = 1 AND m.written_by = w.actor AND m.updated_at > memory_api.clock() - interval '10 minutes')
 $$;
 
 -- The live memory, other than `wanted`, that has its semantic key in the same bucket and scope and
@@ -40,139 +64,77 @@ BEGIN
 END $$;
 
 -- When a claim or an import brings two memories under one semantic key, the older is soft-deleted.
-CREATE FUNCTION routines.retire_older(arriving memory_api.memories, holder memory_api.memories)
+CREATE FUNCTION routines.retire_older(w routines.writing, arriving memory_api.memories, holder memory_api.memories)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     older memory_api.memories := CASE WHEN holder.updated_at > arriving.updated_at THEN arriving ELSE holder END;
-    retired memory_api.memories := older;
 BEGIN
     IF holder.id IS NOT NULL THEN
-        retired.deleted_at := memory_api.clock();
-        retired.status_reason := 'A newer memory has the same semantic key';
-        PERFORM routines.revise(older, retired, '{}');
+        PERFORM routines.revise(older, routines.deleted(older, w, 'A newer memory has the same semantic key'), w, NULL),
+                routines.audit(holder.owner, w.audit_id, w.actor, 'memory.delete', ARRAY[older.id]);
     END IF;
 END $$;
 
--- Stores `new` as the next version of `old`.
-CREATE FUNCTION routines.revise(old memory_api.memories, new memory_api.memories, request jsonb)
-RETURNS memory_api.memories LANGUAGE plpgsql AS $$
-DECLARE
-    earlier jsonb := routines.version_fields(old);
-    added_bytes bigint := 0;
-BEGIN
-    IF request ? 'indexed' THEN
-        new.terms := request->'indexed'->>'terms';
-        new.length := request->'indexed'->'length';
-    END IF;
-    IF new IS NOT DISTINCT FROM old AND NOT request ? 'cannot_read' THEN
-        RETURN old;
-    ELSIF new.redacted_at IS DISTINCT FROM old.redacted_at THEN
-        new.written_by := request->'written_by';
-        added_bytes := -routines.trim_history(old.id, 0);
-    ELSIF routines.version_fields(new) <> earlier THEN
-        new.written_by := request->'written_by';
-        added_bytes := routines.keep_version(old, earlier, NULL);
-    END IF;
-    UPDATE memory_api.memories SET
-        content = new.content, terms = new.terms, length = new.length, path = new.path,
-        bucket = new.bucket, scope = new.scope, session_id = new.session_id, memory_type = new.memory_type,
-        importance = new.importance, confidence = new.confidence, metadata = new.metadata,
-        provenance = new.provenance, semantic_key = new.semantic_key, source = new.source,
-        agent_id = new.agent_id, agent_instance_id = new.agent_instance_id, written_by = new.written_by,
-        created_at = new.created_at, expires_at = new.expires_at, deleted_at = new.deleted_at,
-        superseded_by = new.superseded_by, import_key = new.import_key, later_import_keys = new.later_import_keys,
-        redacted_at = new.redacted_at, status_reason = new.status_reason, version = version + 1,
-        updated_at = greatest(memory_api.clock(), updated_at + interval '1 microsecond')
-    WHERE id = old.id RETURNING * INTO new;
-    IF (new.content, new.terms) <> (old.content, old.terms) THEN
-        PERFORM routines.unindex_text(old.corpus, old.number, old.terms);
-        PERFORM routines.index_texts(new.corpus, ARRAY[new.number], ARRAY[request->'indexed']);
-    END IF;
-    added_bytes := added_bytes + routines.memory_cost(new) - routines.memory_cost(old);
-    IF (new.length, added_bytes) <> (old.length, 0) THEN
-        PERFORM routines.add_to_totals(
-            new.corpus, 0, new.length - old.length, added_bytes, (request->>'quota')::bigint);
-    END IF;
-    RETURN new;
-END $$;
-
--- Retires a memory in favour of `successor`, and returns it. The two must be the same user's.
-CREATE FUNCTION routines.supersede(address text, old_id text, successor memory_api.memories)
-RETURNS memory_api.memories LANGUAGE plpgsql AS $$
-DECLARE
-    old memory_api.memories;
-    retired memory_api.memories;
-BEGIN
-    SELECT * INTO old FROM memory_api.memories WHERE id = old_id;
-    IF old.owner IS DISTINCT FROM address OR routines.status_of(old, NULL) = 'deleted' THEN
-        RAISE 'nothing_to_supersede';
-    ELSIF old.superseded_by IS NOT NULL THEN
-        RAISE 'superseded';
-    ELSIF coalesce(successor.user_id, old.user_id) IS DISTINCT FROM old.user_id THEN
-        RAISE 'another_users_memory';
-    END IF;
-    retired := old;
-    retired.deleted_at := memory_api.clock();
-    retired.superseded_by := successor.id;
-    RETURN routines.revise(old, retired, '{}');
-END $$;
-
--- `request` holds `columns` of the memory, `indexed`, and the options that are read below.
-CREATE FUNCTION routines.remember(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.remember(address text, w routines.writing, command routines.store_memory) RETURNS text
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
 AS $$
 DECLARE
-    new memory_api.memories := jsonb_populate_record(NULL::memory_api.memories, request->'columns');
+    new memory_api.memories := jsonb_populate_record(NULL::memory_api.memories, command.columns);
+    sandbox routines.sandbox_limits := command.sandbox;
+    columns jsonb := command.columns;
     moment timestamptz;
     earlier_id text;
+    replaced memory_api.memories;
     old memory_api.memories;
-    outcome text;
+    outcome text := 'created';
 BEGIN
-    IF (request->'in_sandbox')::boolean THEN
+    IF sandbox IS NOT NULL THEN
         -- A claim or an expiry that got here first has already taken the sandbox's memories.
         PERFORM FROM memory_api.sandboxes WHERE owner = address AND status <> 'claimed' FOR SHARE;
         IF NOT FOUND THEN
             RAISE 'sandbox_closed';
         END IF;
     END IF;
-    earlier_id := routines.begin_write(address, request);
+    earlier_id := routines.begin_write(address, w);
     IF earlier_id IS NOT NULL THEN
-        SELECT * INTO old FROM memory_api.memories WHERE id = earlier_id;
-        RETURN routines.outcome('replayed', old);
+        RETURN routines.outcome('replayed', routines.find_memory(address, w, earlier_id));
     END IF;
     moment := memory_api.clock();
     new.corpus := routines.corpus_for(address, 'memories');
     new.id := gen_random_uuid();
-    IF request ? 'supersedes' THEN
+    IF command.supersedes IS NOT NULL THEN
+        replaced := routines.find_memory(address, w, command.supersedes);
+        old := routines.find_memory(address, w, replaced.superseded_by);
         -- A retry finds its own work done.
-        SELECT * INTO old FROM memory_api.memories m
-        WHERE id = (SELECT superseded_by FROM memory_api.memories WHERE id = request->>'supersedes')
-          AND (request->'dedupe')::boolean AND (owner, content) = (address, new.content)
-          AND deleted_at IS NULL AND routines.may_confirm(m, request);
-        IF FOUND THEN
-            RETURN routines.outcome('unchanged', old);
+        IF (command.dedupe AND old.content = new.content AND old.deleted_at IS NULL AND routines.may_confirm(old, w)) IS NOT TRUE THEN
+            old := NULL;
+            new.user_id := coalesce(new.user_id, replaced.user_id);
+            PERFORM routines.supersede(address, w, command.supersedes, new);
         END IF;
-        new.user_id := (routines.supersede(address, request->>'supersedes', new)).user_id;
     END IF;
 
-    IF new.semantic_key IS NOT NULL THEN
+    IF old.id IS NULL AND new.semantic_key IS NOT NULL THEN
         old := routines.key_holder(new.corpus, new);
-    ELSIF (request->'dedupe')::boolean THEN
-        SELECT * INTO old FROM memory_api.memories
-        WHERE hashtextextended(content, corpus) = hashtextextended(new.content, new.corpus)
-          AND deleted_at IS NULL
-          AND (owner, content, path, bucket, scope, user_id, session_id, expires_at) IS NOT DISTINCT FROM
-              (address, new.content, new.path, new.bucket, new.scope, new.user_id, new.session_id, new.expires_at)
-          AND routines.may_confirm(memories, request)
-        LIMIT 1;
+        columns := '{"expires_at": null}' || columns;
+    ELSIF command.dedupe THEN
+        IF old.id IS NULL THEN
+            SELECT * INTO old FROM memory_api.memories
+            WHERE hashtextextended(content, corpus) = hashtextextended(new.content, new.corpus)
+              AND deleted_at IS NULL
+              AND (owner, content, path, bucket, scope, user_id, session_id, expires_at) IS NOT DISTINCT FROM
+                  (address, new.content, new.path, new.bucket, new.scope, new.user_id, new.session_id, new.expires_at)
+              AND routines.may_confirm(memories, w)
+            LIMIT 1;
+        END IF;
+        -- A copy adds what it brings to the memory, and takes nothing away.
+        columns := (columns - '{created_at, user_id, semantic_key}'::text[])
+                   || jsonb_build_object('metadata', old.metadata || coalesce(new.metadata, '{}'));
+        w.cannot_read := false;
     END IF;
 
     IF old.id IS NULL THEN
-        IF request ? 'most_memories' THEN
-            IF (SELECT documents FROM memory_api.corpora WHERE id = new.corpus)
-               >= (request->'most_memories')::bigint THEN
-                RAISE 'too_many_memories';
-            END IF;
+        IF sandbox IS NOT NULL AND (routines.totals_of(address, 'memories')).documents >= sandbox.memories THEN
+            RAISE 'too_many_memories';
         END IF;
         INSERT INTO memory_api.memories (
             id, owner, corpus, version, created_at, updated_at, expires_at, importance, confidence,
@@ -182,29 +144,66 @@ BEGIN
             new.id, address, new.corpus, 1, coalesce(new.created_at, moment), moment,
             new.expires_at, new.importance, new.confidence, new.path, new.bucket, new.scope,
             new.user_id, new.session_id, coalesce(new.memory_type, 'semantic'), new.semantic_key,
-            new.agent_id, new.agent_instance_id, new.source, request->'written_by',
-            coalesce(new.metadata, '{}'), new.provenance, new.content,
-            (request->'indexed'->'length')::integer, request->'indexed'->>'terms')
+            new.agent_id, new.agent_instance_id, new.source, w.actor,
+            coalesce(new.metadata, '{}'), new.provenance, new.content, (command.indexed).length, (command.indexed).terms)
         RETURNING * INTO new;
-        PERFORM routines.index_texts(new.corpus, ARRAY[new.number], ARRAY[request->'indexed']);
-        PERFORM routines.add_to_totals(
-            new.corpus, 1, new.length, routines.memory_cost(new), (request->'quota')::bigint);
-        outcome := 'created';
+        PERFORM routines.index_texts(new.corpus, ARRAY[new.number], ARRAY[command.indexed]),
+                routines.add_to_totals(new.corpus, 1, new.length, routines.memory_cost(new), w.quota),
+                routines.audit(address, w.audit_id, w.actor, 'memory.create', ARRAY[new.id]);
     ELSE
-        IF request ? 'supersedes' THEN
-            UPDATE memory_api.memories SET superseded_by = old.id WHERE id = request->>'supersedes';
+        UPDATE memory_api.memories SET superseded_by = old.id WHERE id = command.supersedes AND superseded_by = new.id;
+        new := routines.edited(old, w, columns);
+        IF command.dedupe AND octet_length(new.metadata::text) > command.most_metadata_bytes THEN
+            RAISE 'metadata_too_large';
         END IF;
-        IF (old.content, old.expires_at) IS NOT DISTINCT FROM (new.content, new.expires_at)
-           AND (new.semantic_key IS NULL OR NOT request ? 'cannot_read') THEN
-            new := old;
-            outcome := 'unchanged';
-        ELSE
-            new := routines.revise(
-                old, jsonb_populate_record(old, '{"expires_at": null}' || (request->'columns')), request);
-            outcome := 'updated';
-        END IF;
+        new := routines.revise(old, new, w, command.indexed);
+        outcome := CASE new.version WHEN old.version THEN 'unchanged' ELSE 'updated' END;
+        PERFORM routines.audit(address, w.audit_id, w.actor, 'memory.edit', ARRAY[new.id]) WHERE outcome = 'updated';
+        PERFORM routines.add_to_totals(new.corpus, 0, 0, -routines.trim_history(new.id, sandbox.earlier_versions), NULL)
+        WHERE sandbox IS NOT NULL;
     END IF;
 
-    PERFORM routines.record_write(address, request, new.id);
+    PERFORM routines.record_write(address, w, new.id);
     RETURN routines.outcome(outcome, new);
+END $$;
+
+-- Edits, deletes or restores a memory. It returns null if there is none that passes the filter.
+CREATE FUNCTION routines.change_memory(address text, w routines.writing, command routines.change_memory) RETURNS text
+LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
+AS $$
+DECLARE
+    old memory_api.memories;
+    new memory_api.memories;
+BEGIN
+    IF routines.begin_write(address, w) IS NOT NULL THEN
+        RETURN routines.outcome('replayed', routines.find_memory(address, w, command.id));
+    END IF;
+    old := routines.memory_to_change(address, w, command.id, command.filter, command.expected_version);
+    IF old.id IS NULL THEN
+        RETURN NULL;
+    END IF;
+
+    new := CASE command.move WHEN 'restore' THEN routines.restored(old) ELSE old END;
+    IF new.superseded_by IS NOT NULL AND (command.move = 'edit' OR command.columns - 'status_reason' <> '{}') THEN
+        RAISE 'superseded';
+    END IF;
+    new := routines.edited(new, w, command.columns);
+    IF command.merges_metadata THEN
+        new.metadata := old.metadata || new.metadata;
+        IF octet_length(new.metadata::text) > command.most_metadata_bytes THEN
+            RAISE 'metadata_too_large';
+        END IF;
+    END IF;
+    IF command.move = 'delete' THEN
+        new := routines.deleted(new, w, NULL);
+    END IF;
+    new := routines.revise(old, new, w, command.indexed);
+    PERFORM routines.audit(address, w.audit_id, w.actor, 'memory.' || command.move, ARRAY[new.id])
+    WHERE CASE command.move WHEN 'edit' THEN new.version > old.version
+          ELSE routines.status_of(new, NULL) <> routines.status_of(old, NULL) END;
+    PERFORM routines.audit(address, w.audit_id, w.actor, 'memory.edit', ARRAY[new.id])
+    WHERE command.move <> 'edit' AND command.columns - 'status_reason' <> '{}' AND new.version > old.version;
+    PERFORM routines.supersede(address, w, command.supersedes, new) WHERE command.supersedes IS NOT NULL;
+    PERFORM routines.record_write(address, w, command.id);
+    RETURN routines.outcome('updated', new);
 END $$;

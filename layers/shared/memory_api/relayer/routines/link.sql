@@ -1,15 +1,3 @@
--- Those that we read of `vector_entries`, with the types that we can serve. Never `plaintext` or
--- `embedding`. inspection.py has the same list, for a database that does not have our routines yet.
-CREATE FUNCTION routines.relayer_columns() RETURNS TABLE (name name, types regtype[], required boolean)
-LANGUAGE sql STABLE AS $$
-    SELECT name, types, name IN ('id', 'owner', 'updated_at') FROM (VALUES
-        ('{id, owner, namespace, blob_id, agent_id, package_id}'::name[], '{text, varchar}'::regtype[]),
-        ('{blob_size_bytes, end_epoch}', '{bigint, integer, smallint, numeric}'),
-        ('{importance}', '{real, float8, numeric}'),
-        ('{created_at, updated_at, expires_at}', '{timestamptz}')
-    ) AS kinds (names, types), unnest(names) AS name
-$$;
-
 -- The list is the whole of what we can see. PostgreSQL casts each column to the feed's type, so the
 -- relayer may widen one at any time. Where a page cannot show a null, it shows the relayer's default.
 CREATE PROCEDURE routines.read_relayer_rows_from(entries text) LANGUAGE plpgsql AS $$
@@ -45,15 +33,6 @@ BEGIN
     UPDATE memory_api.state SET relayer_table = entries;
     CALL routines.grant_relayer_rights();
     PERFORM routines.trust_fingerprint(routines.fingerprint());
-END $$;
-
--- Whether a copy is under way, and the owner has been refused ever since its feed began. It has
--- then given out no cursor, so its rows can keep their original times.
-CREATE FUNCTION routines.is_unserved(owner bigint, address text) RETURNS boolean
-LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN EXISTS (SELECT FROM memory_api.state WHERE owner >= unserved_from)
-           AND NOT routines.has_had_agents(address);
 END $$;
 
 -- The owners whose first copy has been cut short, if the one under way is cut short now.

@@ -65,8 +65,7 @@ BEGIN
     RETURN to_json(texts);
 END $$;
 
--- Each result is a waiting text's `document`, `ticket`, `start` and `hash`, what it is `indexed` as,
--- and for an unfinished one its `next_start`. One that was edited or erased meanwhile is dropped.
+-- Each result is an `indexing_result`. One whose text was edited or erased meanwhile is dropped.
 CREATE FUNCTION routines.store_indexed(corpus_id integer, results jsonb) RETURNS integer
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
@@ -77,9 +76,7 @@ DECLARE
 BEGIN
     SELECT * INTO totals FROM memory_api.corpora WHERE id = corpus_id;
     PERFORM routines.lock_writes(totals.owner, '1500ms');
-    FOR result IN SELECT * FROM jsonb_to_recordset(results)
-        AS given (document bigint, ticket bigint, start integer, hash text, indexed jsonb, next_start integer)
-    LOOP
+    FOR result IN SELECT * FROM jsonb_populate_recordset(NULL::routines.indexing_result, results) LOOP
         content := (routines.source_of(totals, result.document)).content;
         UPDATE memory_api.unindexed SET start = CASE WHEN md5(content) = result.hash THEN coalesce(result.next_start, 0) ELSE 0 END
         WHERE corpus = corpus_id AND document = result.document AND (ticket, start) = (result.ticket, result.start);
@@ -102,11 +99,11 @@ BEGIN
 END $$;
 
 -- Gives a document today's terms, if it has others. It makes no new version.
-CREATE FUNCTION routines.replace_terms(totals memory_api.corpora, document bigint, indexed jsonb)
+CREATE FUNCTION routines.replace_terms(totals memory_api.corpora, document bigint, indexed routines.indexed_text)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    new_terms text := indexed->>'terms';
-    new_length integer := indexed->'length';
+    new_terms text := indexed.terms;
+    new_length integer := indexed.length;
     old record;
     added_text bigint := 0;
 BEGIN
@@ -121,7 +118,7 @@ BEGIN
         RETURNING was.terms, was.length INTO old;
     END IF;
     IF FOUND THEN
-        PERFORM routines.unindex_terms(totals.id, document, old.terms);
+        PERFORM routines.unindex_terms(totals.id, ARRAY[document], ARRAY[old.terms]);
         PERFORM routines.index_terms(totals.id, ARRAY[document], ARRAY[indexed]);
         PERFORM routines.add_to_totals(totals.id, 0, new_length - old.length, routines.storage_cost(
             0, added_text, routines.term_count(new_terms) - routines.term_count(old.terms)), NULL);

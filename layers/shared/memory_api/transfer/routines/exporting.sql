@@ -1,12 +1,12 @@
--- The owner's records from the number `cursor` on, as many as fit in a reply, and the next one's
+-- The owner's records from a number on, as many as fit in a reply, and the next one's
 -- number. Planned afresh, so that the filters in use choose the index.
-CREATE FUNCTION routines.export_records(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.export_records(address text, command routines.export_page) RETURNS text
 LANGUAGE plpgsql STABLE SET jit = off AS $$
 DECLARE
     -- The records are escaped once more than other replies, as a text within this one.
     room integer := routines.reply_room() / 2;
     moment timestamptz := memory_api.clock();
-    most integer := request->'limit';
+    most integer := command.most;
     listed record;
     rendered text;
     -- So that the file that a memory came from is still known after a move.
@@ -16,11 +16,11 @@ DECLARE
 BEGIN
     FOR listed IN EXECUTE $sql$
         (SELECT number, 'memory' AS kind, id, version FROM memory_api.memories m
-         WHERE routines.matches_in($2, $3, m) AND number >= $4 ORDER BY number LIMIT $5)
+         WHERE routines.matches_in($2, $3, m, $8) AND number >= $4 ORDER BY number LIMIT $5)
         UNION ALL
         (SELECT v.number, 'version', id, v.version
          FROM memory_api.memory_versions v JOIN memory_api.memories m ON id = memory_id
-         WHERE $6 AND v.corpus = $2 AND routines.matches($3, m) AND v.number >= $4 ORDER BY 1 LIMIT $5)
+         WHERE $6 AND v.corpus = $2 AND routines.matches($3, m, $8) AND v.number >= $4 ORDER BY 1 LIMIT $5)
         UNION ALL
         (SELECT number, 'knowledge_base', id::text, NULL FROM memory_api.knowledge_bases
          WHERE $7 AND owner = $1 AND number >= $4 ORDER BY number LIMIT $5)
@@ -31,9 +31,8 @@ BEGIN
              ORDER BY number LIMIT $5) i
          WHERE $7 AND owner = $1)
         ORDER BY number LIMIT $5$sql$
-    USING address, (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories'),
-          jsonb_populate_record(NULL::memory_api.memory_filter, request->'filter'),
-          (request->'cursor')::bigint, most + 1, (request->'history')::boolean, (request->'knowledge')::boolean
+    USING address, (routines.totals_of(address, 'memories')).id, command.filter,
+          command.from_number, most + 1, command.with_history, command.with_knowledge, moment
     LOOP
         import_keys := '{}';
         CASE listed.kind

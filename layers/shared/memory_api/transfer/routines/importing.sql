@@ -1,6 +1,5 @@
--- An entry of an import is its `place` in the page, its `kind`, its `columns`, and its `indexed`
--- text or `passages`. A plan made while a table was empty must still be right when it is huge, so
--- each entry's rows are found by a subquery of its own, and never by a join.
+-- A plan made while a table was empty must still be right when it is huge, so each entry's rows are
+-- found by a subquery of its own, and never by a join.
 
 CREATE FUNCTION routines.owner_of(kind text, wanted text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
@@ -51,52 +50,52 @@ BEGIN
 END $$;
 
 -- As with `remember`, a row becomes the next version of the memory that has its semantic key.
--- Returns whether that changed anything.
-CREATE FUNCTION routines.import_over(corpus_id integer, entry jsonb, request jsonb)
-RETURNS boolean LANGUAGE plpgsql AS $$
+-- Returns that memory's id if it changed.
+CREATE FUNCTION routines.import_over(corpus_id integer, w routines.writing, entry routines.import_entry, dry_run boolean, most_keys integer)
+RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    most_keys integer := request->'most_keys';
-    given memory_api.memories := jsonb_populate_record(NULL::memory_api.memories, entry->'columns');
+    given memory_api.memories := jsonb_populate_record(NULL::memory_api.memories, entry.columns);
     holder memory_api.memories := routines.key_holder(corpus_id, given);
-    next memory_api.memories :=
-        jsonb_populate_record(holder, (entry->'columns') - ARRAY['written_by', 'updated_at', 'import_key']);
+    next memory_api.memories := routines.edited(holder, w, entry.columns - '{written_by, updated_at, import_key}'::text[]);
     differs boolean := next IS DISTINCT FROM holder;
 BEGIN
-    IF NOT (request->'dry_run')::boolean THEN
-        PERFORM routines.revise(holder, next, jsonb_build_object(
-            'indexed', entry->'indexed', 'written_by', given.written_by, 'quota', request->'quota')) WHERE differs;
+    IF NOT dry_run THEN
+        IF differs THEN
+            holder := routines.revise(holder, next, w, entry.indexed);
+        END IF;
         UPDATE memory_api.memories
         SET later_import_keys = later_import_keys[cardinality(later_import_keys) - most_keys + 2:] || given.import_key
-        WHERE id = holder.id;
+        WHERE id = holder.id RETURNING * INTO next;
+        PERFORM routines.add_to_totals(corpus_id, 0, 0, routines.memory_cost(next) - routines.memory_cost(holder), w.quota);
     END IF;
-    RETURN differs;
+    -- In a dry run, an earlier row of the page may be the one that holds the key.
+    RETURN CASE WHEN differs THEN coalesce(holder.id, '') END;
 END $$;
 
 -- An exported memory is known by its id, and any other row by its `import_key`.
 CREATE FUNCTION routines.import_memories(
-    address text, numbers bigint[], request jsonb, OUT imported bigint, OUT updated bigint
+    address text, w routines.writing, numbers bigint[], command routines.import_page, OUT imported text[], OUT updated text[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    is_dry_run boolean := request->'dry_run';
-    corpus_id integer := (SELECT id FROM memory_api.corpora WHERE owner = address AND kind = 'memories');
+    is_dry_run boolean := command.dry_run;
+    corpus_id integer := (routines.totals_of(address, 'memories')).id;
     moment timestamptz := memory_api.clock();
     documents bigint[];
-    texts jsonb[];
+    texts routines.indexed_text[];
     added_length bigint;
     added_bytes bigint;
     -- The entries whose semantic key is taken, by a stored memory or by an earlier entry.
-    contested jsonb[];
-    contender jsonb;
-    options jsonb := request - 'memories' - 'others';
+    contested routines.import_entry[];
+    contender routines.import_entry;
 BEGIN
     IF NOT is_dry_run THEN
         corpus_id := routines.corpus_for(address, 'memories');
     END IF;
     WITH given AS MATERIALIZED (
-        SELECT numbers[(entry->'place')::integer] AS new_number, entry, m,
+        SELECT numbers[entry.place] AS new_number, entry, m,
                coalesce(routines.imported_id(address, 'memory', m.id), gen_random_uuid()::text) AS new_id
-        FROM jsonb_array_elements(request->'memories') entry,
-             jsonb_populate_record(NULL::memory_api.memories, entry->'columns') m
+        FROM unnest(command.entries) entry, jsonb_populate_record(NULL::memory_api.memories, entry.columns) m
+        WHERE entry.kind = 'memory'
     ), missing AS MATERIALIZED (
         SELECT *, (m).semantic_key IS NOT NULL AND (m).deleted_at IS NULL AND (
                       row_number() OVER same_key > 1 OR (routines.key_holder(corpus_id, m)).id IS NOT NULL
@@ -106,53 +105,53 @@ BEGIN
         WINDOW same_key AS (
             PARTITION BY (m).semantic_key, (m).bucket, (m).scope, (m).user_id, (m).deleted_at ORDER BY new_number)
     ), new AS (
-        SELECT (m).*, new_number, new_id, entry->'indexed' AS indexed FROM missing
+        SELECT (m).*, new_number, new_id, (entry).indexed FROM missing
         WHERE NOT is_contested OR (m).id IS NOT NULL
     ), inserted AS (
         INSERT INTO memory_api.memories (
-            number, id, owner, corpus, version, created_at, updated_at, expires_at, deleted_at,
+            number, id, owner, corpus, version, created_at, updated_at, expires_at, deleted_at, deleted_by,
             redacted_at, status_reason, superseded_by, import_key, later_import_keys, importance, confidence,
             path, bucket, scope, user_id, session_id, memory_type, semantic_key, agent_id,
             agent_instance_id, source, written_by, metadata, provenance, content, length, terms)
         OVERRIDING SYSTEM VALUE
         SELECT new_number, new_id, address, corpus_id, coalesce(version, 1), coalesce(created_at, updated_at, moment),
-               coalesce(updated_at, created_at, moment), expires_at, deleted_at, redacted_at, status_reason,
+               coalesce(updated_at, created_at, moment), expires_at, deleted_at, deleted_by, redacted_at, status_reason,
                routines.imported_id(address, 'memory', superseded_by), import_key, later_import_keys,
                importance, confidence, path, bucket, scope, user_id, session_id, coalesce(memory_type, 'semantic'),
                semantic_key, agent_id, agent_instance_id, source, written_by,
                routines.imported_metadata(address, path, coalesce(metadata, '{}')), provenance,
-               content, (indexed->'length')::integer, indexed->>'terms'
+               content, (indexed).length, (indexed).terms
         FROM new WHERE NOT is_dry_run
         RETURNING length, routines.memory_cost(memories) AS cost
     )
-    SELECT count(*), array_agg(new_number), array_agg(indexed),
+    SELECT coalesce(array_agg(new_id), '{}'), array_agg(new_number), array_agg(indexed),
            (SELECT sum(length) FROM inserted), (SELECT sum(cost) FROM inserted),
-           ARRAY(SELECT entry || jsonb_build_object('id', new_id) FROM missing WHERE is_contested ORDER BY new_number)
+           ARRAY(SELECT entry FROM missing WHERE is_contested ORDER BY new_number)
     INTO imported, documents, texts, added_length, added_bytes, contested FROM new;
     IF added_bytes IS NOT NULL THEN
         PERFORM routines.index_texts(corpus_id, documents, texts);
-        PERFORM routines.add_to_totals(corpus_id, imported, added_length, added_bytes, (request->'quota')::bigint);
+        PERFORM routines.add_to_totals(corpus_id, cardinality(imported), added_length, added_bytes, w.quota);
     END IF;
 
-    updated := 0;
+    updated := '{}';
     FOREACH contender IN ARRAY contested LOOP
-        IF contender->'columns' ? 'id' THEN
-            PERFORM routines.retire_older(m, routines.key_holder(corpus_id, m))
-            FROM memory_api.memories m WHERE id = contender->>'id' AND deleted_at IS NULL;
-        ELSIF routines.import_over(corpus_id, contender, options) THEN
-            updated := updated + 1;
+        IF contender.columns ? 'id' THEN
+            PERFORM routines.retire_older(w, m, routines.key_holder(corpus_id, m)) FROM memory_api.memories m
+            WHERE number = numbers[contender.place] AND deleted_at IS NULL;
+        ELSE
+            updated := updated || routines.import_over(corpus_id, w, contender, is_dry_run, command.most_keys);
         END IF;
     END LOOP;
+    updated := array_remove(updated, NULL);
 END $$;
 
 -- Stores an earlier version, a base or an item. Returns whether it was new, or null if the memory
 -- or the base that it belongs to is missing.
-CREATE FUNCTION routines.import_other(address text, number bigint, entry jsonb, request jsonb)
+CREATE FUNCTION routines.import_other(address text, w routines.writing, number bigint, entry routines.import_entry, is_dry_run boolean)
 RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    is_dry_run boolean := request->'dry_run';
-    kind text := replace(entry->>'kind', 'version', 'memory');
-    columns jsonb := entry->'columns';
+    kind text := replace(entry.kind, 'version', 'memory');
+    columns jsonb := entry.columns;
     new_id text := routines.imported_id(address, kind, columns->>'id');
     placed jsonb := columns || jsonb_build_object('id', new_id, 'number', number);
     memory memory_api.memories;
@@ -171,50 +170,50 @@ BEGIN
         ELSIF NOT is_dry_run THEN
             PERFORM routines.add_to_totals(memory.corpus, 0, 0, routines.keep_version(
                 memory, routines.version_fields(jsonb_populate_record(NULL::memory_api.memories, columns)), number
-            ), (request->'quota')::bigint);
+            ), w.quota);
         END IF;
     ELSIF routines.owner_of(kind, new_id) = address THEN
         RETURN false;
     ELSIF is_dry_run THEN
         RETURN true;
     ELSIF kind = 'knowledge_base' THEN
-        PERFORM routines.store_base(address, jsonb_populate_record(NULL::memory_api.knowledge_bases, placed), request);
+        PERFORM routines.store_base(address, w, jsonb_populate_record(NULL::memory_api.knowledge_bases, placed));
     ELSE
         item := jsonb_populate_record(item, placed);
         item.base := routines.imported_id(address, 'knowledge_base', item.base::text);
         IF routines.owner_of('knowledge_base', item.base::text) IS DISTINCT FROM address THEN
             RETURN NULL;
         END IF;
-        PERFORM routines.store_item(address, item, entry->'passages', request);
+        PERFORM routines.store_item(address, w, item, entry.passages);
     END IF;
     RETURN true;
 END $$;
 
 -- One page, all or nothing. Numbering it in the file's order keeps that order in the next export.
-CREATE FUNCTION routines.import_records(address text, request jsonb) RETURNS text
+CREATE FUNCTION routines.import_records(address text, w routines.writing, command routines.import_page) RETURNS text
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
 SET work_mem = '64MB' AS $$
 DECLARE
-    options jsonb := request - 'memories' - 'others';
     numbers bigint[];
-    imported bigint;
-    updated bigint;
-    entry jsonb;
+    imported text[];
+    updated text[];
+    entry routines.import_entry;
     is_new boolean;
-    orphans jsonb := '[]';
+    orphans integer[] := '{}';
 BEGIN
     PERFORM routines.lock_writes(address);
-    numbers := ARRAY(
-        SELECT nextval('memory_api.memories_number_seq') FROM generate_series(1, (options->'entries')::integer));
-    SELECT * INTO imported, updated FROM routines.import_memories(address, numbers, request);
-    FOR entry IN SELECT jsonb_array_elements(request->'others') LOOP
-        is_new := routines.import_other(address, numbers[(entry->'place')::integer], entry, options);
-        imported := imported + coalesce(is_new::integer, 0);
-        IF is_new IS NULL THEN
-            orphans := orphans || (entry->'place');
+    numbers := ARRAY(SELECT nextval('memory_api.memories_number_seq') FROM generate_series(1, command.lines));
+    SELECT * INTO imported, updated FROM routines.import_memories(address, w, numbers, command);
+    FOR entry IN SELECT * FROM unnest(command.entries) WHERE kind <> 'memory' LOOP
+        is_new := routines.import_other(address, w, numbers[entry.place], entry, command.dry_run);
+        IF is_new THEN
+            imported := imported || routines.imported_id(address, replace(entry.kind, 'version', 'memory'), entry.columns->>'id');
+        ELSIF is_new IS NULL THEN
+            orphans := orphans || entry.place;
         END IF;
     END LOOP;
-    RETURN json_build_object('imported', imported, 'updated', updated, 'orphans', orphans);
+    PERFORM routines.audit(address, w.audit_id, w.actor, 'import', imported || updated) WHERE NOT command.dry_run;
+    RETURN json_build_object('imported', cardinality(imported), 'updated', cardinality(updated), 'orphans', orphans);
 EXCEPTION WHEN unique_violation OR deadlock_detected THEN
     -- Another owner is importing the same ids. The next try will give them new ones.
     RAISE 'owner_busy';

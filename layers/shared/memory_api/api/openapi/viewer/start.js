@@ -1,5 +1,5 @@
 // Each of these is accepted as a bearer token, so one field serves them all.
-const PASTED = ["ApiKey", "ApiKeyAsBearer", "OwnerToken", "TemporaryToken"];
+const PASTED = ["ApiKey", "ApiKeyAsBearer", "OwnerToken", "UserToken", "TemporaryToken"];
 const FIELD = {
   type: "http",
   scheme: "bearer",

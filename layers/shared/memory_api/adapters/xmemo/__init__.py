@@ -1,0 +1,1 @@
+"""What XMemo's clients call beyond the memory routes."""

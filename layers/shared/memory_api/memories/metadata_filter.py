@@ -1,0 +1,125 @@
+"""A `metadata` filter: what the metadata must contain, and a JSON path that it must satisfy."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from pydantic_core import PydanticCustomError
+
+MOST_CONDITIONS = 200
+
+_COMPARISONS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
+_OPERATORS = ("eq", "ne", *_COMPARISONS, "in", "nin")
+_LOGIC = ("AND", "OR", "NOT")
+# Other products have these. Taken for a field's name, one would match nothing without a word.
+_NOT_OURS = (
+    "contains", "icontains", "exists", "regex", "like", "ilike", "between", "neq", "ge", "le",
+    "not_in", "startswith", "endswith",
+)  # fmt: skip
+
+
+def split(given: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
+    """The first part can use an index. The second is for `jsonb_path_match`."""
+    plain = {key: value for key, value in given.items() if not _has_operators({key: value})}
+    rest = {key: value for key, value in given.items() if key not in plain}
+    if rest and _count(rest) > MOST_CONDITIONS:
+        raise _wrong(f"A filter with operators may hold {MOST_CONDITIONS} values at most")
+    return plain or None, _object("$", rest, literal=False, is_top=True) if rest else None
+
+
+def _count(value: Any) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return sum(map(_count, inner)) or 1
+
+
+def _logic_of(key: str) -> str | None:
+    name = key[1:].upper() if key.startswith("$") else key
+    return name if name in _LOGIC else None
+
+
+def _is_operator(key: str) -> bool:
+    return key.startswith("$") or key.lower() in (*_OPERATORS, *_NOT_OURS)
+
+
+def _has_operators(fields: dict[str, Any]) -> bool:
+    return any(
+        key.startswith("$")
+        or _logic_of(key)
+        or (isinstance(value, dict) and (any(map(_is_operator, value)) or _has_operators(value)))
+        for key, value in fields.items()
+    )
+
+
+def _object(path: str, fields: dict[str, Any], *, literal: bool, is_top: bool = False) -> str:
+    tests = [] if is_top else [_is_a(path, "object")]
+    for key, value in fields.items():
+        if not literal and (logic := _logic_of(key)):
+            tests.append(_combined(path, logic, value))
+        elif not literal and key.startswith("$"):
+            raise _unknown(key)
+        else:
+            tests.append(_value(f"{path}.{_text(key)}", value, literal=literal))
+    return _all(tests)
+
+
+def _combined(path: str, logic: str, parts: Any) -> str:
+    parts = [parts] if isinstance(parts, dict) else parts
+    if not (parts and isinstance(parts, list) and all(p and isinstance(p, dict) for p in parts)):
+        raise _wrong(f"{logic} takes a list of filters, and none may be empty")
+    tests = [_object(path, part, literal=False, is_top=True) for part in parts]
+    return _all(tests) if logic == "AND" else ("!" if logic == "NOT" else "") + _any(tests)
+
+
+def _value(path: str, value: Any, *, literal: bool) -> str:
+    """Contains it, as the operator `@>` has it."""
+    if isinstance(value, dict):
+        if not literal and any(_is_operator(key) and not _logic_of(key) for key in value):
+            return _all(_operator(path, name, operand) for name, operand in value.items())
+        return _object(path, value, literal=literal)
+    if isinstance(value, list):
+        held = (f"exists({path}[*] ? ({_value('@', each, literal=True)}))" for each in value)
+        return _all([_is_a(path, "array"), *held])
+    return _all([f"exists({path} ? (@ == {_text(value)}))", f"!({_is_a(path, 'array')})"])
+
+
+def _operator(path: str, spelled: str, operand: Any) -> str:
+    name = spelled.removeprefix("$").lower()
+    if name in ("eq", "ne"):
+        return ("!" if name == "ne" else "") + _value(path, operand, literal=True)
+    if name in ("in", "nin"):
+        if not isinstance(operand, list) or any(isinstance(v, dict | list) for v in operand):
+            raise _wrong(f"{name} takes a list of texts, numbers, booleans or nulls")
+        one_of = _any(f"@ == {_text(each)}" for each in operand) if operand else "1 == 0"
+        return f"{'!' if name == 'nin' else ''}(exists({path} ? ({one_of})))"
+    if name not in _COMPARISONS:
+        raise _unknown(spelled)
+    if isinstance(operand, bool) or not isinstance(operand, int | float | str):
+        raise _wrong(f"{name} takes a number or a text")
+    return f"exists({path} ? (@ {_COMPARISONS[name]} {_text(operand)}))"
+
+
+def _is_a(path: str, kind: str) -> str:
+    return f'exists({path}.type() ? (@ == "{kind}"))'
+
+
+def _all(tests: Iterable[str]) -> str:
+    return f"({' && '.join(tests)})"
+
+
+def _any(tests: Iterable[str]) -> str:
+    return f"({' || '.join(tests)})"
+
+
+def _text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _unknown(name: str) -> PydanticCustomError:
+    return _wrong(
+        f"{name[:40]!r} is not an operator here. Compare a field with {', '.join(_OPERATORS)}, and"
+        " combine filters with AND, OR or NOT. To match an object as it is, put it under eq"
+    )
+
+
+def _wrong(message: str) -> PydanticCustomError:
+    return PydanticCustomError("metadata_filter", "{message}", {"message": message})

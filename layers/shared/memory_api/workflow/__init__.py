@@ -1,1 +1,0 @@
-"""Working state, events, reminders and snapshots. Each is a memory with a type and a path."""
