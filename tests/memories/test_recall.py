@@ -10,8 +10,8 @@ from statistics import fmean
 import pytest
 
 from memory_api.memories import periods
-from memory_api.memories.ranking import WORKING_BOOST
 from memory_api.search import ranking
+from memory_api.search.scoring import WORKING_BOOST
 from tests.support.writer import Writer, ok, store_at_once
 
 # Each query must find its own memory first, among all of these.

@@ -4,14 +4,23 @@ from memory_api.account import audit_trail, device_login, end_users, self_servic
 from memory_api.adapters.xmemo import discovery, events, identity, not_ours, reminders, skill, state
 from memory_api.declarations.operation import Operation
 from memory_api.knowledge import bases, items, searching
-from memory_api.memories import context, forgetting, history, reading, recall, stats, writing
+from memory_api.memories import (
+    context,
+    forgetting,
+    history,
+    messages,
+    reading,
+    recall,
+    stats,
+    writing,
+)
 from memory_api.transfer import exporting, importing
 
 # XMemo's clients use both.
 PREFIXES = ("/v1", "/api/v1")
 
 _MODULES = {
-    "Memories": (writing, forgetting, recall, context, reading, history, stats),
+    "Memories": (writing, messages, forgetting, recall, context, reading, history, stats),
     "Knowledge": (bases, items, searching),
     "Import and export": (importing, exporting),
     "Work in progress": (state, events, reminders),

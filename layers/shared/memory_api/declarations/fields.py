@@ -211,5 +211,6 @@ MomentOrNever = Annotated[
     WrapValidator(_or_never),
     WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"const": "never"}]}),
 ]
+Role = Annotated[Literal["user", "assistant", "system", "developer", "tool"], AnyCase]
 Scope = Annotated[str, AnyCase, AfterValidator(_known_scope)]
 TimeZone = Annotated[str, _sized(64), AfterValidator(_time_zone)]

@@ -79,6 +79,9 @@ class Passage(Reply):
     title: Title
     content: Text
     citation: Citation
+    heading: Annotated[
+        str, Meta(description="The headings that it is under, with ` > ` between.")
+    ] = ""
     score: Score = 0
 
 

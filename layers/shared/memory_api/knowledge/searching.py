@@ -15,9 +15,9 @@ from memory_api.errors import NotFound
 from memory_api.knowledge.paging import Paged
 from memory_api.knowledge.replies import Passage, Passages
 from memory_api.knowledge.storing import BASE
-from memory_api.search import meaning, ranking
+from memory_api.search import choosing, ranking, scoring
+from memory_api.search.candidates import Gathered
 from memory_api.search.meaning import Direction
-from memory_api.search.replies import Pieces
 
 MOST_HITS = 1000
 PASSAGES_BY_MEANING = 200
@@ -26,30 +26,16 @@ PASSAGES_BY_MEANING = 200
 class GatherPassages(Command, frozen=True):
     base: UUID | None
     user_id: str | None
-    meant: Direction
-    candidates: int
-
-
-class NearPassage(Command, frozen=True):
-    document: int
-    # What its meaning adds.
-    score: float
-    needs_words: bool
-
-
-class RankKnowledge(Command, frozen=True):
-    base: UUID | None
-    user_id: str | None
     query: ranking.WordQuery
-    near: list[NearPassage]
-    least_score: float
-    skipped: int
-    last: int
+    # In items.
+    by_words: int
+    meant: Direction | None
+    by_meaning: int
 
 
-class _Found(msgspec.Struct):
-    hits: list[Passage]
-    scores: list[float]
+class LoadPassages(Command, frozen=True):
+    numbers: list[int]
+    user_id: str | None
 
 
 class SearchKnowledge(Paged, Searching):
@@ -106,21 +92,17 @@ def best_passages(
     least: float,
     user_id: str | None,
 ) -> list[Passage]:
-    near = []
-    if query.meaning:
-        # The same candidates for every page, so that the pages agree.
-        gathering = GatherPassages(base, user_id, query.meaning.direction(), PASSAGES_BY_MEANING)
-        likeness = query.meaning.compared(store.run(Pieces, "gather_passages", owner, gathering))
-        enough = set(meaning.found_by_meaning(likeness))
-        near = [
-            NearPassage(number, meaning.bonus(each.cosine), number not in enough)
-            for number, each in likeness.items()
-        ]
     last = min(offset + limit, MOST_HITS)
-    wanted = RankKnowledge(
-        base, user_id, query.by_words(), near, ranking.raw_score(least), offset, last
+    gathering = GatherPassages(
+        base, user_id, query.by_words(), last, query.direction(), PASSAGES_BY_MEANING
     )
-    found = store.run(_Found, "rank_knowledge", owner, wanted, what=BASE)
-    for passage, score in zip(found.hits, found.scores, strict=True):
-        passage.score = ranking.shown_score(score)
-    return found.hits
+    gathered = store.run(Gathered, "gather_passages", owner, gathering, what=BASE)
+    scored = scoring.score(gathered.compared_with(query), query, scoring.Hints())
+    chosen = choosing.choose(scored, last, least)[offset:]
+    loading = LoadPassages([each.number for each in chosen], user_id)
+    loaded = store.run(list[Passage | None], "load_passages", owner, loading) if chosen else []
+    return [
+        msgspec.structs.replace(passage, score=ranking.shown_score(each.score))
+        for each, passage in zip(chosen, loaded, strict=True)
+        if passage
+    ]

@@ -15,7 +15,9 @@ from memory_api.search.indexing import IndexedText
 class Columns(msgspec.Struct, frozen=True):
     """Those of a memory that a request gives."""
 
+    id: str | UnsetType = UNSET
     content: str | UnsetType = UNSET
+    role: str | UnsetType = UNSET
     path: str | UnsetType = UNSET
     bucket: str | UnsetType = UNSET
     scope: str | UnsetType = UNSET
@@ -47,6 +49,10 @@ class StoreMemory(Command, frozen=True):
     most_metadata_bytes: int
     supersedes: str | None
     sandbox: SandboxLimits | None
+
+
+class StoreMessages(Command, frozen=True):
+    memories: list[StoreMemory]
 
 
 class ChangeMemory(Command, frozen=True):

@@ -14,7 +14,7 @@ from memory_api.declarations.requests import InSpace, about
 from memory_api.memories import metadata_filter, periods
 
 # These have no wildcard, and a blank one is refused: taken for "everyone", it would be a leak.
-_EXACT = ("user_id", "session_id", "agent_id", "source", "semantic_key")
+_EXACT = ("user_id", "session_id", "role", "agent_id", "source", "semantic_key")
 _WILDCARD = "If it ends with `%` or `*`, those that start with the rest."
 
 AnyStatus = Annotated[
@@ -40,6 +40,7 @@ class MemoryFilter(Command, frozen=True, omit_defaults=True):
     memory_type: str | None = None
     user_id: str | None = None
     session_id: str | None = None
+    role: str | None = None
     agent_id: str | None = None
     source: str | None = None
     semantic_key: str | None = None
@@ -88,12 +89,15 @@ class ByLabels(InSpace):
 
     path: fields.PathFilter | None = about(f"Only this path. {_WILDCARD}", None)
     bucket: fields.PathFilter | None = about(f"Only this bucket. {_WILDCARD}", None)
-    scope: fields.PathFilter | None = about(f"Only this scope label. {_WILDCARD}", None)
+    scope: fields.PathFilter | None = about(
+        f"Only this scope label, such as a project's name. {_WILDCARD}", None
+    )
     memory_type: Annotated[Literal[fields.MemoryTypeName, "%", "*"], AnyCase] = about(
         "Only this type. `auto`, `%` and `*` mean any.", "auto"
     )
     user_id: fields.Name | None = about("Only memories that were stored with this `user_id`.", None)
     session_id: fields.Name | None = about("Only those stored with this `session_id`.", None)
+    role: fields.Role | None = about("Only the messages of this role.", None)
     agent_id: fields.Name | None = about("Only this agent's.", None)
     source: fields.Name | None = about("Only those from this source.", None)
     semantic_key: fields.Line | None = about("Only those with this semantic key.", None)

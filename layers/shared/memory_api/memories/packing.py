@@ -8,7 +8,7 @@ import msgspec
 from memory_api.knowledge.replies import Passage
 from memory_api.memories.replies import ContextBudget, ContextItem, Match
 from memory_api.search import ranking
-from memory_api.search.passages import passages
+from memory_api.search.passages import passages, sections
 
 BYTES_PER_TOKEN = 3
 # A quotation shorter than this says too little to be worth its place.
@@ -74,6 +74,7 @@ def _item(candidate: Match | Passage) -> ContextItem:
 
 def _line(item: ContextItem) -> str:
     label = item.title or f"{str(item.created_at)[:10]} {item.path}"
+    label += f" > {item.heading}" * bool(item.heading) + f", said by {item.role}" * bool(item.role)
     return f"- [{' '.join(label.split())}] {_indented(item.content)}\n"
 
 
@@ -84,14 +85,21 @@ def _indented(content: str) -> str:
 
 def excerpt(candidate: Match | Passage, most_bytes: int, words: list[ranking.Word]) -> str:
     """The piece, on one line, that has most of the query's words, or else its meaning."""
-    text = " ".join(candidate.content.split())
-    nearest = len(
-        " ".join(candidate.content[: getattr(candidate, "passage_offset", 0) or 0].split())
-    )
+    nearest = getattr(candidate, "passage_offset", 0) or 0
     room = most_bytes - 2 * len(ELLIPSIS.encode())
-    pieces = list(passages(text, max(room * len(text) // len(text.encode()), 1)))
-    matches = [len(found) for found in ranking.matched(words, (piece for _, piece in pieces))]
-    best = [piece for piece, count in zip(pieces, matches, strict=True) if count == max(matches)]
-    start, piece = min(best, key=lambda piece: abs(piece[0] - nearest))
-    piece = piece.encode()[:room].decode(errors="ignore")
-    return ELLIPSIS * (start > 0) + piece.strip() + ELLIPSIS * (start + len(piece) < len(text))
+    pieces = []
+    for section in sections(candidate.content):
+        text = " ".join(section.text.split())
+        for start, piece in passages(text, max(room * len(text) // max(len(text.encode()), 1), 1)):
+            # As near as can be told, once the spaces are gone.
+            place = section.start + start * len(section.text) // len(text)
+            pieces.append((place, piece, section.heading))
+    found = ranking.matched(words, (f"{heading} {piece}" for _, piece, heading in pieces))
+    ranks = [
+        (-len(each), abs(piece[0] - nearest)) for each, piece in zip(found, pieces, strict=True)
+    ]
+    best = ranks.index(min(ranks))
+    whole = pieces[best][1]
+    piece = whole.encode()[:room].decode(errors="ignore")
+    has_more = best < len(pieces) - 1 or piece != whole
+    return ELLIPSIS * (best > 0) + piece.strip() + ELLIPSIS * has_more

@@ -61,6 +61,11 @@ _DAY = "[0-9]{1,2}(?:st|nd|rd|th)?"
 _YEAR = "(?P<year>20(?!00)[0-9]{2})"
 # Not "in May's room", "in 2024-03" or "in 2010 ms".
 _ALONE = r"\b(?!['\u2019]s|[-./:]\w| (?:ms|bytes|words|tokens|rows)\b)"
+# Each phrase has one of these. Most queries have none, and are spared the patterns below.
+_MAY_NAME_ONE = re.compile(
+    rf"day|hour|week|month|year|night|this|hoje|ontem|semana|mes|ano|20[0-9]{{2}}|{_any_of(_MONTHS)}",
+    re.IGNORECASE,
+)
 
 
 class Period(NamedTuple):
@@ -68,6 +73,12 @@ class Period(NamedTuple):
     until: datetime | None
     # The query without the words that named the period.
     rest: str
+    phrases: list[str]
+
+    def calendar_words(self) -> str:
+        """Those that mean the same in a memory's text, as "March 2024" does and "today" does not."""
+        named = rf"\b(?:{_any_of(_MONTHS)}|{_any_of(_WEEKDAYS)}|20[0-9]{{2}})\b"
+        return " ".join(re.findall(named, " ".join(self.phrases), re.IGNORECASE))
 
 
 def in_zone(moment: datetime | None, zone: str | None) -> datetime | None:
@@ -84,6 +95,7 @@ def named_in(query: str, now: datetime, zone: str | None) -> Period | None:
     clock = now.astimezone(ZoneInfo(zone) if zone else UTC)
     starts: list[datetime] = []
     ends: list[datetime] = []
+    phrases: list[str] = []
 
     def take(found: re.Match[str], read: _Reader) -> str:
         try:
@@ -95,14 +107,17 @@ def named_in(query: str, now: datetime, zone: str | None) -> Period | None:
             starts.append(end if found["after"] else start)
         if not (found["since"] or found["after"]):
             ends.append(start if found["before"] else end)
+        phrases.append(found[0])
         return " "
 
+    if query.isascii() and not _MAY_NAME_ONE.search(query):
+        return None
     for phrase, read in _READERS.items():
         pattern = f"{_OPENED}(?:{phrase}){_OF_SOMETHING}".replace(" ", r"\s++")
         query = re.sub(pattern, partial(take, read=read), query, flags=re.IGNORECASE)
     if not (starts or ends):
         return None
-    return Period(min(starts, default=None), max(ends, default=None), query)
+    return Period(min(starts, default=None), max(ends, default=None), query, phrases)
 
 
 def _moved(moment: datetime, unit: str, count: int) -> datetime:

@@ -139,7 +139,8 @@ def explain_memory(access: Access, request: ExplainMemory) -> Explained:
         pieces = store.look_up(
             Pieces, "gather_one", access.owner, GatherOne(request.id, meant.direction())
         )
-        cosine, vector = meant.nearest_piece(pieces)
+        for nearest in meant.compared(pieces).values():
+            cosine, vector = round(nearest.cosine, 3), nearest.vector.tolist()
     if request.query:
         [matched] = ranking.matched(query.words, [reply.memory.content])
         reply.explanation = Explanation(matched, cosine)
@@ -217,6 +218,8 @@ class ListPage(Command, frozen=True):
     skipped: int
     most: int
     with_total: bool
+    # Whether the filter asks for all active memories, or all of one bucket's.
+    is_whole_bucket: bool = False
 
 
 class Listed(msgspec.Struct, Generic[M]):
@@ -249,7 +252,9 @@ def list_memories(access: Access, request: ListMemories) -> MemoryList:
     after = _place(request.cursor, order) if request.cursor else None
     # A count on each page would make a whole walk take time by the square of its length.
     with_total = request.wants_total and not after
-    page = ListPage(request.filter(), *order, after, request.offset, request.limit, with_total)
+    wanted = request.filter()
+    is_whole = wanted == MemoryFilter(bucket=wanted.bucket, status="live", is_expired=False)
+    page = ListPage(wanted, *order, after, request.offset, request.limit, with_total, is_whole)
     found = store.run(Listed[Memory], "list_memories", access.owner, page)
 
     reply, given = MemoryList(found.memories, found.total, None, None), len(found.memories)

@@ -1,5 +1,6 @@
 """Finding the memories that answer a question."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
@@ -15,9 +16,9 @@ from memory_api.declarations.access import Access
 from memory_api.declarations.operation import KEYS_AND_USERS, Audience, Tool, operation
 from memory_api.declarations.requests import Searching, about
 from memory_api.memories import periods
-from memory_api.memories.filters import Filtered
+from memory_api.memories.filters import Filtered, MemoryFilter
+from memory_api.memories.finding import PeriodHint, find
 from memory_api.memories.packing import excerpt
-from memory_api.memories.ranking import best
 from memory_api.memories.reading import Listed, ListPage
 from memory_api.memories.replies import Explanation, Match, Recalled, TimeWindow
 from memory_api.search import ranking, terms
@@ -28,8 +29,14 @@ T = TypeVar("T")
 LONGEST_HIT = 2000
 QUESTION_ARGUMENTS = (
     "query", "since", "until", "time_order", "query_mode", "hypothetical_answer", "user_id",
-    "session_id", "owner_timezone", "team_id",
+    "session_id", "scope", "owner_timezone", "team_id",
 )  # fmt: skip
+# Beside a period, these ask for whatever there is.
+_ANYTHING = re.compile(
+    r"\b(?:happen\w*|talk\w*|discuss\w*|sa(?:y|id)|tell|told|work(?:ed|ing)? on|activit\w+|news?"
+    r"|(?:any|every)thing|user|summar\w+|remember|memor(?:y|ies)|up to|going on)\b",
+    re.IGNORECASE,
+)
 
 
 class Question(Filtered, Searching):
@@ -44,7 +51,7 @@ class Question(Filtered, Searching):
         "`activity_log` gives everything between `since` and `until`, and needs both.", "topic"
     )
     reference_time: fields.Moment | None = about(
-        'What "now" is. With it or `owner_timezone`, words such as "yesterday" select by time.',
+        'What "now" is, for words such as "yesterday", whose memories then come higher.',
         None,
     )
     threshold: fields.Fraction = about("The least `score`, from 0 to 1.", 0)
@@ -70,11 +77,7 @@ class Recall(Question):
     explain: bool = about("Adds why each result matched.", False)
 
 
-class AskedByAModel(Question):
-    """A model says nothing of the time, and expects "yesterday" to work all the same."""
-
-
-class _RecallAFew(Recall, AskedByAModel):
+class _RecallAFew(Recall):
     limit: int = about("The most results.", 10, ge=1, le=100)
 
 
@@ -140,51 +143,46 @@ def recall(access: Access, request: Recall) -> Recalled:
     return Recalled(memories, found.truncated, found.time_window, found.query.use)
 
 
-def answer(access: Access, question: Question, limit: int) -> Answer:
+def answer(access: Access, question: Question, limit: int, *, with_variety: bool = False) -> Answer:
     """The memories that answer it, best first."""
-    if not (period := _named_period(question)):
-        return _answer(access, question, limit, None)
-    bounds = {"since": period.since, "until": period.until}
-    rest = "*" if terms.only_stop_words(period.rest) else period.rest
-    within = question.model_copy(update=bounds | {"query": rest})
-    found = _answer(access, within, limit, TimeWindow(**msgspec.to_builtins(bounds)))
-    if question.reference_time or question.owner_timezone:
-        return found
-
-    # No one asked for a period, and "in March" may be what a memory says, not when it was saved.
-    plain = _answer(access, question, limit, None)
-    if not found.memories and rest != "*":
-        return plain
-    phrase = terms.query_words(question.query).keys() - terms.query_words(period.rest).keys()
-    held = ranking.matched(plain.query.words, (memory.content for memory in plain.memories))
-    saying_it = [
-        m for m, words in zip(plain.memories, held, strict=True) if set() < phrase <= set(words)
-    ]
-    merged = list({memory.id: memory for memory in saying_it + found.memories}.values())
-    if rest != "*":
-        merged.sort(key=lambda memory: memory.score, reverse=True)
-    return found._replace(memories=merged[:limit])
-
-
-def _answer(access: Access, question: Question, limit: int, window: TimeWindow | None) -> Answer:
-    wanted = msgspec.structs.replace(question.filter(), is_expired=False, for_recall=True)
+    wanted = _for_recall(question)
     if question.query in fields.ANY or question.query_mode == "activity_log":
         page = ListPage(wanted, *question.order, None, 0, limit, with_total=False)
-        found = store.run(Listed[Match], "list_memories", access.owner, page)
-        is_cut = len(found.memories) < len(found.numbers[:limit])
-        return Answer(found.memories, is_cut, ranking.Query([]), window)
-    by_meaning = question.match == "both"
-    query = ranking.query_of(question.query, question.hypothetical_answer, by_meaning=by_meaning)
-    hits, truncated = best(
-        access, query, wanted, limit, question.threshold, question.prefer_working
+        listed = store.run(Listed[Match], "list_memories", access.owner, page)
+        is_cut = len(listed.memories) < len(listed.numbers[:limit])
+        return Answer(listed.memories, is_cut, ranking.Query([]), None)
+
+    period = None
+    if not (question.since or question.until):
+        now = question.reference_time or datetime.now(UTC)
+        period = periods.named_in(question.query, now, question.owner_timezone)
+    is_whole_question = bool(period and terms.only_stop_words(_ANYTHING.sub(" ", period.rest)))
+    query = ranking.query_of(
+        period.rest if period and not is_whole_question else question.query,
+        question.hypothetical_answer,
+        by_meaning=question.match == "both",
+        extra=" ".join(period.phrases) if period else "",
     )
-    return Answer(hits, truncated, query, window)
+    hint = window = None
+    if period:
+        bounds = {"since": period.since, "until": period.until}
+        window = TimeWindow(**msgspec.to_builtins(bounds))
+        naming = ranking.query_of(period.calendar_words(), by_meaning=False).words
+        hint = PeriodHint(
+            _for_recall(question.model_copy(update=bounds)), is_whole_question, naming
+        )
+    found, truncated = find(
+        access.owner,
+        query,
+        wanted,
+        hint,
+        limit=limit,
+        threshold=question.threshold,
+        prefer_working=question.prefer_working,
+        with_variety=with_variety,
+    )
+    return Answer(found, truncated, query, window)
 
 
-def _named_period(question: Question) -> periods.Period | None:
-    """Over REST, "today" selects by time only for a caller who says when or where it is."""
-    knows_now = question.reference_time or question.owner_timezone
-    if question.since or question.until or not (knows_now or isinstance(question, AskedByAModel)):
-        return None
-    now = question.reference_time or datetime.now(UTC)
-    return periods.named_in(question.query, now, question.owner_timezone)
+def _for_recall(question: Question) -> MemoryFilter:
+    return msgspec.structs.replace(question.filter(), is_expired=False, for_recall=True)

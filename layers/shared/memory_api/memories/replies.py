@@ -59,6 +59,7 @@ class Memory(Reply):
     redacted_at: Time | None
     deleted_at: Time | None = None
     deleted_by: Writer | None = None
+    role: Annotated[str | None, Meta(description="Who said it, if it is a message.")] = None
 
 
 class Similar(Reply):
@@ -91,6 +92,11 @@ class Remembered(Receipt):
     """What the client makes of either reply to `remember`."""
 
     similar: tuple[Similar, ...] = ()
+
+
+class StoredMessages(Reply):
+    ids: Annotated[list[Id], Meta(description="Each message's memory, in order.")]
+    outcome: Literal["created", "replayed"]
 
 
 class Forgotten(Reply):
@@ -236,7 +242,9 @@ class ContextItem(Reply, omit_defaults=True):
     knowledge_item_id: Id | None = None
     knowledge_base_id: Id | None = None
     title: str | None = None
+    heading: str = ""
     citation: Citation | None = None
+    role: str | None = None
 
 
 class ContextBudget(Reply):

@@ -1,37 +1,27 @@
 """The stored memories that a new one may restate or replace."""
 
+import msgspec
+
 from memory_api.config.settings import settings
 from memory_api.db import store
-from memory_api.db.commands import Command
-from memory_api.declarations.access import Access
 from memory_api.errors import OverBudget, Unavailable
+from memory_api.memories import finding
 from memory_api.memories.filters import MemoryFilter
-from memory_api.memories.ranking import FindNearest
 from memory_api.memories.replies import Memory, Similar
-from memory_api.search import meaning
+from memory_api.search import choosing, meaning, ranking
+from memory_api.search.candidates import Gathered
 from memory_api.search.indexing import IndexedText
-from memory_api.search.replies import Pieces
 
 MOST_SIMILAR = 3
 CANDIDATES = 20
 LONGEST_QUOTATION = 300
 # As a multiple of EMBEDDING_LEAST_SIMILARITY. A changed fact is over twice that near its old one.
 NEARNESS = 1.8
+# Words only help to gather from a large corpus, and must be quick about it.
+MOST_WORDS, MOST_POSTINGS = 12, 2000
 
 
-class GatherSimilar(Command, frozen=True):
-    nearest: FindNearest
-    only_user: str | None
-
-
-class QuoteSimilar(Command, frozen=True):
-    id: str
-    numbers: list[int]
-    most: int
-    characters: int
-
-
-def similar_to(access: Access, memory: Memory, indexed: IndexedText) -> list[Similar]:
+def similar_to(owner: str, memory: Memory, indexed: IndexedText) -> list[Similar]:
     """They are the same user's, and in the same scope. `indexed` holds the memory's own vectors."""
     if (meant := meaning.of_stored(indexed)) is None:
         return []
@@ -44,22 +34,39 @@ def similar_to(access: Access, memory: Memory, indexed: IndexedText) -> list[Sim
         is_expired=False,
         for_recall=True,
     )
-    is_narrow = bool(memory.user_id or memory.scope)
-    nearest = FindNearest(wanted, is_narrow, meant.direction(), CANDIDATES)
+    words = [ranking.Word(term, 1, {term}) for term in indexed.terms.split()[:MOST_WORDS]]
+    query = ranking.Query(words, meant)
+    gathering = finding.GatherMemories(
+        wanted,
+        is_narrow=memory.scope is not None,
+        query=msgspec.structs.replace(query.by_words(), most_postings=MOST_POSTINGS),
+        by_words=CANDIDATES,
+        least_score=ranking.raw_score(0),
+        working_boost=1,
+        meant=meant.direction(),
+        by_meaning=CANDIDATES,
+        is_for_similar=True,
+    )
+    least = NEARNESS * settings().embedding_least_similarity
     try:
-        gathering = GatherSimilar(nearest, access.only_user)
-        pieces = store.run(Pieces, "gather_similar", access.owner, gathering)
-        least = NEARNESS * settings().embedding_least_similarity
-        likeness = meant.compared(pieces).items()
-        cosines = {number: each.cosine for number, each in likeness if each.cosine >= least}
+        candidates = store.run(Gathered, "gather_memories", owner, gathering).compared_with(query)
+        for each in candidates:
+            each.score = each.cosine or 0
         # The memory itself is usually one of them.
-        if len(cosines) < 2 and memory.status == "active":
+        chosen = choosing.choose([c for c in candidates if c.score >= least], MOST_SIMILAR + 1, 0)
+        if len(chosen) < 2 and memory.status == "active":
             return []
-        quoting = QuoteSimilar(memory.id, list(cosines), MOST_SIMILAR, LONGEST_QUOTATION)
-        found = store.look_up(list[tuple[int, Similar]], "quote_similar", access.owner, quoting)
+        loaded = finding.load(owner, chosen, wanted)
     except (OverBudget, Unavailable):
         # The memory is stored, and its reply must say so.
         return []
-    for number, each in found:
-        each.similarity = round(min(cosines[number], 1), 3)
-    return [each for _, each in found]
+    return [
+        Similar(
+            other.id,
+            other.content[:LONGEST_QUOTATION],
+            other.created_at,
+            round(min(each.score, 1), 3),
+        )
+        for each, other in zip(chosen, loaded, strict=False)
+        if other and other.id != memory.id
+    ][:MOST_SIMILAR]

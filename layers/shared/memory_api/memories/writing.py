@@ -43,7 +43,9 @@ _TYPE = "The kind of memory. A new one with `auto` is `semantic`."
 
 class _Properties(Write, Attributed):
     scope: fields.Label | None = about(
-        "A label, unrelated to a key's scopes. A project's is `tenant:project:{project_id}`.", None
+        "A label that keeps projects apart, such as a repository's name. It is unrelated to a key's"
+        " scopes. XMemo's projects have `tenant:project:{project_id}`.",
+        None,
     )
     importance: fields.Fraction | None = about("From 0 to 1. It does not affect ranking.", None)
     confidence: fields.Fraction | None = about("From 0 to 1. It does not affect ranking.", None)
@@ -67,10 +69,11 @@ class Remember(_Properties):
     wants_similar: ClassVar[bool] = True
 
     content: fields.Content = about(_CONTENT)
-    path: fields.Path = about(_PATH)
+    path: fields.Path | None = about(f"{_PATH} A new memory with none has `notes`.", None)
     bucket: fields.Bucket = about(_BUCKET, "default")
     user_id: fields.Name | None = about("The end user of your app whom it belongs to.", None)
     session_id: fields.Name | None = about("The conversation that it came from.", None)
+    role: fields.Role | None = about("Who said it, if it is a message.", None)
     memory_type: fields.MemoryType = about(_TYPE, "auto")
     provenance: fields.AnyJson = about(
         "Any JSON about where it came from, within the limits of `metadata`.", None
@@ -134,6 +137,7 @@ class _RememberNew(Remember):
                 "supersedes",
                 "memory_type",
                 "importance",
+                "scope",
                 "user_id",
                 "session_id",
                 "team_id",
@@ -166,7 +170,9 @@ def remember(access: Access, request: Remember) -> RememberedMemory | Receipt:
     written = store.run(Written, "remember", access.owner, writing, storing)
     if writing.cannot_read:
         return changes.receipt(written.memory, path=request.path, outcome=written.outcome)
-    similar = similar_to(access, written.memory, storing.indexed) if request.wants_similar else []
+    similar = (
+        similar_to(access.owner, written.memory, storing.indexed) if request.wants_similar else []
+    )
     stored = msgspec.structs.asdict(written.memory)
     return RememberedMemory(**stored, outcome=written.outcome, similar=similar)
 

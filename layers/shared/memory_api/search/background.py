@@ -38,6 +38,7 @@ class _Waiting(msgspec.Struct):
     # None if it has been erased.
     content: str | None
     title: str | None
+    heading: str | None
     is_first: bool | None
     passages: int | None
 
@@ -109,7 +110,9 @@ def _results(texts: list[_Waiting]) -> tuple[list[IndexingResult], bool]:
     results, room, failures = [], PIECES_IN_A_TURN, 0
     # In another order each time, so that texts which always fail cannot hold the others up.
     for each in random.sample(texts, len(texts)):
-        text = indexing.Text(each.content or "", each.title, each.is_first, each.passages)
+        text = indexing.Text(
+            each.content or "", each.title, each.heading, each.is_first, each.passages
+        )
         # Its terms were stored with its first pieces.
         indexed = IndexedText("", [], 0) if each.start else text.terms()
         pieces = [piece for piece in text.pieces() if piece[0] >= each.start]

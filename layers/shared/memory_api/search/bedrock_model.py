@@ -8,6 +8,7 @@ import numpy as np
 from botocore.config import Config
 
 from memory_api.search import vectors
+from memory_api.search.models import Reading
 
 DIMENSIONS = 512
 # A request goes on by words when this is over.
@@ -24,8 +25,8 @@ class BedrockModel:
         self._name = name
         self._client = boto3.client("bedrock-runtime", config=_CONFIG)
 
-    def reads(self, text: str) -> bool:
-        return True
+    def reads(self, text: str) -> Reading:
+        return "yes"
 
     def embed(self, text: str) -> vectors.Vector:
         body = msgspec.json.encode({"inputText": text, "dimensions": DIMENSIONS, "normalize": True})

@@ -63,3 +63,7 @@ def seems_english(text: str, tokens_in: Callable[[str], int]) -> bool:
         elif not word.isupper():
             foreign += _NOT_IN_THE_VOCABULARY * share
     return bool(words) and foreign <= max(_TOLERATED, 2 * english)
+
+
+def has_latin_words(text: str) -> bool:
+    return any(max(word[0]) <= _LAST_LATIN_LETTER for word in _PLAIN_WORD.finditer(text))

@@ -14,8 +14,10 @@ from msgspec.structs import replace
 from memory_api.db.commands import Command
 from memory_api.search import models, terms
 from memory_api.search.models import EmbeddingFailed
-from memory_api.search.passages import passages
+from memory_api.search.passages import paragraphs, passages, sections
 
+# Raise it when `pieces` or `embedded` change: the background indexer then embeds stored texts again.
+VERSION = 2
 # English of the largest size that a memory may have has under half as many.
 MOST_MEMORY_TERMS = 20_000
 MOST_ITEM_TERMS = 300_000
@@ -24,14 +26,16 @@ LONGEST_PASSAGE = 1200
 TITLE_CHARACTERS = 200
 # One vector stands for this many characters at most, which is about 128 tokens.
 LONGEST_PIECE = 600
-# A text up to this long is embedded before its write returns.
+# A text up to this long, in up to this many pieces, is embedded before its write returns.
 SHORT_TEXT = 1200
+FEW_PIECES = 12
 
 
 class Piece(Command, frozen=True):
     """A vector, and its signs, in hex."""
 
     start: int
+    model: int
     signs: str
     vector: str
 
@@ -42,13 +46,13 @@ class IndexedText(Command, frozen=True):
     frequencies: list[int]
     length: int
     recipe: str | None = None
-    model: int | None = None
     vectors: list[Piece] | None = None
 
 
 class IndexedPassage(Command, frozen=True):
     start: int
     content: str
+    heading: str
     indexed: IndexedText
 
 
@@ -57,6 +61,7 @@ class Text(NamedTuple):
 
     content: str
     title: str | None = None
+    heading: str | None = None
     is_first: bool | None = None
     passages: int | None = None
 
@@ -65,32 +70,51 @@ class Text(NamedTuple):
         if self.title and self.passages:
             most = MOST_ITEM_TERMS // self.passages
             text = f"{text}\n{self.title[: None if self.is_first else TITLE_CHARACTERS]}"
+            text += f"\n{self.heading or ''}"
         counts, length = terms.counted(text)
         return IndexedText(" ".join(list(counts)[:most]), list(counts.values())[:most], length)
 
     def pieces(self) -> list[tuple[int, str]]:
-        heading = f"{self.title[:TITLE_CHARACTERS]}\n" if self.title else ""
-        return [(start, heading + piece) for start, piece in passages(self.content, LONGEST_PIECE)]
+        """What is embedded, by where it starts. Each carries its title and headings."""
+        title = self.title and self.title[:TITLE_CHARACTERS]
+        own = [(0, self.content, self.heading)] if self.title else sections(self.content)
+        return [
+            (offset + start, "\n".join(filter(None, (title, heading, piece))))
+            for offset, text, heading in own
+            for start, piece in paragraphs(text, LONGEST_PIECE)
+        ]
 
 
 def memory(content: str, *, at_once: bool = True) -> IndexedText:
-    return _indexed(Text(content), at_once and len(content) <= SHORT_TEXT)
+    text = Text(content)
+    return _indexed(
+        text, at_once and len(content) <= SHORT_TEXT and len(text.pieces()) <= FEW_PIECES
+    )
 
 
 def item(title: str, content: str, *, at_once: bool = True) -> list[IndexedPassage]:
     """A knowledge item is ranked by its passages, so that a hit can cite the place."""
-    cut = list(passages(content, LONGEST_PASSAGE))
-    at_once = at_once and len(content) <= SHORT_TEXT
+    cut = [
+        (section.start + start, text, section.heading)
+        for section in sections(content)
+        for start, text in passages(section.text, LONGEST_PASSAGE)
+    ]
+    at_once = at_once and len(content) <= SHORT_TEXT and len(cut) <= FEW_PIECES
     return [
-        IndexedPassage(start, text, _indexed(Text(text, title, start == 0, len(cut)), at_once))
-        for start, text in cut
+        IndexedPassage(
+            start,
+            text,
+            heading,
+            _indexed(Text(text, title, heading, start == 0, len(cut)), at_once),
+        )
+        for start, text, heading in cut
     ]
 
 
 def recipe() -> str:
     """All that decides what the index holds. When it changes, stored texts are indexed again."""
     model = models.model()
-    return f"{terms.VERSION} {model.id if model else models.NO_MODEL}"
+    return f"{terms.VERSION}.{VERSION} {model.id if model else models.NO_MODEL}"
 
 
 def embedded(indexed: IndexedText, pieces: Iterable[tuple[int, str]]) -> IndexedText:
@@ -99,9 +123,12 @@ def embedded(indexed: IndexedText, pieces: Iterable[tuple[int, str]]) -> Indexed
         return replace(indexed, vectors=[])
     from memory_api.search import vectors
 
-    readable = ((start, piece) for start, piece in pieces if piece.strip() and model.reads(piece))
-    made = [Piece(start, *vectors.stored(models.embed(model, text))) for start, text in readable]
-    return replace(indexed, model=model.id, vectors=(indexed.vectors or []) + made)
+    made = []
+    for start, text in pieces:
+        if text.strip() and (read := model.reads(text)) != "no":
+            model_id = model.id if read == "yes" else models.in_doubt(model.id)
+            made.append(Piece(start, model_id, *vectors.stored(models.embed(model, text))))
+    return replace(indexed, vectors=(indexed.vectors or []) + made)
 
 
 def _indexed(text: Text, at_once: bool) -> IndexedText:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from memory_api import telemetry
 from memory_api.config.settings import settings
@@ -19,13 +19,14 @@ LAYER_PACKAGE = "memory_api_models"
 # A model's folder has its tokenizer, and the first of these is its network.
 TOKENIZER = "tokenizer.json"
 NETWORKS: Sequence[str] = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+Reading = Literal["yes", "perhaps", "no"]
 
 
 class Model(Protocol):
     # From a hash of all that decides its vectors. It fits PostgreSQL's integer.
     id: int
 
-    def reads(self, text: str) -> bool:
+    def reads(self, text: str) -> Reading:
         """Whether its vector for this text would mean anything."""
 
     def embed(self, text: str) -> "Vector": ...
@@ -39,6 +40,11 @@ def failed(error: Exception) -> EmbeddingFailed:
     fields = {"error": telemetry.describe(error)}
     telemetry.report("embedding failed", fields, {"EmbeddingFailures": 1})
     return EmbeddingFailed()
+
+
+def in_doubt(model_id: int) -> int:
+    """What a vector is stored under if its text may be in a language that the model cannot read."""
+    return -model_id - 1
 
 
 def is_onnx(name: str) -> bool:

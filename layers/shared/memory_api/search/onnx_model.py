@@ -12,7 +12,7 @@ import onnxruntime
 from tokenizers import Tokenizer, Truncation
 
 from memory_api.search import english, vectors
-from memory_api.search.models import TOKENIZER, network_in
+from memory_api.search.models import TOKENIZER, Reading, network_in
 
 MOST_TOKENS = 256
 # English models have about 30,000 tokens, or 50,000, and multilingual ones over 100,000.
@@ -32,8 +32,10 @@ class OnnxModel:
         self._session = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
 
-    def reads(self, text: str) -> bool:
-        return not self._is_english or english.seems_english(text, self._tokens_in)
+    def reads(self, text: str) -> Reading:
+        if not self._is_english or english.seems_english(text, self._tokens_in):
+            return "yes"
+        return "perhaps" if english.has_latin_words(text) else "no"
 
     def embed(self, text: str) -> vectors.Vector:
         """One text at a time: in a batch, a quantized model's result depends on the other texts."""

@@ -1,8 +1,59 @@
 """Cuts a long text into pieces that are ranked or quoted by themselves."""
 
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
+
+MOST_SECTIONS = 2000
+LONGEST_HEADING = 100
 
 _BREAKS = (("\n\n",), ("\n", ". ", "? ", "! ", "\u3002", "\uff01", "\uff1f"), (" ",))
+_LINE = rf"[^\r\n]{{1,{LONGEST_HEADING}}}"
+# A block of code; or a heading as Markdown marks it, underlined, or as a short line by itself.
+_HEADING = re.compile(
+    r"^```(?s:.*?)(?:^```|\Z)"
+    rf"|^(?P<marks>#{{1,6}}) +(?P<marked>{_LINE})\r?$"
+    rf"|^(?P<underlined>{_LINE})\r?\n(?P<line>={{3,}}|-{{3,}}) *\r?$"
+    r"|(?:\A|(?<=\n\n)|(?<=\n\r\n))(?P<alone>[*\w][^\r\n.,!?;|\u3002]{1,60})(?=\r?\n\s*[^\n]{61})",
+    re.MULTILINE,
+)
+_PARAGRAPH = re.compile(r"\S.*?(?:\n[ \r]*\n\s*|\Z)", re.DOTALL)
+
+
+class Section(NamedTuple):
+    start: int
+    text: str
+    # With those that it is under, as in "Projects > Otter".
+    heading: str
+
+
+def sections(text: str) -> list[Section]:
+    """They cover the whole text. A heading with nothing under it goes with the next one."""
+    found, start, body_start = [], 0, 0
+    trail: dict[int, str] = {}
+    for match in _HEADING.finditer(text):
+        if not (name := match["marked"] or match["underlined"] or match["alone"]):
+            continue
+        if text[body_start : match.start()].strip():
+            if match.start() - start < len(text) // MOST_SECTIONS:
+                continue
+            found.append(Section(start, text[start : match.start()], " > ".join(trail.values())))
+            start = match.start()
+        level = len(match["marks"] or "") or {"=": 1, "-": 2}.get((match["line"] or " ")[0], 7)
+        trail = {n: each for n, each in trail.items() if n < level} | {level: name.strip(" #*:")}
+        body_start = match.end()
+    return [*found, Section(start, text[start:], " > ".join(trail.values()))]
+
+
+def paragraphs(text: str, longest: int) -> Iterator[tuple[int, str]]:
+    """Like `passages`, but a short paragraph is never lost in a long one's piece."""
+    start = end = 0
+    for paragraph in _PARAGRAPH.finditer(text):
+        if end > start and paragraph.end() - start > longest // 2:
+            yield from ((start + at, piece) for at, piece in passages(text[start:end], longest))
+            start = end
+        end = paragraph.end()
+    yield from ((start + at, piece) for at, piece in passages(text[start:], longest))
 
 
 def passages(text: str, longest: int) -> Iterator[tuple[int, str]]:

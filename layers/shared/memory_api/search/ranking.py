@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memory_api.db.commands import Command
 from memory_api.search import meaning, terms
-from memory_api.search.meaning import Meaning
+from memory_api.search.meaning import Direction, Meaning
 from memory_api.search.replies import MeaningUse
 
 # How soon repeats of a word stop counting, and how much length counts against a text.
@@ -16,6 +16,9 @@ K1 = 0.9
 B = 0.25
 # A guess at the answer says less than the question does.
 HYPOTHETICAL_WEIGHT = 0.5
+# In a query longer than this, the question is at one end, and the rest was pasted.
+LONG_QUERY = 500
+PASTED_WEIGHT = 0.3
 # The words after these are not read.
 MOST_WORDS = 256
 # The work that one query may do, shared between its terms. A term that is in more texts than its
@@ -23,18 +26,22 @@ MOST_WORDS = 256
 MOST_POSTINGS = 1_000_000
 # Assistants call the person this in questions and memories alike, so it says nothing of either.
 _THE_USER = re.compile(r"\bthe user\b(?:['\u2019]s)?", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|\n")
 
 
 class Word(NamedTuple):
     text: str
     weight: float
     terms: set[str]
+    is_extra: bool = False
 
 
 class WeightedWord(Command, frozen=True):
     weight: float
     # The forms that it may be indexed under.
     terms: list[str]
+    # It adds to a text's score, and a text that lacks it loses nothing.
+    is_extra: bool
 
 
 class WordQuery(Command, frozen=True):
@@ -51,18 +58,47 @@ class Query(NamedTuple):
     has_identifier: bool = False
 
     def by_words(self) -> WordQuery:
-        words = [WeightedWord(word.weight, list(word.terms)) for word in self.words]
+        words = [WeightedWord(word.weight, list(word.terms), word.is_extra) for word in self.words]
         return WordQuery(K1, B, words, MOST_POSTINGS)
 
+    def direction(self) -> Direction | None:
+        return self.meaning.direction() if self.meaning else None
 
-def query_of(text: str, hypothetical_answer: str | None = None, *, by_meaning: bool) -> Query:
-    weighted = {text: 1.0}
+
+def query_of(
+    text: str, hypothetical_answer: str | None = None, *, by_meaning: bool, extra: str = ""
+) -> Query:
+    """`extra` has words that are looked for too, but are no part of the question."""
+    question = _question_in(text) if len(text) > LONG_QUERY else text
+    weighted = {question: 1.0}
     if hypothetical_answer:
         weighted.setdefault(hypothetical_answer, HYPOTHETICAL_WEIGHT)
-    meant, use = meaning.meaning_of(weighted) if by_meaning else (None, "not_asked")
-    if meant and not terms.only_stop_words(_THE_USER.sub(" ", text)):
+    with_pasted = {text: PASTED_WEIGHT} | weighted
+    meant, use = meaning.meaning_of(with_pasted) if by_meaning else (None, "not_asked")
+    if meant and not terms.only_stop_words(_THE_USER.sub(" ", question)):
         weighted = {_THE_USER.sub(" ", each): weight for each, weight in weighted.items()}
-    return Query(_words_of(weighted), meant, use, any(map(_is_identifier, text.split())))
+    words = _words_of(weighted)
+    if question != text:
+        pasted = _beyond(words, text)[: max(MOST_WORDS - len(words), 0)]
+        each = min(PASTED_WEIGHT * max(len(words), 1) / max(len(pasted), 1), 1)
+        words += [word._replace(weight=each) for word in pasted]
+    if extra:
+        words += [word._replace(is_extra=bool(words)) for word in _beyond(words, extra)]
+    return Query(words, meant, use, any(map(_is_identifier, question.split())))
+
+
+def _question_in(text: str) -> str:
+    """A long query's last question, or else its last sentence; and its first, if that asks."""
+    first, *_ = _SENTENCE_END.split(text[:LONG_QUERY])
+    ending = [each for each in _SENTENCE_END.split(text[-LONG_QUERY:])[1:] if each.strip()]
+    asking = [each for each in ending if each.endswith("?")]
+    opening = [first] if first.endswith(("?", ":")) else []
+    return " ".join(opening + (asking[-2:] or ([] if first.endswith("?") else ending[-1:]))) or text
+
+
+def _beyond(words: list[Word], text: str) -> list[Word]:
+    known = set().union(*(word.terms for word in words))
+    return [word for word in _words_of({text: 1}) if known.isdisjoint(word.terms)]
 
 
 def matched(words: list[Word], texts: Iterable[str]) -> Iterator[list[str]]:
@@ -94,7 +130,7 @@ def _words_of(weighted: dict[str, float]) -> list[Word]:
 
 
 def shown_score(raw: float) -> float:
-    """From 0 to 1. A text of average length that has each of the query's words once gets 0.9."""
+    """From 0 to 1."""
     return round(1 - math.pow(0.1, raw), 6)
 
 

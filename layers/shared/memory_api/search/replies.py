@@ -8,8 +8,8 @@ from msgspec import Meta
 MeaningUse = Annotated[
     Literal["used", "not_asked", "no_model", "unreadable", "failed"],
     Meta(
-        description="Whether meaning counted. If not, only words did, because: `match` is `words`"
-        " or this is a list, the stack has no model, the model cannot read the query, or it failed."
+        description="Whether meaning counted in full. If not: `match` is `words` or this is a list,"
+        " the stack has no model, the model may not read the query's language, or it failed."
     ),
 ]
 

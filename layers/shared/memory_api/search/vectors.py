@@ -15,6 +15,7 @@ class Likeness(NamedTuple):
 
     cosine: float
     start: int
+    vector: Vector
 
 
 def unit(vector: Vector) -> Vector:
@@ -46,10 +47,10 @@ def compared(query: Vector, pieces: Pieces) -> dict[int, Likeness]:
     if not pieces.documents:
         return {}
     # Unlike the @ operator, this starts no threads.
-    cosines = np.einsum("ij,j->i", matrix(pieces), query).tolist()
+    rows = matrix(pieces)
+    cosines = np.einsum("ij,j->i", rows, query).tolist()
     found: dict[int, Likeness] = {}
-    for cosine, document, start in sorted(
-        zip(cosines, pieces.documents, pieces.starts, strict=True), reverse=True
-    ):
-        found.setdefault(document, Likeness(cosine, start))
+    for place in sorted(range(len(cosines)), key=cosines.__getitem__, reverse=True):
+        likeness = Likeness(cosines[place], pieces.starts[place], rows[place])
+        found.setdefault(pieces.documents[place], likeness)
     return found

@@ -151,6 +151,7 @@ class _Exported(_Text):
 
 
 class ExportedMemory(_Exported, _Memory):
+    role: fields.Role | None = None
     status_reason: fields.Note | None = None
     superseded_by: UUID | None = None
     redacted_at: fields.Moment | None = None

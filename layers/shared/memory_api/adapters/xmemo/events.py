@@ -38,7 +38,7 @@ class RecordEvent(NewNote):
             "Record an event",
             "Add something that has just happened, such as a decision or a release, to the"
             " timeline. For a lasting fact, use remember.",
-            ["content", "event_type", "team_id"],
+            ["content", "event_type", "scope", "team_id"],
             effect="adds",
             repeatable=False,
         )
@@ -78,7 +78,7 @@ class Events(Reply):
             "get_timeline",
             "Show the timeline",
             "List the latest recorded events, newest first.",
-            ["limit", "team_id"],
+            ["limit", "scope", "team_id"],
         )
     ],
 )

@@ -25,7 +25,7 @@ class NewNote(Write, Attributed):
     never_blank = Write.never_blank | {"user_id"}
 
     bucket: fields.Bucket = about("As for any memory. Its limit counts bytes.", "default")
-    scope: fields.Label | None = about("As for any memory.", None)
+    scope: fields.Label | None = about("A label that keeps projects apart.", None)
     user_id: fields.Name | None = about("The end user whom it belongs to.", None)
     session_id: fields.Name | None = about("The conversation that it came from.", None)
     metadata: fields.Metadata | None = about("As for any memory.", None)
@@ -36,7 +36,9 @@ class AmongNotes(InSpace):
     never_blank = never_null = frozenset({"user_id"})
 
     bucket: fields.PathFilter | None = about("Only this bucket, as for any memory.", None)
-    scope: fields.PathFilter | None = about("Only this scope label, as for any memory.", None)
+    scope: fields.PathFilter | None = about(
+        "Only this scope label, such as a project's name.", None
+    )
     user_id: fields.Name | None = about("Only this end user's.", None)
 
     def labels(self) -> Fields:

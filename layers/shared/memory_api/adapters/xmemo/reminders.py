@@ -39,7 +39,7 @@ class CreateReminder(NewNote):
             "create_memory_todo",
             "Add a to-do",
             "Save something that is still to be done. No one is notified when it is due.",
-            ["content", "due_at", "team_id"],
+            ["content", "due_at", "scope", "team_id"],
             effect="adds",
             repeatable=False,
         )
@@ -83,7 +83,7 @@ class Reminders(Reply):
             "list_memory_todos",
             "List to-dos",
             "List what is still to be done, newest first.",
-            ["item_status", "limit", "team_id"],
+            ["item_status", "limit", "scope", "team_id"],
         )
     ],
 )

@@ -94,7 +94,7 @@ class _Command(NamedTuple):
 
 
 _COMMANDS = {
-    "remember": _Command(writing.remember, lambda made: made.id, {"path": "notes"}),
+    "remember": _Command(writing.remember, lambda made: made.id),
     "recall": _Command(recall.recall, lambda found: found.results),
     "search": _Command(recall.recall, lambda found: found.results),
     "state-save": _Command(

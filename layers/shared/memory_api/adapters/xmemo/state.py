@@ -128,7 +128,7 @@ class _Contents(msgspec.Struct):
             "Save where the work stands",
             "Save where the current work stands, so that a later conversation can take it up. Use"
             " it before a long task is interrupted.",
-            ["content", "state_key", "team_id"],
+            ["content", "state_key", "scope", "team_id"],
             effect="adds",
             repeatable=False,
         )
@@ -192,7 +192,7 @@ class Restored(Reply, omit_defaults=True):
             "Take up earlier work",
             "Get the latest snapshot of where work stood, with its recent events and open to-dos."
             " Use it when the user wants to go on from before.",
-            ["state_key", "team_id"],
+            ["state_key", "scope", "team_id"],
             effect="adds",
             repeatable=False,
         )

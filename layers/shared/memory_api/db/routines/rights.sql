@@ -17,10 +17,10 @@ LANGUAGE sql IMMUTABLE AS $$
                                                   THEN ARRAY[NULL,     'SELECT', NULL]
         WHEN table_name IN ('api_keys', 'token_signers')
                                                   THEN ARRAY[NULL,     write,    'SELECT, DELETE']
-        WHEN table_name IN ('postings', 'vectors', 'unindexed')
+        WHEN table_name IN ('postings', 'vectors', 'unindexed', 'passages')
                                                   THEN ARRAY[NULL,     write,    write]
         WHEN table_name IN ('corpora', 'memories', 'memory_versions', 'idempotency_keys',
-                            'knowledge_bases', 'knowledge_items', 'passages', 'sandboxes',
+                            'knowledge_bases', 'knowledge_items', 'sandboxes',
                             'oauth_clients', 'oauth_grants', 'oauth_tokens', 'audit', 'leftovers')
                                                   THEN ARRAY[NULL,     write,    'SELECT, UPDATE, DELETE']
     END)[array_position(ARRAY['reader', 'writer', 'maintenance'], kind)]

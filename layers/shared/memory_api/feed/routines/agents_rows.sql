@@ -30,3 +30,28 @@ RETURNS TABLE (number bigint, id text) LANGUAGE sql STABLE AS $$
     ) found
     WHERE corpora.owner = address AND kind = 'memories'
 $$;
+
+-- How many live memories an owner's agents have in one namespace, or with null in all: the feed's total,
+-- corrected for what is yet to be published. Null if that cannot be told quickly.
+CREATE FUNCTION routines.live_agent_count(address text, only_namespace text) RETURNS bigint
+LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
+AS $$
+DECLARE
+    most_unpublished CONSTANT integer := 2000;
+    feed_owner bigint := (SELECT id FROM memory_api.owners WHERE owners.address = $1);
+    ids text[] := ARRAY(SELECT memory_id FROM routines.unpublished(feed_owner, address) LIMIT most_unpublished);
+    published record;
+BEGIN
+    SELECT sum(memory_count) AS memories, bool_or(memory_count > 0 AND coalesce(from_relayer, attachment <> 'never')) AS is_mixed
+    INTO published FROM memory_api.namespaces, memory_api.state
+    WHERE owner_id = feed_owner AND (name = only_namespace) IS NOT FALSE AND singleton;
+    IF published.is_mixed OR cardinality(ids) = most_unpublished OR routines.awaits_recheck(feed_owner) THEN
+        RETURN NULL;
+    END IF;
+    RETURN published.memories + coalesce(sum(
+        (SELECT count(*) FROM routines.agent_rows()
+         WHERE id = changed AND (owner = address AND (namespace = only_namespace) IS NOT FALSE) IS TRUE)
+        - (SELECT count(*) FROM routines.live_row(feed_owner, changed) WHERE (namespace = only_namespace) IS NOT FALSE)), 0)
+    FROM (SELECT DISTINCT unnest(ids)) AS unpublished (changed);
+END $$;

@@ -67,8 +67,8 @@ DECLARE
     document bigint;
 BEGIN
     FOREACH passage IN ARRAY passages LOOP
-        INSERT INTO memory_api.passages (item, start, content, length, terms)
-        VALUES (indexed_item.id, passage.start, passage.content, (passage.indexed).length, (passage.indexed).terms)
+        INSERT INTO memory_api.passages (item, start, heading, content, length, terms)
+        VALUES (indexed_item.id, passage.start, passage.heading, passage.content, (passage.indexed).length, (passage.indexed).terms)
         RETURNING number INTO document;
         PERFORM routines.index_texts(corpus, ARRAY[document], ARRAY[passage.indexed]);
     END LOOP;

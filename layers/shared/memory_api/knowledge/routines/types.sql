@@ -9,8 +9,7 @@ CREATE TYPE routines.edit_item AS (
     based_on integer, expected_version bigint, expected_revision uuid);
 CREATE TYPE routines.erase_item AS (id uuid, expected_version bigint);
 CREATE TYPE routines.read_revision AS (id uuid, only_user text, revision_id uuid, start integer, characters integer);
-CREATE TYPE routines.gather_passages AS (base uuid, user_id text, meant routines.direction, candidates integer);
-CREATE TYPE routines.near_passage AS (document bigint, score float8, needs_words boolean);
-CREATE TYPE routines.rank_knowledge AS (
-    base uuid, user_id text, query routines.word_query, near routines.near_passage[], least_score float8,
-    skipped integer, last integer);
+CREATE TYPE routines.gather_passages AS (
+    base uuid, user_id text, query routines.word_query, by_words integer, meant routines.direction, by_meaning integer);
+CREATE TYPE routines.load_passages AS (numbers bigint[], user_id text);
+CREATE TYPE routines.recut_item AS (id uuid, version integer, passages routines.indexed_passage[]);

@@ -132,12 +132,11 @@ END $$;
 
 -- The best by words, and any working memory that its boost could lift among them. Scores are not boosted.
 CREATE FUNCTION routines.best_by_words(
-    q routines.weighed_query, command routines.rank_memories,
-    OUT numbers bigint[], OUT scores float8[], OUT working bigint[]
+    q routines.weighed_query, wanted routines.memory_filter, command routines.gather_memories,
+    OUT numbers bigint[], OUT scores float8[]
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    wanted routines.memory_filter := command.filter;
-    most integer := command.most;
+    most integer := command.by_words;
     least_score float8 := command.least_score;
     boost float8 := command.working_boost;
     lifted record;
@@ -148,54 +147,11 @@ BEGIN
         IF routines.matching_numbers(q.corpus, wanted, 1) <> '{}' THEN
             least_score := coalesce(scores[most] * 0.999999999, least_score) / boost;
             lifted := routines.best_memories(q, wanted, most, least_score);
-            working := lifted.numbers;
             SELECT coalesce(array_agg(number), '{}'), array_agg(score) INTO numbers, scores FROM (
                 SELECT number, max(score) FROM (
-                    SELECT unnest(numbers), unnest(scores) UNION ALL SELECT unnest(working), unnest(lifted.scores)
+                    SELECT unnest(numbers), unnest(scores) UNION ALL SELECT unnest(lifted.numbers), unnest(lifted.scores)
                 ) AS merged (number, score) GROUP BY number
             ) AS once (number, score);
         END IF;
     END IF;
-END $$;
-
--- For one end user alone, what others have stored must not count towards how rare a word is.
-CREATE FUNCTION routines.weigh_for_memories(address text, command routines.rank_memories)
-RETURNS routines.weighed_query LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    totals memory_api.corpora := routines.totals_of(address, 'memories');
-    own record := routines.memories_of_user(totals.id, command.only_user);
-BEGIN
-    RETURN routines.weigh(totals, command.query, own.numbers, own.total_length);
-END $$;
-
--- Both are null for no user.
-CREATE FUNCTION routines.memories_of_user(corpus_id integer, only_user text, OUT numbers bigint[], OUT total_length bigint)
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan AS $$
-BEGIN
-    IF only_user IS NOT NULL THEN
-        SELECT coalesce(array_agg(number), '{}'), coalesce(sum(length), 0) INTO numbers, total_length
-        FROM memory_api.memories WHERE corpus = corpus_id AND user_id = only_user;
-    END IF;
-END $$;
-
-CREATE FUNCTION routines.rank_by_words(address text, command routines.rank_memories) RETURNS text
-LANGUAGE plpgsql STABLE
-SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
-SET jit = off SET work_mem = '64MB' SET max_parallel_workers_per_gather = 0
-AS $$
-DECLARE
-    q routines.weighed_query := routines.weigh_for_memories(address, command);
-    numbers bigint[];
-    scores float8[];
-    working bigint[];
-BEGIN
-    SELECT * INTO numbers, scores, working FROM routines.best_by_words(q, command);
-    IF working IS NOT NULL THEN
-        SELECT coalesce(array_agg(number), '{}'), array_agg(score) INTO numbers, scores FROM (
-            SELECT number, score * CASE WHEN number = ANY (working) THEN command.working_boost ELSE 1 END
-            FROM unnest(numbers, scores) AS merged (number, score) ORDER BY 2 DESC, 1 DESC LIMIT command.most
-        ) AS best (number, score);
-    END IF;
-    RETURN json_build_object(
-        'hits', routines.memories_json(numbers), 'scores', coalesce(scores, '{}'), 'is_cut', routines.is_cut(q));
 END $$;

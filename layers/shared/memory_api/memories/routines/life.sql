@@ -125,7 +125,7 @@ BEGIN
     END IF;
     UPDATE memory_api.memories SET
         content = new.content, terms = new.terms, length = new.length, path = new.path,
-        bucket = new.bucket, scope = new.scope, session_id = new.session_id, memory_type = new.memory_type,
+        bucket = new.bucket, scope = new.scope, session_id = new.session_id, role = new.role, memory_type = new.memory_type,
         importance = new.importance, confidence = new.confidence, metadata = new.metadata,
         provenance = new.provenance, semantic_key = new.semantic_key, source = new.source,
         agent_id = new.agent_id, agent_instance_id = new.agent_instance_id, written_by = new.written_by,

@@ -11,6 +11,7 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
        AND (f.memory_type IS NULL OR m.memory_type = f.memory_type)
        AND (f.user_id IS NULL OR m.user_id = f.user_id)
        AND (f.session_id IS NULL OR m.session_id = f.session_id)
+       AND (f.role IS NULL OR m.role = f.role)
        AND (f.agent_id IS NULL OR m.agent_id = f.agent_id)
        AND (f.source IS NULL OR m.source = f.source)
        AND (f.semantic_key IS NULL OR m.semantic_key = f.semantic_key)
@@ -67,8 +68,8 @@ CREATE FUNCTION routines.memory_json(m memory_api.memories, moment timestamptz)
 RETURNS json LANGUAGE sql STABLE AS $$
     SELECT json_build_object(
         'id', m.id, 'memory_id', m.id, 'content', m.content, 'path', m.path, 'bucket', m.bucket,
-        'scope', m.scope, 'user_id', m.user_id, 'session_id', m.session_id, 'memory_type', m.memory_type,
-        'status', routines.status_of(m, moment), 'superseded_by', m.superseded_by,
+        'scope', m.scope, 'user_id', m.user_id, 'session_id', m.session_id, 'role', m.role,
+        'memory_type', m.memory_type, 'status', routines.status_of(m, moment), 'superseded_by', m.superseded_by,
         'status_reason', m.status_reason, 'metadata', m.metadata, 'provenance', m.provenance,
         'importance', m.importance, 'confidence', m.confidence, 'semantic_key', m.semantic_key,
         'source', m.source, 'agent_id', m.agent_id, 'agent_instance_id', m.agent_instance_id,

@@ -101,7 +101,8 @@ BEGIN
     END IF;
     moment := memory_api.clock();
     new.corpus := routines.corpus_for(address, 'memories');
-    new.id := gen_random_uuid();
+    new.id := coalesce(new.id, gen_random_uuid()::text);
+    new.path := coalesce(new.path, 'notes');
     IF command.supersedes IS NOT NULL THEN
         replaced := routines.find_memory(address, w, command.supersedes);
         old := routines.find_memory(address, w, replaced.superseded_by);
@@ -121,8 +122,8 @@ BEGIN
             SELECT * INTO old FROM memory_api.memories
             WHERE hashtextextended(content, corpus) = hashtextextended(new.content, new.corpus)
               AND deleted_at IS NULL
-              AND (owner, content, path, bucket, scope, user_id, session_id, expires_at) IS NOT DISTINCT FROM
-                  (address, new.content, new.path, new.bucket, new.scope, new.user_id, new.session_id, new.expires_at)
+              AND (owner, content, path, bucket, scope, user_id, session_id, role, expires_at) IS NOT DISTINCT FROM
+                  (address, new.content, new.path, new.bucket, new.scope, new.user_id, new.session_id, new.role, new.expires_at)
               AND routines.may_confirm(memories, w)
             LIMIT 1;
         END IF;
@@ -138,12 +139,12 @@ BEGIN
         END IF;
         INSERT INTO memory_api.memories (
             id, owner, corpus, version, created_at, updated_at, expires_at, importance, confidence,
-            path, bucket, scope, user_id, session_id, memory_type, semantic_key, agent_id,
+            path, bucket, scope, user_id, session_id, role, memory_type, semantic_key, agent_id,
             agent_instance_id, source, written_by, metadata, provenance, content, length, terms)
         VALUES (
             new.id, address, new.corpus, 1, coalesce(new.created_at, moment), moment,
             new.expires_at, new.importance, new.confidence, new.path, new.bucket, new.scope,
-            new.user_id, new.session_id, coalesce(new.memory_type, 'semantic'), new.semantic_key,
+            new.user_id, new.session_id, new.role, coalesce(new.memory_type, 'semantic'), new.semantic_key,
             new.agent_id, new.agent_instance_id, new.source, w.actor,
             coalesce(new.metadata, '{}'), new.provenance, new.content, (command.indexed).length, (command.indexed).terms)
         RETURNING * INTO new;
@@ -165,6 +166,26 @@ BEGIN
 
     PERFORM routines.record_write(address, w, new.id);
     RETURN routines.outcome(outcome, new);
+END $$;
+
+-- All or none. It returns the first one's id, and whether the request is a repeat.
+CREATE FUNCTION routines.store_messages(address text, w routines.writing, command routines.store_messages) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    first_id text := routines.begin_write(address, w);
+    unkeyed routines.writing := w;
+    memory routines.store_memory;
+BEGIN
+    IF first_id IS NOT NULL THEN
+        RETURN json_build_object('first_id', first_id, 'outcome', 'replayed');
+    END IF;
+    unkeyed.key_hash := NULL;
+    FOREACH memory IN ARRAY command.memories LOOP
+        PERFORM routines.remember(address, unkeyed, memory);
+        first_id := coalesce(first_id, memory.columns->>'id');
+    END LOOP;
+    PERFORM routines.record_write(address, w, first_id);
+    RETURN json_build_object('first_id', first_id, 'outcome', 'created');
 END $$;
 
 -- Edits, deletes or restores a memory. It returns null if there is none that passes the filter.

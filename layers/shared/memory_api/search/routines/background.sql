@@ -30,15 +30,15 @@ END $$;
 -- What a document is indexed from. All is null if it is gone, and for a memory all but `content`.
 CREATE FUNCTION routines.source_of(
     totals memory_api.corpora, document bigint,
-    OUT content text, OUT title text, OUT is_first boolean, OUT passages bigint
+    OUT content text, OUT title text, OUT heading text, OUT is_first boolean, OUT passages bigint
 ) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF totals.kind = 'memories' THEN
         SELECT CASE WHEN m.redacted_at IS NOT NULL AND m.content = '[redacted]' THEN '' ELSE m.content END
         INTO content FROM memory_api.memories m WHERE number = document AND corpus IS NOT DISTINCT FROM totals.id;
     ELSE
-        SELECT p.content, i.title, start = 0, (SELECT count(*) FROM memory_api.passages WHERE item = i.id)
-        INTO content, title, is_first, passages
+        SELECT p.content, i.title, p.heading, start = 0, (SELECT count(*) FROM memory_api.passages WHERE item = i.id)
+        INTO content, title, heading, is_first, passages
         FROM memory_api.passages p JOIN memory_api.knowledge_items i ON i.id = p.item WHERE p.number = document;
     END IF;
 END $$;

@@ -65,7 +65,7 @@ CREATE FUNCTION routines.store_vectors(corpus integer, document bigint, indexed 
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO memory_api.vectors
-    SELECT document, corpus, start, indexed.model, ('x' || signs)::varbit, decode(vector, 'hex') FROM unnest(indexed.vectors);
+    SELECT document, corpus, start, model, ('x' || signs)::varbit, decode(vector, 'hex') FROM unnest(indexed.vectors);
 END $$;
 
 CREATE FUNCTION routines.index_terms(corpus integer, documents bigint[], texts routines.indexed_text[])

@@ -1,5 +1,9 @@
 -- BM25 over one corpus. `search/ranking.py` sets its parameters.
 
+-- Whether a look-up for each of some documents is quicker than a scan of their corpus. The results are the same.
+CREATE FUNCTION routines.are_few(among bigint[], totals memory_api.corpora) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS 'SELECT cardinality(among) <= greatest(totals.documents / 12, 100)';
+
 -- A term's newest postings. Only one of the three parts runs. Inlined by its callers.
 CREATE FUNCTION routines.postings_of(q routines.weighed_query, wanted text)
 RETURNS TABLE (document bigint, frequency smallint, length smallint) LANGUAGE sql STABLE AS $$
@@ -20,15 +24,15 @@ CREATE FUNCTION routines.weigh_terms(q routines.weighed_query, query routines.wo
 RETURNS routines.weighed_query LANGUAGE plpgsql STABLE AS $$
 BEGIN
     WITH counted AS MATERIALIZED (
-        SELECT place, weight, term, (SELECT count(*) FROM routines.postings_of(q, term)) AS postings
-        FROM unnest(query.words) WITH ORDINALITY AS words (weight, terms, place), unnest(terms) AS term
+        SELECT place, weight, is_extra, term, (SELECT count(*) FROM routines.postings_of(q, term)) AS postings
+        FROM unnest(query.words) WITH ORDINALITY AS words (weight, terms, is_extra, place), unnest(terms) AS term
     ), words AS MATERIALIZED (
-        SELECT place, weight * ln(1 + (greatest(documents - sum(postings), 0) + 0.5)::float8
+        SELECT place, is_extra, weight * ln(1 + (greatest(documents - sum(postings), 0) + 0.5)::float8
                                       / (sum(postings) + 0.5)::float8) AS weight
-        FROM counted GROUP BY place, weight
+        FROM counted GROUP BY place, weight, is_extra
     )
     SELECT array_agg(term ORDER BY postings, term COLLATE "C"),
-           array_agg(words.weight * (query.k1 + 1) / (SELECT sum(weight) FROM words)
+           array_agg(words.weight * (query.k1 + 1) / (SELECT sum(weight) FROM words WHERE NOT is_extra)
                      ORDER BY postings, term COLLATE "C"),
            array_agg(postings ORDER BY postings, term COLLATE "C")
     INTO q.terms, q.weights, q.postings FROM counted JOIN words USING (place) WHERE postings > 0;
@@ -50,8 +54,7 @@ DECLARE
 BEGIN
     q := ROW(totals.id, NULL, NULL, NULL, query.k1 * (1 - query.b),
              query.k1 * query.b * documents / greatest(coalesce(their_length, totals.total_length), 1),
-             -- Then a look-up for each is quicker than a scan. The results are the same.
-             share, among, cardinality(among) < totals.documents / 20);
+             share, among, routines.are_few(among, totals));
     q := routines.weigh_terms(q, query, documents);
     IF routines.is_cut(q) THEN
         SELECT (query.most_postings - coalesce(sum(each) FILTER (WHERE each < share), 0)) / count(*) FILTER (WHERE each = share)
@@ -88,4 +91,11 @@ RETURNS TABLE (document bigint, score float8) LANGUAGE sql STABLE AS $$
              SELECT frequency, length FROM memory_api.postings p
              WHERE p.corpus = q.corpus AND p.term = rest.term AND p.document = candidate LIMIT 1
          ) held
+$$;
+
+-- The whole scores of some documents. With many words, only the first documents are looked up.
+CREATE FUNCTION routines.word_scores(candidates bigint[], q routines.weighed_query)
+RETURNS TABLE (document bigint, score float8) LANGUAGE sql STABLE AS $$
+    SELECT document, sum(score) FROM routines.looked_up(candidates[:20000 / coalesce(cardinality(q.terms), 1)], 0, q)
+    GROUP BY document
 $$;

@@ -111,13 +111,13 @@ BEGIN
         INSERT INTO memory_api.memories (
             number, id, owner, corpus, version, created_at, updated_at, expires_at, deleted_at, deleted_by,
             redacted_at, status_reason, superseded_by, import_key, later_import_keys, importance, confidence,
-            path, bucket, scope, user_id, session_id, memory_type, semantic_key, agent_id,
+            path, bucket, scope, user_id, session_id, role, memory_type, semantic_key, agent_id,
             agent_instance_id, source, written_by, metadata, provenance, content, length, terms)
         OVERRIDING SYSTEM VALUE
         SELECT new_number, new_id, address, corpus_id, coalesce(version, 1), coalesce(created_at, updated_at, moment),
                coalesce(updated_at, created_at, moment), expires_at, deleted_at, deleted_by, redacted_at, status_reason,
                routines.imported_id(address, 'memory', superseded_by), import_key, later_import_keys,
-               importance, confidence, path, bucket, scope, user_id, session_id, coalesce(memory_type, 'semantic'),
+               importance, confidence, path, bucket, scope, user_id, session_id, role, coalesce(memory_type, 'semantic'),
                semantic_key, agent_id, agent_instance_id, source, written_by,
                routines.imported_metadata(address, path, coalesce(metadata, '{}')), provenance,
                content, (indexed).length, (indexed).terms
