@@ -1,6 +1,7 @@
 """Amazon's Titan Text Embeddings V2, which reads many languages, through Bedrock."""
 
 import zlib
+from typing import Any
 
 import boto3
 import msgspec
@@ -11,8 +12,16 @@ from memory_api.search import vectors
 from memory_api.search.models import Reading
 
 DIMENSIONS = 512
-# A request goes on by words when this is over.
-_CONFIG = Config(connect_timeout=1, read_timeout=2, retries={"total_max_attempts": 1})
+# A kept connection can die while the function is frozen, so a call is tried twice. The pause is up
+# to 50 ms, or a second after throttling. A request goes on by words when this is over.
+_CONFIG = Config(
+    connect_timeout=1, read_timeout=1.5, retries={"mode": "standard", "total_max_attempts": 2}
+)
+
+
+def _ignore_retry_after(response_dict: dict[str, Any], **_: object) -> None:
+    """botocore would obey it for up to five seconds more."""
+    response_dict["headers"].pop("x-amz-retry-after", None)
 
 
 class _Reply(msgspec.Struct):
@@ -24,6 +33,7 @@ class BedrockModel:
         self.id = zlib.crc32(f"{name} {DIMENSIONS}".encode()) >> 1
         self._name = name
         self._client = boto3.client("bedrock-runtime", config=_CONFIG)
+        self._client.meta.events.register("before-parse", _ignore_retry_after)
 
     def reads(self, text: str) -> Reading:
         return "yes"
