@@ -27,6 +27,7 @@ from memory_api.console import rendering, site
 from memory_api_cli.local import http, servers
 from memory_api_cli.local.chain import LOCAL_IDS
 from memory_api_cli.local.events import http_event
+from memory_api_cli.local.model_files import OTHER_LAYERS_BYTES
 from tests.deploy.cloudformation import Stack
 from tests.deploy.deployment import is_protected, make_instance
 from tests.deploy.lambda_runtime import Function
@@ -87,6 +88,8 @@ def test_the_layers_hold_arm64_binaries_bytecode_and_our_whole_package(build):
         bytecode = source.with_name("__pycache__") / f"{source.stem}.cpython-313.pyc"
         assert bytecode.read_bytes()[4] == 0b01, "it must be used whatever the source's date"
     assert sum(path.stat().st_size for path in files) < MOST_UNZIPPED_BYTES * 0.9
+    others = sum(path.stat().st_size for path in files if build / "ModelLayer" not in path.parents)
+    assert 0.9 * OTHER_LAYERS_BYTES < others < OTHER_LAYERS_BYTES
 
     ours = ROOT / "layers/shared"
     for path in ours.rglob("*.*"):
