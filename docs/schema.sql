@@ -80,6 +80,18 @@ CREATE TABLE memory_api.shelves (
 )
 WITH (autovacuum_vacuum_scale_factor='0.01', autovacuum_vacuum_threshold='1000');
 
+CREATE TABLE memory_api.corpora (
+    id integer NOT NULL,
+    owner text NOT NULL,
+    kind text NOT NULL,
+    documents bigint DEFAULT 0 NOT NULL,
+    total_length bigint DEFAULT 0 NOT NULL,
+    bytes bigint DEFAULT 0 NOT NULL,
+    recipe text,
+    CONSTRAINT corpora_kind_check CHECK ((kind = ANY (ARRAY['memories'::text, 'knowledge'::text])))
+)
+WITH (fillfactor='50');
+
 CREATE TABLE memory_api.memories (
     number bigint NOT NULL,
     created_at timestamp with time zone NOT NULL,
@@ -113,7 +125,8 @@ CREATE TABLE memory_api.memories (
     superseded_by text,
     import_key uuid,
     later_import_keys uuid[],
-    deleted_by jsonb
+    deleted_by jsonb,
+    role text
 );
 ALTER TABLE ONLY memory_api.memories ALTER COLUMN path SET STATISTICS 0;
 ALTER TABLE ONLY memory_api.memories ALTER COLUMN semantic_key SET STATISTICS 0;
@@ -216,18 +229,6 @@ CREATE TABLE memory_api.outbox_marks (
     written_at timestamp with time zone NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0.01', autovacuum_vacuum_threshold='1000');
-
-CREATE TABLE memory_api.corpora (
-    id integer NOT NULL,
-    owner text NOT NULL,
-    kind text NOT NULL,
-    documents bigint DEFAULT 0 NOT NULL,
-    total_length bigint DEFAULT 0 NOT NULL,
-    bytes bigint DEFAULT 0 NOT NULL,
-    recipe text,
-    CONSTRAINT corpora_kind_check CHECK ((kind = ANY (ARRAY['memories'::text, 'knowledge'::text])))
-)
-WITH (fillfactor='50');
 
 CREATE TABLE memory_api.audit (
     happened_at timestamp with time zone NOT NULL,
@@ -419,10 +420,12 @@ CREATE TABLE memory_api.passages (
     start integer NOT NULL,
     content text NOT NULL,
     length integer DEFAULT 0 NOT NULL,
-    terms text DEFAULT ''::text NOT NULL
+    terms text DEFAULT ''::text NOT NULL,
+    heading text
 );
 ALTER TABLE ONLY memory_api.passages ALTER COLUMN content SET STATISTICS 0;
 ALTER TABLE ONLY memory_api.passages ALTER COLUMN terms SET STATISTICS 0;
+ALTER TABLE ONLY memory_api.passages ALTER COLUMN heading SET STATISTICS 0;
 
 ALTER TABLE memory_api.passages ALTER COLUMN number ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME memory_api.passages_number_seq
@@ -519,7 +522,8 @@ CREATE TABLE memory_api.teams (
 
 CREATE TABLE memory_api.token_signers (
     public_key bytea NOT NULL,
-    key_id text NOT NULL
+    key_id text NOT NULL,
+    key_hash bytea NOT NULL
 );
 
 CREATE TABLE memory_api.unindexed (
@@ -715,10 +719,14 @@ CREATE INDEX knowledge_items_by_user_id ON memory_api.knowledge_items USING btre
 
 CREATE INDEX memories_by_agent_id ON memory_api.memories USING btree (corpus, agent_id, created_at, number) WHERE (agent_id IS NOT NULL);
 
+CREATE INDEX memories_by_bucket ON memory_api.memories USING btree (corpus, bucket, created_at, number);
+
 CREATE INDEX memories_by_content ON memory_api.memories USING btree (hashtextextended(content, (corpus)::bigint));
 ALTER INDEX memory_api.memories_by_content ALTER COLUMN 1 SET STATISTICS 0;
 
 CREATE INDEX memories_by_creation ON memory_api.memories USING btree (corpus, created_at, number);
+
+CREATE INDEX memories_by_expiry ON memory_api.memories USING btree (corpus, expires_at) WHERE (expires_at IS NOT NULL);
 
 CREATE INDEX memories_by_import_key ON memory_api.memories USING btree (import_key) WHERE (import_key IS NOT NULL);
 
@@ -743,6 +751,10 @@ CREATE INDEX memories_by_user_id ON memory_api.memories USING btree (corpus, use
 CREATE INDEX memories_by_users_key ON memory_api.memories USING btree (hashtextextended(semantic_key, (corpus)::bigint), COALESCE(user_id, ''::text)) WHERE (semantic_key IS NOT NULL);
 ALTER INDEX memory_api.memories_by_users_key ALTER COLUMN 1 SET STATISTICS 0;
 ALTER INDEX memory_api.memories_by_users_key ALTER COLUMN 2 SET STATISTICS 0;
+
+CREATE INDEX memories_of_user ON memory_api.memories USING btree (corpus, user_id, number) INCLUDE (length);
+
+CREATE INDEX memories_out_of_use ON memory_api.memories USING btree (corpus, created_at, number) WHERE (deleted_at IS NOT NULL);
 
 CREATE INDEX memory_versions_by_number ON memory_api.memory_versions USING btree (corpus, number);
 
@@ -777,6 +789,8 @@ CREATE INDEX shelves_lapsing ON memory_api.shelves USING btree (first_expiry) WH
 CREATE UNIQUE INDEX teams_by_name ON memory_api.teams USING btree (lower(name));
 
 CREATE INDEX token_signers_by_key ON memory_api.token_signers USING btree (key_id);
+
+CREATE INDEX uncut_passages ON memory_api.passages USING btree (item) WHERE (heading IS NULL);
 
 CREATE INDEX working_memories ON memory_api.memories USING btree (corpus) INCLUDE (number) WHERE (memory_type = 'working'::text);
 

@@ -2,14 +2,15 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from memory_api.account import claims, device_login, families
-from memory_api.auth import api_keys, grants, scopes
+from memory_api.auth import api_keys, grants, sandboxes, scopes
 from memory_api.auth.audit import by_the_operator
 from memory_api.errors import Forbidden
-from tests.support.command import run
+from tests.support.command import eventually, run
 from tests.support.oauth import ORIGIN, App, call_tool, submit
 from tests.support.writer import Writer, ok
 
@@ -262,3 +263,20 @@ def test_a_connection_is_its_persons_and_needs_no_key(person, service):
     assert ok(child_of(person).get("/v1/connections"))["connections"] == []
     ok(person.request("DELETE", f"/v1/connections/{connection['id']}"))
     assert not works(service, token)
+
+
+def test_collecting_a_claimed_agents_key_does_not_deadlock_with_a_replacement(person, service):
+    sandbox = claims.by_code(sandboxes.register("agent").claim_code)
+    service.db.execute(
+        "UPDATE memory_api.sandboxes SET status = 'claimed', claimed_with = %s", (person.key_id,)
+    )
+    replacing = service.writer()
+    replacing.execute("SELECT FROM memory_api.api_keys FOR UPDATE")
+    with ThreadPoolExecutor() as pool:
+        act, claimed = by_the_operator(), sandbox._replace(claimed_with=person.key_id)
+        collected = pool.submit(claims.collect_key, act.audit_id, claimed)
+        eventually(lambda: service.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        replacement = (person.key_id, b"new", *act.arguments())
+        replacing.execute("SELECT routines.replace_key(%s, %s, false, %s, %s)", replacement)
+        replacing.commit()
+        assert collected.result() is None

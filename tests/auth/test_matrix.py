@@ -21,6 +21,7 @@ NOBODY = {"user_id": "nobody"}
 # Route, request, the scopes that each allow it, and the team roles that do.
 MATRIX = [
     ("POST /remember", NOTE, WRITE, EDITOR),
+    ("POST /messages", {"messages": [{"role": "user", "content": "a"}]}, WRITE, EDITOR),
     ("GET /recall", QUERY, READ, VIEWER),
     ("GET /memories/search", QUERY, READ, VIEWER),
     ("POST /recall/context", QUERY, READ, VIEWER),

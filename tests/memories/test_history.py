@@ -212,3 +212,10 @@ def test_the_newest_of_a_long_chain_can_be_erased(agent, length, words):
     vocabulary = [f"w{n}" for n in range(100_000, 103_000)]
     newest = chain_of(agent, [" ".join(chance.choices(vocabulary, k=words)) for _ in range(length)])
     forget_to_the_end(agent, newest, "hard_delete")
+
+
+def test_setting_the_status_to_active_makes_any_memory_active(agent):
+    old = agent.remember("Lisbon")
+    agent.remember("Berlin", supersedes=old)
+    ok(agent.forget(old))
+    assert [ok(agent.patch(old, status="active"))["status"] for _ in range(2)] == ["active"] * 2

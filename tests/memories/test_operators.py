@@ -11,7 +11,7 @@ from tests.support.writer import ok, problems
 VALUES = [0, 1, 2.5, -3, "a", "b", 'q"\\ $@é', True, False, None, ["a"], ["a", 1], {"k": 1}, [], {}]
 SCALARS = [value for value in VALUES if not isinstance(value, list | dict)]
 ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
-KEYS = ("x", "y", 'odd "key".$')
+KEYS = ("x", "$ref", 'odd "key".$')
 MISSING = object()
 
 
@@ -35,12 +35,12 @@ def random_filter(chance, depth=2):
         logic = chance.choice(["AND", "OR", "NOT"])
         parts, tests = zip(*(random_filter(chance, depth - 1) for _ in range(2)), strict=True)
         combine = {"AND": all, "OR": any, "NOT": lambda results: not any(results)}[logic]
-        spelled = chance.choice([logic, f"${logic.lower()}"])
+        spelled = chance.choice([logic, logic.lower(), f"${logic.lower()}"])
         return {spelled: list(parts)}, lambda metadata: combine(test(metadata) for test in tests)
     key, name = chance.choice(KEYS), chance.choice([None, "eq", "ne", "in", "nin", *ORDERS])
     operand = chance.choice([1, 2.5, -3, "a"] if name in ORDERS else VALUES)
     if name in ("in", "nin"):
-        operand = chance.sample(SCALARS, chance.randrange(3))
+        operand = chance.sample(SCALARS, chance.randrange(name == "nin", 3))
 
     def test(metadata):
         held = metadata.get(key, MISSING)
@@ -89,6 +89,10 @@ def test_operators_work_wherever_a_filter_does(agent):
         {"a": {"in": "x"}},
         {"a": {"in": list(range(201))}},
         {"$where": "x"},
+        {"a": {">=": 3}},
+        {"NOT": {"a": {"greater_than": 3}}},
+        {"a": {"OR": [{"lt": 2}, {"gt": 4}]}},
+        {"a": {"nin": []}},
         {"OR": []},
         {"AND": [{}]},
         {"NOT": "x"},

@@ -42,6 +42,7 @@ SECRETS = "secrets.json"
 
 _INDEXER_HAS_WORK = """
     SELECT EXISTS (SELECT FROM memory_api.unindexed)
+        OR EXISTS (SELECT FROM memory_api.passages WHERE heading IS NULL)
         OR EXISTS (SELECT FROM memory_api.corpora WHERE recipe IS DISTINCT FROM %s)
 """
 _KEY_WORKS = "SELECT FROM routines.api_key_access(%s)"

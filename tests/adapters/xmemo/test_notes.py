@@ -250,3 +250,12 @@ def test_a_restore_gives_only_the_to_dos_and_events_of_its_own_project_and_user(
     restored = ok(agent.post("/v1/restart/restore", {"snapshot_id": snapshot["id"]}))
     listed = restored["open_reminders"] + restored["timeline"]
     assert [each["content"] for each in listed] == [str(own)] * 2
+
+
+def test_a_retried_restore_does_not_undo_what_was_saved_since(agent):
+    ok(agent.post("/v1/update_state", {"content": "Earlier"}))
+    ok(agent.post("/v1/restart/snapshot"), 201)
+    ok(agent.post("/v1/restart/restore", {"idempotency_key": "k"}))
+    ok(agent.post("/v1/update_state", {"content": "Later"}))
+    ok(agent.post("/v1/restart/restore", {"idempotency_key": "k"}))
+    assert result(agent, "state-restore")["content"] == "Later"

@@ -17,6 +17,7 @@ _SET_STATUS = """
     WHERE id = %s
 """
 _HAS_CHILD = "SELECT FROM memory_api.api_keys WHERE parent = %s AND label = %s"
+_LOCK_KEY = "SELECT FROM memory_api.api_keys WHERE id = %s FOR SHARE"
 _CLAIMANT = "SELECT owner, expires_at FROM routines.valid_api_keys() WHERE id = %s"
 
 
@@ -83,6 +84,8 @@ def deny(sandbox: Sandbox) -> None:
 def collect_key(audit_id: str, sandbox: Sandbox) -> str | None:
     """A claimed agent's own API key, given once. It ends with the key that claimed the agent."""
     with database().transaction() as connection:
+        # The key before the sandbox, in the order that replacing the key takes them.
+        connection.execute(_LOCK_KEY, (sandbox.claimed_with,))
         parent = _locked(connection, sandbox).claimed_with
         claimant = connection.execute(_CLAIMANT, (parent,)).fetchone()
         if claimant is None:

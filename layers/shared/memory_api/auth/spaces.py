@@ -24,6 +24,12 @@ def overseen(caller: Caller, team_id: str | None) -> str:
     return team
 
 
+def require_standing(caller: Caller) -> None:
+    """A user token is good for nothing once its key's holder has no role in its team."""
+    if caller.user_id is not None and caller.team and not _role(caller, caller.team):
+        raise _no_team_access()
+
+
 def team_named(caller: Caller, team_id: str | None) -> str | None:
     if not (team_id and team_id.strip()):
         return caller.team

@@ -23,7 +23,7 @@ PREFIX = "mou_"
 
 _PUBLIC_KEY_BYTES = 32
 NEVER_GIVEN = frozenset({scopes.READ_METADATA, scopes.MANAGE_KEYS})
-_REGISTER = "INSERT INTO memory_api.token_signers VALUES (%s, %s) ON CONFLICT DO NOTHING"
+_REGISTER = "INSERT INTO memory_api.token_signers VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
 
 
 class _Claims(msgspec.Struct, array_like=True):
@@ -41,8 +41,9 @@ def mint(
     signer = SigningKey(opaque_tokens.digest(f"user tokens of {key}"))
     public_key, key_id = bytes(signer.verify_key), api_keys.id_of(key)
     with database().transaction() as connection:
-        held = api_keys.hold(connection, key_id, opaque_tokens.digest(key))
-        connection.execute(_REGISTER, (public_key, key_id))
+        key_hash = opaque_tokens.digest(key)
+        held = api_keys.hold(connection, key_id, key_hash)
+        connection.execute(_REGISTER, (public_key, key_id, key_hash))
     end = datetime.fromtimestamp(time.time() + seconds, UTC)
     end = min(end, held.expires_at or end).astimezone(UTC)
     claims = _Claims(secrets.token_hex(8), user_id, granted, team, end.timestamp())

@@ -88,8 +88,10 @@ def _space(caller: Caller, operation: Operation, request: Input) -> str:
     if operation.admits_team_admins:
         return spaces.overseen(caller, team_id)
     owner = caller.owner
-    needed = operation.scopes_for and operation.scopes_for(request)
-    for scope in needed or operation.usual_scopes:
+    needed = (operation.scopes_for and operation.scopes_for(request)) or operation.usual_scopes
+    if not needed:
+        spaces.require_standing(caller)
+    for scope in needed:
         owner = spaces.authorize(caller, scope, team_id)
     return owner
 

@@ -52,7 +52,9 @@ class Input(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_absent_fields(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+    def _without_absent_fields(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
         known = cls.model_fields
 
         def is_absent(name: str, value: object) -> bool:
@@ -121,7 +123,9 @@ def validated(shape: type[R], values: Mapping[str, Any]) -> R:
     problems = []
     for each in found:
         place, message = list(each["loc"]), each["msg"]
-        if each["type"] == "extra_forbidden":
+        if each["type"] == "extra_forbidden" and len(place) > 1:
+            place[-1], message = str(place[-1])[:LONGEST_NAME_SHOWN], "There is no such field here."
+        elif each["type"] == "extra_forbidden":
             place = [name := str(place[0])[:LONGEST_NAME_SHOWN]]
             message = f"There is no such field here. {_nearest(name, shape.model_fields)}".strip()
         problems.append({"loc": place, "msg": message, "type": each["type"]})

@@ -59,7 +59,8 @@ class ChangeMemory(Command, frozen=True):
     id: str
     filter: MemoryFilter
     expected_version: int | None
-    move: Literal["edit", "delete", "restore"]
+    # `activate` restores as often as it takes.
+    move: Literal["edit", "delete", "restore", "activate"]
     columns: Columns
     merges_metadata: bool = False
     most_metadata_bytes: int = MOST_MERGED_METADATA_BYTES

@@ -201,7 +201,7 @@ def forget_matching(access: Access, request: ForgetMatching) -> Forgotten:
     # The hash outlives the memories, so it has the names of the filters that could quote them.
     asked |= dict.fromkeys(asked.keys() & {"metadata", "metadata_test", "semantic_key"}, True)
     # With the key mixed in, the stored hash cannot confirm a guess at who was erased.
-    asked |= {"forget": request.mode, "key": request.idempotency_key}
+    asked |= {"forget": request.mode, "status": request.status, "key": request.idempotency_key}
     writing = request.writing(access, asked)
     return store.run(Forgotten, "forget_many", access.owner, writing, command, patient=True)
 

@@ -14,17 +14,23 @@ _LOGIC = ("AND", "OR", "NOT")
 # Other products have these. Taken for a field's name, one would match nothing without a word.
 _NOT_OURS = (
     "contains", "icontains", "exists", "regex", "like", "ilike", "between", "neq", "ge", "le",
-    "not_in", "startswith", "endswith",
+    "not_in", "startswith", "endswith", "greater_than", "less_than", "equals", "not_equals",
+    "=", "==", "!=", "<>", "<", "<=", ">", ">=",
 )  # fmt: skip
+_NOT_OURS_AT_THE_TOP = ("$where", "$nor", "$expr", "$text")
 
 
 def split(given: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
     """The first part can use an index. The second is for `jsonb_path_match`."""
-    plain = {key: value for key, value in given.items() if not _has_operators({key: value})}
-    rest = {key: value for key, value in given.items() if key not in plain}
+    rest = {
+        key: value
+        for key, value in given.items()
+        if _logic_of(key, value) or _is_misplaced(key) or _has_operators(value)
+    }
     if rest and _count(rest) > MOST_CONDITIONS:
         raise _wrong(f"A filter with operators may hold {MOST_CONDITIONS} values at most")
-    return plain or None, _object("$", rest, literal=False, is_top=True) if rest else None
+    plain = {key: value for key, value in given.items() if key not in rest}
+    return plain or None, _filter(rest) if rest else None
 
 
 def _count(value: Any) -> int:
@@ -32,50 +38,57 @@ def _count(value: Any) -> int:
     return sum(map(_count, inner)) or 1
 
 
-def _logic_of(key: str) -> str | None:
-    name = key[1:].upper() if key.startswith("$") else key
-    return name if name in _LOGIC else None
+def _logic_of(key: str, value: Any) -> str | None:
+    """In lower case with no `$`, it may be a field's name, unless it holds filters."""
+    name = key.removeprefix("$").upper()
+    first = value[0] if value and isinstance(value, list) else value
+    is_meant = key == name or key.startswith("$") or isinstance(first, dict)
+    return name if name in _LOGIC and is_meant else None
 
 
-def _is_operator(key: str) -> bool:
-    return key.startswith("$") or key.lower() in (*_OPERATORS, *_NOT_OURS)
+def _is_misplaced(key: str) -> bool:
+    """At the top, other names with a `$`, such as `$ref`, are fields."""
+    return key in _NOT_OURS_AT_THE_TOP or (key.startswith("$") and key[1:] in _OPERATORS)
 
 
-def _has_operators(fields: dict[str, Any]) -> bool:
-    return any(
-        key.startswith("$")
-        or _logic_of(key)
-        or (isinstance(value, dict) and (any(map(_is_operator, value)) or _has_operators(value)))
-        for key, value in fields.items()
+def _is_operator(key: str, value: Any) -> bool:
+    is_known = key.lower() in (*_OPERATORS, *_NOT_OURS) or _logic_of(key, value) is not None
+    return is_known or key.startswith("$")
+
+
+def _has_operators(value: Any) -> bool:
+    return isinstance(value, dict) and any(
+        _is_operator(key, each) or _has_operators(each) for key, each in value.items()
     )
 
 
-def _object(path: str, fields: dict[str, Any], *, literal: bool, is_top: bool = False) -> str:
-    tests = [] if is_top else [_is_a(path, "object")]
+def _filter(fields: dict[str, Any]) -> str:
+    tests = []
     for key, value in fields.items():
-        if not literal and (logic := _logic_of(key)):
-            tests.append(_combined(path, logic, value))
-        elif not literal and key.startswith("$"):
+        if _is_misplaced(key):
             raise _unknown(key)
-        else:
-            tests.append(_value(f"{path}.{_text(key)}", value, literal=literal))
+        logic = _logic_of(key, value)
+        tests.append(_combined(logic, value) if logic else _value(f"$.{_text(key)}", value))
     return _all(tests)
 
 
-def _combined(path: str, logic: str, parts: Any) -> str:
+def _combined(logic: str, parts: Any) -> str:
     parts = [parts] if isinstance(parts, dict) else parts
     if not (parts and isinstance(parts, list) and all(p and isinstance(p, dict) for p in parts)):
         raise _wrong(f"{logic} takes a list of filters, and none may be empty")
-    tests = [_object(path, part, literal=False, is_top=True) for part in parts]
+    tests = map(_filter, parts)
     return _all(tests) if logic == "AND" else ("!" if logic == "NOT" else "") + _any(tests)
 
 
-def _value(path: str, value: Any, *, literal: bool) -> str:
+def _value(path: str, value: Any, *, literal: bool = False) -> str:
     """Contains it, as the operator `@>` has it."""
     if isinstance(value, dict):
-        if not literal and any(_is_operator(key) and not _logic_of(key) for key in value):
+        if not literal and any(_is_operator(*each) for each in value.items()):
             return _all(_operator(path, name, operand) for name, operand in value.items())
-        return _object(path, value, literal=literal)
+        fields = (
+            _value(f"{path}.{_text(key)}", each, literal=literal) for key, each in value.items()
+        )
+        return _all([_is_a(path, "object"), *fields])
     if isinstance(value, list):
         held = (f"exists({path}[*] ? ({_value('@', each, literal=True)}))" for each in value)
         return _all([_is_a(path, "array"), *held])
@@ -89,6 +102,8 @@ def _operator(path: str, spelled: str, operand: Any) -> str:
     if name in ("in", "nin"):
         if not isinstance(operand, list) or any(isinstance(v, dict | list) for v in operand):
             raise _wrong(f"{name} takes a list of texts, numbers, booleans or nulls")
+        if name == "nin" and not operand:
+            raise _wrong("nin with an empty list would match everything")
         one_of = _any(f"@ == {_text(each)}" for each in operand) if operand else "1 == 0"
         return f"{'!' if name == 'nin' else ''}(exists({path} ? ({one_of})))"
     if name not in _COMPARISONS:
@@ -117,7 +132,7 @@ def _text(value: object) -> str:
 def _unknown(name: str) -> PydanticCustomError:
     return _wrong(
         f"{name[:40]!r} is not an operator here. Compare a field with {', '.join(_OPERATORS)}, and"
-        " combine filters with AND, OR or NOT. To match an object as it is, put it under eq"
+        " combine whole filters with AND, OR or NOT. To match an object as it is, put it under eq"
     )
 
 

@@ -31,8 +31,8 @@ from memory_api.memories.replies import Memory, Receipt, RememberedMemory
 from memory_api.memories.similar import similar_to
 from memory_api.search import indexing
 
-_MOVES: dict[str | None, Literal["edit", "delete", "restore"]] = {
-    None: "edit", "deleted": "delete", "active": "restore",
+_MOVES: dict[str | None, Literal["edit", "delete", "activate"]] = {
+    None: "edit", "deleted": "delete", "active": "activate",
 }  # fmt: skip
 
 _CONTENT = "The text, kept exactly. Its limit counts bytes of UTF-8."
@@ -271,7 +271,7 @@ def update_memory(access: Access, request: UpdateMemory) -> Memory | Receipt:
     change = ChangeMemory(
         target,
         # A deleted memory cannot be edited, except by the request that restores it.
-        MemoryFilter(status=None if move == "restore" else "readable"),
+        MemoryFilter(status=None if move == "activate" else "readable"),
         request.expected_version,
         move,
         Columns(**columns),
@@ -279,7 +279,11 @@ def update_memory(access: Access, request: UpdateMemory) -> Memory | Receipt:
         indexed=indexing.memory(request.content) if request.content else None,
         supersedes=_text(request.supersedes),
     )
-    asked = columns | {"id": change.id, "action": move, "merge": request.merge_metadata}
+    asked = columns | {
+        "id": change.id,
+        "action": move.replace("activate", "restore"),
+        "merge": request.merge_metadata,
+    }
     writing = access.writing(
         request.idempotency_key,
         asked | ({"supersedes": request.supersedes} if request.supersedes else {}),

@@ -15,6 +15,8 @@ from memory_api.transfer.replies import Exported
 
 # Raw, so that each number keeps all of its digits.
 _Record = dict[str, msgspec.Raw]
+# So that a server from before these fields still takes the lines that do not use them.
+_ONLY_IF_SET = {"role", "deleted_at", "deleted_by"}
 
 
 class ExportPage(Command, frozen=True):
@@ -65,6 +67,9 @@ def export_memories(access: Access, request: ExportMemories) -> Exported:
 def _line(kind: str, record: _Record) -> bytes:
     line: dict[str, object] = {"format": FORMAT, "kind": kind, **record}
     line.pop("memory_id", None)
+    for name in record.keys() & _ONLY_IF_SET:
+        if bytes(record[name]) == b"null":
+            del line[name]
     for name in record.keys() & {"written_by", "deleted_by"}:
         if writer := msgspec.json.decode(record[name]):
             # It is true of this copy alone.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from memory_api.adapters.xmemo import not_ours, reminders, state
 from memory_api.adapters.xmemo.notes import AmongNotes
-from memory_api.auth import scopes
+from memory_api.auth import scopes, spaces
 from memory_api.auth.admission import identify_agent, presented_token
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access, Call
@@ -71,7 +71,7 @@ def _overview(counted: MemoryStats) -> dict[str, object]:
         "memories_active": count("active", 0),
         "memories_archived": count("superseded", 0) + count("expired", 0),
         "memories_forgotten": count("deleted", 0),
-        "agents_active": sum(bool(group.group_by["agent_id"]) for group in counted.groups),
+        "agents_active": sum(bool(group.group_by.get("agent_id")) for group in counted.groups),
         "storage_mb": round(counted.storage.used_bytes / 2**20, 2),
         # We do not count these.
         "tokens_30d": None,
@@ -148,6 +148,7 @@ def run_skill(http: Request, request: SkillCall) -> SkillResult:
     if command is None:
         call.pay()
     if name == "doctor":
+        spaces.require_standing(call.caller)
         return SkillResult(True, {"auth_valid": True, "scopes": sorted(call.caller.scopes)})
     if name in _LEDGER:
         raise not_ours.refusal("ledger")

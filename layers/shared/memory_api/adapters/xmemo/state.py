@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from hashlib import sha256
 from itertools import accumulate
 from typing import Annotated, Self, TypeVar
 from uuid import UUID
@@ -233,11 +234,15 @@ def restore_snapshot(access: Access, request: RestoreSnapshot) -> Restored:
         DAY_SECONDS * contents.state_lapses if request.ttl_seconds is None else request.ttl_seconds
     )
     if request.restore_state and state:
+        # A key of its own, or a retry would undo what was saved since.
+        given = request.idempotency_key
+        own_key = {"idempotency_key": given and sha256(f"state {given}".encode()).hexdigest()}
         within(
             access,
             update_state,
             validated(
-                UpdateState, labels | {"state_key": key, "content": state, "ttl_seconds": life}
+                UpdateState,
+                labels | own_key | {"state_key": key, "content": state, "ttl_seconds": life},
             ),
         )
     if request.record_restore_event:

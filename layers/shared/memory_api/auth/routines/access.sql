@@ -73,7 +73,9 @@ BEGIN
         RETURN false;
     END IF;
     PERFORM routines.audit(person, audit_id, actor, 'key.replace', ARRAY[replaced]);
-    IF NOT keeps_issued THEN
+    IF keeps_issued THEN
+        UPDATE memory_api.token_signers SET key_hash = new_hash WHERE key_id = replaced;
+    ELSE
         -- First, since it waits for an agent that is collecting its key.
         UPDATE memory_api.sandboxes SET claimed_with = NULL WHERE claimed_with = replaced;
         PERFORM routines.revoke_key(id, audit_id, actor) FROM memory_api.api_keys WHERE parent = replaced;
@@ -92,7 +94,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT routines.unless_restoring(NULL);
     SELECT id, owner, scopes, team, expires_at FROM routines.valid_api_keys() WHERE id = coalesce(
         (SELECT id FROM memory_api.api_keys WHERE key_hash = presented),
-        (SELECT key_id FROM memory_api.token_signers WHERE public_key = presented))
+        (SELECT id FROM memory_api.token_signers JOIN memory_api.api_keys USING (key_hash) WHERE public_key = presented))
 $$;
 
 -- Notes the use of a grant, or with none of a key, once a minute and without ever waiting. Returns the

@@ -113,9 +113,9 @@ BEGIN
 END $$;
 
 CREATE FUNCTION routines.live_row(owner bigint, id text)
-RETURNS TABLE (place tid, shelf bigint, rendered text, expired boolean, expires_at timestamptz)
+RETURNS TABLE (place tid, shelf bigint, rendered text, expired boolean, expires_at timestamptz, namespace text)
 LANGUAGE sql STABLE AS $$
-    SELECT ctid, shelf, rendered, expired, expires_at FROM memory_api.feed
+    SELECT ctid, shelf, rendered, expired, expires_at, namespace FROM memory_api.feed
     WHERE memory_key = routines.name_key(owner, id)
       AND (owner_id, memory_id, deleted) IS NOT DISTINCT FROM (owner, id COLLATE "C", false)
     LIMIT 1

@@ -59,7 +59,8 @@ END $$;
 CREATE FUNCTION routines.redacted(m memory_api.memories, w routines.writing, replacement text)
 RETURNS memory_api.memories LANGUAGE plpgsql AS $$
 BEGIN
-    SELECT replacement, '{}', w.actor, memory_api.clock() INTO m.content, m.metadata, m.written_by, m.redacted_at;
+    m.written_by := CASE WHEN m.content = replacement AND NOT w.cannot_read THEN m.written_by ELSE w.actor END;
+    SELECT replacement, '{}', memory_api.clock() INTO m.content, m.metadata, m.redacted_at;
     SELECT NULL, NULL, NULL, NULL, NULL INTO m.provenance, m.semantic_key, m.status_reason, m.import_key, m.later_import_keys;
     RETURN m;
 END $$;

@@ -45,6 +45,13 @@ LANGUAGE sql AS $$
         OR (m.version = 1 AND m.written_by = w.actor AND m.updated_at > memory_api.clock() - interval '10 minutes')
 $$;
 
+CREATE FUNCTION routines.is_copy(m memory_api.memories, new memory_api.memories) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT (m.corpus, m.content, m.path, m.bucket, m.scope, m.user_id, m.session_id, m.role, m.expires_at, m.deleted_at)
+           IS NOT DISTINCT FROM
+           (new.corpus, new.content, new.path, new.bucket, new.scope, new.user_id, new.session_id, new.role, new.expires_at, NULL)
+$$;
+
 -- The live memory, other than `wanted`, that has its semantic key in the same bucket and scope and
 -- for the same user.
 CREATE FUNCTION routines.key_holder(corpus_id integer, wanted memory_api.memories)
@@ -107,9 +114,9 @@ BEGIN
         replaced := routines.find_memory(address, w, command.supersedes);
         old := routines.find_memory(address, w, replaced.superseded_by);
         -- A retry finds its own work done.
-        IF (command.dedupe AND old.content = new.content AND old.deleted_at IS NULL AND routines.may_confirm(old, w)) IS NOT TRUE THEN
+        new.user_id := coalesce(new.user_id, replaced.user_id);
+        IF (command.dedupe AND routines.is_copy(old, new) AND routines.may_confirm(old, w)) IS NOT TRUE THEN
             old := NULL;
-            new.user_id := coalesce(new.user_id, replaced.user_id);
             PERFORM routines.supersede(address, w, command.supersedes, new);
         END IF;
     END IF;
@@ -121,10 +128,7 @@ BEGIN
         IF old.id IS NULL THEN
             SELECT * INTO old FROM memory_api.memories
             WHERE hashtextextended(content, corpus) = hashtextextended(new.content, new.corpus)
-              AND deleted_at IS NULL
-              AND (owner, content, path, bucket, scope, user_id, session_id, role, expires_at) IS NOT DISTINCT FROM
-                  (address, new.content, new.path, new.bucket, new.scope, new.user_id, new.session_id, new.role, new.expires_at)
-              AND routines.may_confirm(memories, w)
+              AND deleted_at IS NULL AND routines.is_copy(memories, new) AND routines.may_confirm(memories, w)
             LIMIT 1;
         END IF;
         -- A copy adds what it brings to the memory, and takes nothing away.
@@ -204,7 +208,8 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    new := CASE command.move WHEN 'restore' THEN routines.restored(old) ELSE old END;
+    new := CASE command.move WHEN 'restore' THEN routines.restored(old)
+                             WHEN 'activate' THEN routines.restored(routines.restored(old)) ELSE old END;
     IF new.superseded_by IS NOT NULL AND (command.move = 'edit' OR command.columns - 'status_reason' <> '{}') THEN
         RAISE 'superseded';
     END IF;
@@ -218,13 +223,14 @@ BEGIN
     IF command.move = 'delete' THEN
         new := routines.deleted(new, w, NULL);
     END IF;
+    -- First, since the retired memory may hold the semantic key that this one is about to take.
+    PERFORM routines.supersede(address, w, command.supersedes, new) WHERE command.supersedes IS NOT NULL;
     new := routines.revise(old, new, w, command.indexed);
-    PERFORM routines.audit(address, w.audit_id, w.actor, 'memory.' || command.move, ARRAY[new.id])
+    PERFORM routines.audit(address, w.audit_id, w.actor, 'memory.' || replace(command.move, 'activate', 'restore'), ARRAY[new.id])
     WHERE CASE command.move WHEN 'edit' THEN new.version > old.version
           ELSE routines.status_of(new, NULL) <> routines.status_of(old, NULL) END;
     PERFORM routines.audit(address, w.audit_id, w.actor, 'memory.edit', ARRAY[new.id])
-    WHERE command.move <> 'edit' AND command.columns - 'status_reason' <> '{}' AND new.version > old.version;
-    PERFORM routines.supersede(address, w, command.supersedes, new) WHERE command.supersedes IS NOT NULL;
+    WHERE command.move <> 'edit' AND routines.version_fields(new) <> routines.version_fields(old);
     PERFORM routines.record_write(address, w, command.id);
     RETURN routines.outcome('updated', new);
 END $$;
