@@ -8,7 +8,7 @@ from benchmarks import chart
 
 NAMES = (
     "reads", "cold", "scaling", "browsing", "writes", "backlog", "gateway", "operations", "sync",
-    "agents", "meaning", "moving", "everyday", "languages", "recall_quality", "mcp_calls",
+    "agents", "meaning", "crowd", "moving", "everyday", "languages", "recall_quality", "mcp_calls",
     "interfaces",
 )  # fmt: skip
 HEADLINE_READS = 5

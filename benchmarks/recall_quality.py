@@ -1,7 +1,7 @@
 """Recall@10 through /v1/recall on LoCoMo, beside PostgreSQL's own text search.
 
 Recall@10 is the share of a question's evidence among its top ten results, averaged over questions.
-Each conversation is one owner, and each turn one memory.
+Each conversation is one owner, and each turn one memory, with its sitting's date.
 """
 
 from functools import partial
@@ -28,8 +28,10 @@ def through_recall(conversation, agent, with_sessions=False):
     turn_of = {}
     for turn in conversation["turns"]:
         # A turn's id is its sitting and its place there, such as D3:12.
-        session = {"session_id": turn["id"].partition(":")[0]} if with_sessions else {}
-        body = {"content": turn["text"], "path": "chat"} | session
+        sitting = turn["id"].partition(":")[0]
+        session = {"session_id": sitting} if with_sessions else {}
+        dated = {"content": turn["text"], "created_at": conversation["sittings"][sitting]}
+        body = dated | session | {"path": "chat"}
         turn_of[agent.call("POST", "/v1/remember", body)["id"]] = turn["id"]
 
     def top_ten(match, question):

@@ -1,6 +1,7 @@
-"""Everyday questions on 60 memories for each of six made-up owners. All is model-labelled.
+"""Everyday questions on 60 memories for each of ten made-up owners. All is model-labelled.
 
-The thresholds were chosen on tuning.json, and only held_out.json's totals were seen.
+The harder ones are about changed facts, dates and negation, with more near misses. The weights were
+chosen on the tuning files, and only the held-out files' totals were seen.
 """
 
 import json
@@ -10,47 +11,56 @@ from pathlib import Path
 from benchmarks.calling_agent import Agent
 from benchmarks.harness import print_table, stack
 
-PARTS = ("tuning", "held_out")
-MATCHES = ("both", "words")
+PARTS = ("tuning", "held_out", "harder_tuning", "harder_held_out")
 
 
-def owners(part):
-    return json.loads(Path(__file__).with_name(f"{part}.json").read_bytes())["owners"]
+def read(part):
+    return json.loads(Path(__file__).with_name(f"{part}.json").read_bytes())
 
 
-def judged(owner, top_five):
-    """`top_five` gives a question's best five texts."""
-    asked, unrelated = owner["questions"], owner["unrelated"]
-    return Counter(
-        asked=len(asked),
-        right=sum(
-            not set(top_five(each["question"])).isdisjoint(each["answers"]) for each in asked
-        ),
-        unrelated=len(unrelated),
-        empty=sum(not top_five(question) for question in unrelated),
-    )
+def judged(part, new_owner):
+    """`new_owner` stores some memories, and returns a function that recalls with parameters."""
+    data, total = read(part), Counter()
+    now = {"reference_time": data["now"]} if "now" in data else {}
+    for owner in data["owners"]:
+        recall = new_owner([{"content": m} if isinstance(m, str) else m for m in owner["memories"]])
+        for each in owner["questions"]:
+            right = [text in each["answers"] for text in recall(each["question"], limit=5, **now)]
+            total.update(asked=1, first=any(right[:1]), top_five=any(right))
+            if each.get("kind") == "changed":
+                total.update(changed=1, updated=any(right))
+        for question in owner["unrelated"]:
+            total.update(unrelated=1, empty=not recall(question, limit=5, **now))
+    return total
+
+
+def new_owner(memories):
+    agent = Agent()
+    for memory in memories:
+        agent.call("POST", "/v1/remember", memory | {"path": "notes"})
+    return lambda query, **params: [
+        hit["content"] for hit in agent.call("GET", "/v1/recall", query=query, **params)["results"]
+    ]
 
 
 def main():
-    totals = {(part, match): Counter() for part in PARTS for match in MATCHES}
     with stack():
-        for part in PARTS:
-            for owner in owners(part):
-                agent = Agent()
-                for text in owner["memories"]:
-                    agent.call("POST", "/v1/remember", {"content": text, "path": "notes"})
-                for match in MATCHES:
-
-                    def top_five(question, agent=agent, match=match):
-                        reply = agent.call(
-                            "GET", "/v1/recall", query=question, limit=5, match=match
-                        )
-                        return [hit["content"] for hit in reply["results"]]
-
-                    totals[part, match] += judged(owner, top_five)
-    rows = [
-        (part, f"`{match}`", f"{n['right']} of {n['asked']}", f"{n['empty']} of {n['unrelated']}")
-        for (part, match), n in totals.items()
+        totals = {part: judged(part, new_owner) for part in PARTS}
+    shares = [
+        ("first", "asked"),
+        ("top_five", "asked"),
+        ("updated", "changed"),
+        ("empty", "unrelated"),
     ]
-    header = ["Questions", "`match`", "Right in the top five", "Unrelated, and given nothing"]
+    rows = [
+        [part, *(f"{n[some]} of {n[whole]}" if n[whole] else "" for some, whole in shares)]
+        for part, n in totals.items()
+    ]
+    header = [
+        "Questions",
+        "First",
+        "Top five",
+        "A changed fact's update",
+        "Unrelated, given nothing",
+    ]
     print_table("Everyday questions", header, rows)

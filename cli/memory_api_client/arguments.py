@@ -1,7 +1,7 @@
 """The keyword arguments of the routes. Replies are decoded into the server's own models."""
 
 from datetime import datetime
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 MemoryType = Literal["auto", "semantic", "episodic", "procedural", "working", "identity"]
 AnyStatus = Literal["active", "deleted", "superseded", "expired", "all"]
@@ -27,10 +27,30 @@ class NewMemory(Properties, total=False):
     user_id: str
     session_id: str
     created_at: datetime | str
+    role: str
     provenance: Any
     semantic_key: str
     supersedes: str
     dedupe: bool
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+    name: NotRequired[str]
+    created_at: NotRequired[datetime | str]
+
+
+class Conversation(TypedDict, total=False):
+    session_id: str
+    user_id: str
+    metadata: dict[str, Any]
+    path: str
+    bucket: str
+    scope: str
+    source: str
+    agent_id: str
+    agent_instance_id: str
 
 
 class Edit(Properties, total=False):
@@ -45,6 +65,7 @@ class Exact(Labels, total=False):
     path: str
     user_id: str
     session_id: str
+    role: str
     agent_id: str
     source: str
     semantic_key: str
@@ -110,9 +131,11 @@ class ItemEdit(ItemFilters, total=False):
     expected_version: int
 
 
-_EXACT = ("user_id", "session_id", "agent_id", "source", "semantic_key", "metadata")
+_EXACT = ("user_id", "session_id", "role", "agent_id", "source", "semantic_key", "metadata")
 NEVER_NONE: dict[type, tuple[str, ...]] = {
-    **dict.fromkeys((NewMemory, RowDefaults, ItemFilters, NewItem, ItemEdit), ("user_id",)),
+    **dict.fromkeys(
+        (NewMemory, Conversation, RowDefaults, ItemFilters, NewItem, ItemEdit), ("user_id",)
+    ),
     **dict.fromkeys((Exact, Listing, Question), _EXACT),
     BrowseFilters: ("agent_id",),
     Selection: tuple(Selection.__annotations__),

@@ -1,6 +1,6 @@
 """Writing, recalling and changing memories, with their text."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Unpack
 from urllib.parse import quote
 
@@ -17,9 +17,18 @@ from memory_api.memories.replies import (
     Recalled,
     Receipt,
     Remembered,
+    StoredMessages,
 )
 from memory_api_client.agent_routes import AgentRoutes, known, segment
-from memory_api_client.arguments import Edit, Listing, NewMemory, Question, Selection
+from memory_api_client.arguments import (
+    Conversation,
+    Edit,
+    Listing,
+    Message,
+    NewMemory,
+    Question,
+    Selection,
+)
 
 
 class Content:
@@ -30,7 +39,7 @@ class Content:
     def remember(
         self,
         content: str,
-        path: str,
+        path: str | None = None,
         *,
         idempotency_key: str | None = None,
         **fields: Unpack[NewMemory],
@@ -38,6 +47,17 @@ class Content:
         """Stored once however often it is retried. Your own key extends that across calls."""
         values = known(fields, NewMemory, content=content, path=path)
         return self._routes.write(Remembered, "POST", "/remember", values, idempotency_key)
+
+    def add_messages(
+        self,
+        messages: Sequence[Message],
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[Conversation],
+    ) -> StoredMessages:
+        """A conversation's turns, in order and repeats included. All are stored, or none."""
+        values = known(fields, Conversation, messages=messages)
+        return self._routes.write(StoredMessages, "POST", "/messages", values, idempotency_key)
 
     def recall(
         self, query: str, *, limit: int = 10, explain: bool = False, **filters: Unpack[Question]

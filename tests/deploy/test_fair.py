@@ -139,7 +139,7 @@ def slow_down(service, owner, seconds):
         f" $$SELECT $1 FROM pg_sleep(CASE $1 WHEN '{owner}' THEN {seconds} ELSE 0 END)$$;"
         "GRANT EXECUTE ON FUNCTION memory_api.slowly TO PUBLIC"
     )
-    break_sql(service, "rank_by_words", "memories(address", "memories(memory_api.slowly(address)")
+    break_sql(service, "gather_memories", "_of(address", "_of(memory_api.slowly(address)")
 
 
 def test_the_heaviest_recalls_of_100_000_memories_fail_no_one(service, owners):

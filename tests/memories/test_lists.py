@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tests.support.writer import ok, problems
@@ -48,3 +50,33 @@ def test_a_cursor_is_refused_in_another_order_or_when_damaged(agent):
     ):
         assert problems(agent.get("/v1/memories", **wrong)) == [("query", "cursor")]
     assert problems(agent.get("/v1/memories", cursor=cursor, offset=1)) == [("query",)]
+
+
+def test_a_first_pages_total_is_exact_whatever_has_been_published(agent, service):
+    chance, ids = random.Random(0), []
+
+    def remember():
+        expiry = chance.choice([None, "2020-01-01T00:00:00Z", "2090-01-01T00:00:00Z"])
+        ids.append(agent.remember("tea", bucket=chance.choice("ab"), expires_at=expiry))
+
+    events = [
+        remember,
+        remember,
+        lambda: agent.patch(chance.choice(ids), bucket=chance.choice("ab")),
+        lambda: agent.forget(
+            chance.choice(ids), mode=chance.choice(["soft_delete", "hard_delete"])
+        ),
+        lambda: agent.restore(chance.choice(ids)),
+        service.publish,
+    ]
+    remember()
+    for step in range(150):
+        chance.choice(events)()
+        if step == 120:
+            service.db.execute(
+                "INSERT INTO vector_entries (id, owner, blob_id, namespace)"
+                " VALUES ('w', %s, 'b', 'a')",
+                (agent.owner,),
+            )
+        only = chance.choice([{}, {"bucket": "a"}, {"bucket": "b"}])
+        assert ok(agent.get("/v1/memories", limit=1, **only))["total"] == len(agent.listed(**only))

@@ -81,7 +81,7 @@ def add_messages(access: Access, request: AddMessages) -> StoredMessages:
     memories = []
     for place, memory_id in enumerate(_ids(uuid.uuid4(), count)):
         message = request.messages[place]
-        columns = shared | message.model_dump(exclude={"name"}, exclude_none=True)
+        columns: store.Json = shared | message.model_dump(exclude={"name"}, exclude_none=True)
         if message.name:
             columns["metadata"] = (request.metadata or {}) | {"speaker": message.name}
         indexed = indexing.memory(message.content, at_once=count - place <= MESSAGES_IN_A_WRITE)

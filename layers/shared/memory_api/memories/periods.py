@@ -76,7 +76,7 @@ class Period(NamedTuple):
     phrases: list[str]
 
     def calendar_words(self) -> str:
-        """Those that mean the same in a memory's text, as "March 2024" does and "today" does not."""
+        """Those that mean the same in a memory, as "March 2024" does and "today" does not."""
         named = rf"\b(?:{_any_of(_MONTHS)}|{_any_of(_WEEKDAYS)}|20[0-9]{{2}})\b"
         return " ".join(re.findall(named, " ".join(self.phrases), re.IGNORECASE))
 

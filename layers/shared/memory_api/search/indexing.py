@@ -16,7 +16,7 @@ from memory_api.search import models, terms
 from memory_api.search.models import EmbeddingFailed
 from memory_api.search.passages import paragraphs, passages, sections
 
-# Raise it when `pieces` or `embedded` change: the background indexer then embeds stored texts again.
+# Raise it when `pieces` or `embedded` change: the indexer then embeds stored texts again.
 VERSION = 2
 # English of the largest size that a memory may have has under half as many.
 MOST_MEMORY_TERMS = 20_000

@@ -1,4 +1,4 @@
-"""How well each candidate answers a query. `make bench ONLY="everyday recall_quality"` judges it."""
+"""How well each candidate answers a query. Run `make bench` after changing it."""
 
 import re
 from collections import defaultdict
@@ -27,13 +27,15 @@ WHOLE_PERIOD_BONUS = 2
 BEST_TURNS, TO_NEXT, TO_PREVIOUS, TO_SESSION = 10, 0.3, 0.15, 0.8
 # The later facts that are most like the best one may have replaced it, and get these shares of its
 # score. One from another time that tells of a change needs to be less like it.
-SHARES_OF_UPDATES, LEAST_UPDATE_LIKENESS, FOR_TELLING_OF_A_CHANGE = (0.9, 0.85), 0.3, 0.2
+SHARES_OF_UPDATES, LEAST_UPDATE_LIKENESS, FOR_TELLING_OF_A_CHANGE = (0.97, 0.85), 0.3, 0.2
+# A longer text says several things, so it is a little like many that do not replace it.
+SIZE_OF_ONE_FACT, LEAST_LIKENESS_OF_LONGER = 100, 1
 ANOTHER_TIME_SECONDS = 3600
 _CHANGE = re.compile(
-    r"\b(?:now|no longer|any ?more|instead|these days|new|old|former|since|moved?|switch\w*|swapp?\w*"
-    r"|chang\w+|replac\w+|migrat\w+|upgrad\w+|renam\w+|dropped|stopped|quit|left|leaving|started"
-    r"|began|joined|became|promoted|t(?:ook|aken) (?:up|over)|g(?:ave|iven) up|cancell?ed|sold"
-    r"|traded|retired|ended|raised|lowered|increased|reduced)\b",
+    r"\b(?:now|no longer|any ?more|instead|these days|new|old|former|since|moved?|switch\w*"
+    r"|swapp?\w*|chang\w+|replac\w+|migrat\w+|upgrad\w+|renam\w+|dropped|stopped|quit|left|leaving"
+    r"|started|began|joined|became|promoted|t(?:ook|aken) (?:up|over)|g(?:ave|iven) up|cancell?ed"
+    r"|sold|traded|retired|ended|raised|lowered|increased|reduced)\b",
     re.IGNORECASE,
 )
 
@@ -97,8 +99,9 @@ def _bring_updates(candidates: list[Candidate]) -> None:
                 tells_of_a_change
             )
     likeliest = sorted(likeness, key=lambda each: (likeness[each], each.number), reverse=True)
+    least = LEAST_UPDATE_LIKENESS if best.size <= SIZE_OF_ONE_FACT else LEAST_LIKENESS_OF_LONGER
     for each, share in zip(likeliest, SHARES_OF_UPDATES, strict=False):
-        if likeness[each] >= LEAST_UPDATE_LIKENESS:
+        if likeness[each] >= least:
             each.score = max(each.score, share * best.score)
 
 
