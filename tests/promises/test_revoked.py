@@ -1,14 +1,17 @@
 """Revoked: each credential is taken away at the worst moment, and tried every few seconds."""
 
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from unittest.mock import patch
 
 import pytest
 
-from memory_api.auth import account_cache, api_keys, scopes
+from memory_api.auth import account_cache, api_keys, scopes, user_tokens
+from tests.promises.doors import DATA_SCOPES, OPEN_DOORS, Data, token_of
 from tests.promises.sabotage import break_python
 from tests.promises.verdict import caught, require
 from tests.support import oauth
+from tests.support.writer import Writer, ok
 
 LIMIT_SECONDS = 30
 
@@ -161,6 +164,114 @@ def test_a_lagging_node_does_not_bring_a_revoked_key_back(service, user, wait):
         wait(30)
         service.configure()
         require(read().status_code in (401, 503), "Revoked", "an old version was believed")
+
+
+class Minted:
+    """A user token of a key that has a parent, and the ways in which it can end."""
+
+    def __init__(self, service, wait, ending):
+        service.configure(MEMORY_OS_RATE_LIMIT_ENABLED="false")
+        self.service, self.wait = service, wait
+        self.parent = Writer.new(service)
+        self.app = self.parent.with_only(*DATA_SCOPES)
+        asked, token = {"scopes": scopes.ALL}, {}
+        if ending == "key_expires":
+            asked["expires_at"] = (datetime.now(UTC) + timedelta(minutes=10)).isoformat()
+        if ending == "token_expires":
+            token["expires_in"] = 600
+        if ending.startswith("member"):
+            self.team = token["team_id"] = service.operate("create_team", name="ours")["team_id"]
+            admin = service.new_user().owner
+            for member in (self.parent.owner, admin):
+                service.operate("set_member", team=self.team, member=member, role="admin")
+            self.app = Writer.new(service, *DATA_SCOPES, owner=admin, team=self.team)
+        made = ok(self.parent.post("/v1/keys", asked), 201)
+        self.key = Writer(service, made["key"], made["id"], self.parent.owner)
+        self.token = token_of(self.key, **token)
+        self.ana = Data(self.app, self.app.new_base(), "ana", "quokka tea")
+        self.ana.fill()
+
+    def send(self, door, attempt):
+        return door.send(self.token, self.ana.aimed(attempt))
+
+    def key_revoked(self):
+        ok(self.parent.request("DELETE", f"/v1/keys/{self.key.key_id}"))
+
+    def key_replaced(self, **options):
+        ok(self.parent.post(f"/v1/keys/{self.key.key_id}/replace", options))
+
+    def key_replaced_after_a_rotation(self):
+        self.key_replaced(keep_issued=True)
+        self.key_replaced()
+
+    def parent_revoked(self):
+        self.service.operate("revoke_key", key_id=self.parent.key_id)
+
+    def parent_replaced(self):
+        self.service.operate("replace_key", key_id=self.parent.key_id)
+
+    def token_expires(self):
+        self.wait(600)
+        self.service.pass_time(seconds=600)
+
+    key_expires = token_expires
+
+    def member_removed(self):
+        self.service.operate("remove_member", team=self.team, member=self.parent.owner)
+
+    def member_suspended(self):
+        member = {"team": self.team, "member": self.parent.owner}
+        self.service.operate("set_member", role="admin", active=False, **member)
+
+
+def check_user_token(service, wait, ending, doors):
+    minted = Minted(service, wait, ending)
+    working = [
+        (door, next(each for each in door.attempts() if minted.send(door, each).served))
+        for door in doors
+    ]
+    # As another process would, which leaves this one's cache as it is.
+    with patch.object(api_keys, "forget_recent"):
+        getattr(minted, ending)()
+    wait(LIMIT_SECONDS)
+
+    answers = {str(door): minted.send(door, attempt) for door, attempt in working}
+    admitted = {name: answer.status for name, answer in answers.items() if not answer.is_refusal}
+    require(not admitted, "Revoked", admitted)
+
+
+SLOW_ENDINGS = [
+    "key_replaced_after_a_rotation",
+    "key_expires",
+    "parent_replaced",
+    "member_suspended",
+]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "key_revoked", "key_replaced", "token_expires", "parent_revoked", "member_removed",
+        *(pytest.param(each, marks=pytest.mark.slow) for each in SLOW_ENDINGS),
+    ],
+)  # fmt: skip
+def test_a_user_token_stops_on_every_operation(service, wait, ending):
+    check_user_token(service, wait, ending, OPEN_DOORS)
+
+
+def test_a_user_token_outlives_a_replacement_that_keeps_what_was_issued(service, wait):
+    minted = Minted(service, wait, "key_replaced")
+    minted.key_replaced(keep_issued=True)
+    wait(LIMIT_SECONDS)
+
+    assert minted.token.recall("quokka")
+
+
+def test_the_checker_catches_a_user_token_that_never_expires(service, wait, monkeypatch):
+    break_python(monkeypatch, user_tokens.identify, "time.time() <", "0 <")
+
+    with caught("Revoked"):
+        check_user_token(service, wait, "token_expires", OPEN_DOORS[:1])
 
 
 def test_the_checker_catches_a_reading_whose_age_starts_again(service, user, wait, monkeypatch):
