@@ -85,7 +85,7 @@ async def use_every_tool(client, person):
     assert called == listed.keys()
     destructive = {name for name, tool in listed.items() if tool.annotations.destructive_hint}
     assert destructive == {"update_memory", "forget"}
-    assert listed["remember"].input_schema["required"] == ["content", "path"]
+    assert listed["remember"].input_schema["required"] == ["content"]
 
 
 async def connect_and_use(url, person, mode, **http_options):

@@ -14,7 +14,6 @@ def test_a_422_lists_every_wrong_field_and_repeats_no_value(agent):
     detail = ok(response, 422)["detail"]
     assert {problem["loc"][1]: problem["type"] for problem in detail} == {
         "content": "missing",
-        "path": "missing",
         "memory_type": "literal_error",
         "importance": "less_than_equal",
     }

@@ -36,6 +36,7 @@ USUAL = {
     "durable_query": "quokka tea", "content": "quokka tea", "canonical_content": "quokka tea",
     "path": "p", "name": "n", "title": "t", "jsonl": '{"content": "new"}',
     "scopes": ["memory:read"], "confirmation_token": "t",
+    "messages": [{"role": "user", "content": "quokka tea"}],
 }  # fmt: skip
 # Each is tried in turn, wherever its fields are taken.
 VARIANTS = [

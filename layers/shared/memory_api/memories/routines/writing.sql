@@ -199,6 +199,7 @@ AS $$
 DECLARE
     old memory_api.memories;
     new memory_api.memories;
+    is_edited boolean;
 BEGIN
     IF routines.begin_write(address, w) IS NOT NULL THEN
         RETURN routines.outcome('replayed', routines.find_memory(address, w, command.id));
@@ -220,6 +221,7 @@ BEGIN
             RAISE 'metadata_too_large';
         END IF;
     END IF;
+    is_edited := routines.version_fields(new) <> routines.version_fields(old);
     IF command.move = 'delete' THEN
         new := routines.deleted(new, w, NULL);
     END IF;
@@ -230,7 +232,7 @@ BEGIN
     WHERE CASE command.move WHEN 'edit' THEN new.version > old.version
           ELSE routines.status_of(new, NULL) <> routines.status_of(old, NULL) END;
     PERFORM routines.audit(address, w.audit_id, w.actor, 'memory.edit', ARRAY[new.id])
-    WHERE command.move <> 'edit' AND routines.version_fields(new) <> routines.version_fields(old);
+    WHERE command.move <> 'edit' AND is_edited;
     PERFORM routines.record_write(address, w, command.id);
     RETURN routines.outcome('updated', new);
 END $$;
