@@ -33,6 +33,11 @@ Parameters:
     Default: 0
     MinValue: 0
     MaxValue: 32
+  AgentApi:
+    Type: String
+    Description: With false there is only the read API, and no agents' routes, MCP, OAuth, console or indexer
+    Default: "true"
+    AllowedValues: ["true", "false"]
   TemporaryAgents:
     Type: String
     Description: Whether anyone may register a temporary agent, with no credential
@@ -204,6 +209,7 @@ Conditions:
   AutoClass: !Equals [!Ref DatabaseClass, auto]
   AutoBackups: !Equals [!Ref BackupDays, auto]
   AutoThrottle: !Equals [!Ref RequestsPerSecond, auto]
+  HasAgentApi: !Equals [!Ref AgentApi, "true"]
   HasChain: !Not [!Equals [!Ref SuiNetwork, none]]
   HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
   MakesNetwork: !Equals [!Ref ExistingVpcId, ""]
@@ -246,6 +252,7 @@ Globals:
         ALLOWED_ORIGINS: !Ref AllowedOrigins
         PUBLIC_URL: !Ref PublicUrl
         TRUSTED_PROXY_HOPS: !Ref TrustedProxyHops
+        AGENT_API: !Ref AgentApi
         TEMPORARY_AGENTS_ENABLED: !Ref TemporaryAgents
         EMBEDDING_MODEL: !Ref EmbeddingModel
         STACK_SETTINGS: !Ref Settings
@@ -339,6 +346,8 @@ Resources:
         ApiId: !Ref Api
         LogGroup: !Ref FunctionLogs
         Email: !Ref AlarmEmail
+        AgentApi: !Ref AgentApi
+        ProxyName: !If [MakesProxy, !GetAtt Proxy.Outputs.Name, ""]
 
   FunctionLogs:
     Type: AWS::Logs::LogGroup
@@ -441,8 +450,6 @@ Resources:
       - ApiApiGatewayDefaultStage
       - MaintenanceFunctionEveryMinute
       - MaintenanceFunctionEventInvokeConfig
-      - IndexerFunctionEveryMinute
-      - IndexerFunctionEventInvokeConfig
     Properties:
       ServiceToken: !GetAtt AdminFunction.Arn
       ServiceTimeout: 900
@@ -450,6 +457,8 @@ Resources:
       Protected: !If [IsProd, "true", "false"]
       # It runs again whenever the database may have been changed.
       After: [!Ref SharedLayer, !Ref DatabaseClass, !Ref DatabaseVersion, !Ref BackupDays]
+      # DependsOn cannot name what may not exist.
+      AfterTheIndexer: !If [HasAgentApi, [!Ref IndexerFunctionEveryMinute, !Ref IndexerFunctionEventInvokeConfig], ""]
 
   NamespacesFunction:
     Type: AWS::Serverless::Function
@@ -506,6 +515,7 @@ Resources:
 
   IndexerFunction:
     Type: AWS::Serverless::Function
+    Condition: HasAgentApi
     DependsOn: Migration
     Properties:
       CodeUri: functions/indexer
@@ -552,6 +562,7 @@ Resources:
 
   DataPlaneFunction:
     Type: AWS::Serverless::Function
+    Condition: HasAgentApi
     DependsOn: Migration
     Properties:
       CodeUri: functions/data_plane
@@ -573,6 +584,7 @@ Resources:
 
   McpServerFunction:
     Type: AWS::Serverless::Function
+    Condition: HasAgentApi
     DependsOn: Migration
     Properties:
       CodeUri: functions/mcp_server
@@ -601,6 +613,7 @@ Resources:
 
   ConsoleFunction:
     Type: AWS::Serverless::Function
+    Condition: HasAgentApi
     DependsOn: Migration
     Properties:
       CodeUri: functions/console

@@ -7,7 +7,7 @@ import click
 from benchmarks import chart
 
 NAMES = (
-    "reads", "cold", "scaling", "browsing", "writes", "backlog", "gateway", "operations", "sync",
+    "reads", "cold", "scaling", "browsing", "writes", "backlog", "serving", "operations", "sync",
     "agents", "meaning", "crowd", "moving", "everyday", "languages", "recall_quality", "mcp_calls",
     "interfaces",
 )  # fmt: skip

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from benchmarks import harness, reads
-from memory_api_cli.local.gateway import invoke
+from memory_api_cli.server.gateway import invoke
 from tests.support.browsing import ORDERS
 from tests.support.service import make_cursor, open_cursor
 

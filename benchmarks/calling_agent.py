@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 
 from memory_api.admin import run_to_end
 from memory_api.db.connection import database
-from memory_api_cli.local.events import http_event
-from memory_api_cli.local.gateway import invoke
+from memory_api_cli.server.events import http_event
+from memory_api_cli.server.gateway import invoke
 
 
 class Agent:

@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse
 
 from benchmarks import harness, mcp_calls, reads
 from memory_api_cli.local import http
-from memory_api_cli.local.events import http_event
+from memory_api_cli.server.events import http_event
 
 ROOT = Path(__file__).parents[1]
 PYTHON = ROOT / ".tools/python/bin/python3.13"

@@ -20,7 +20,7 @@ from benchmarks import harness, mcp_calls
 from memory_api.admin import run_to_end
 from memory_api.auth import scopes
 from memory_api.db.connection import database
-from memory_api_cli.local.application import LambdaContext, handler_of
+from memory_api_cli.server.application import LambdaContext, handler_of
 from memory_api_client import ApiKey, Client
 from tests.support.command import PROGRAM
 

@@ -4,8 +4,8 @@ import json
 from functools import partial
 
 from benchmarks import harness
-from memory_api_cli.local.events import http_event
-from memory_api_cli.local.gateway import invoke
+from memory_api_cli.server.events import http_event
+from memory_api_cli.server.gateway import invoke
 
 MODERN = "2026-07-28"
 

@@ -19,9 +19,9 @@ from memory_api.chain.deployment import deployment
 from memory_api.db.connection import connect, database
 from memory_api.feed import recheck
 from memory_api_cli.local import http
-from memory_api_cli.local.application import LambdaContext, handler_of
 from memory_api_cli.local.chain import LocalChain
 from memory_api_cli.local.ledger import Blob
+from memory_api_cli.server.application import LambdaContext, handler_of
 from memory_api_cli.state import adopt_settings
 from tests.support.chain import FaultyChain
 

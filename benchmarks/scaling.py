@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks import harness, reads
-from memory_api_cli.local.gateway import invoke
+from memory_api_cli.server.gateway import invoke
 
 SMALL, LARGE = 1000, 1_000_000
 CHURNED, REWRITES = 50_000, 6

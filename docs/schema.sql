@@ -470,7 +470,8 @@ WITH (fillfactor='50');
 CREATE TABLE memory_api.releases (
     name text NOT NULL,
     installed_at timestamp with time zone NOT NULL,
-    served_at timestamp with time zone
+    served_at timestamp with time zone,
+    job_holders jsonb DEFAULT '{}'::jsonb NOT NULL
 );
 
 CREATE TABLE memory_api.sandboxes (

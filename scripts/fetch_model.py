@@ -6,7 +6,7 @@ from pathlib import Path
 
 from memory_api.config.settings import settings
 from memory_api.search import models
-from memory_api_cli.local.model_files import ModelError, check_fit, folder_of
+from memory_api_cli.server.model_files import ModelError, check_fit, folder_of
 
 name, layers = settings().embedding_model, sys.argv[1:]
 if not models.is_onnx(name):

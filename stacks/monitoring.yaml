@@ -6,8 +6,12 @@ Parameters:
   ApiId: {Type: String}
   LogGroup: {Type: String}
   Email: {Type: String, Default: ""}
+  AgentApi: {Type: String}
+  ProxyName: {Type: String}
 
 Conditions:
+  HasAgentApi: !Equals [!Ref AgentApi, "true"]
+  HasProxy: !Not [!Equals [!Ref ProxyName, ""]]
   HasEmail: !Not [!Equals [!Ref Email, ""]]
 
 Resources:
@@ -22,7 +26,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${Stack}-ServerErrors
-      AlarmDescription: Over 1% of replies are 5xx. See docs/deploy.md.
+      AlarmDescription: Over 1% of replies are 5xx. See docs/monitoring.md.
       Namespace: AWS/ApiGateway
       MetricName: 5xx
       Dimensions: [{Name: ApiId, Value: !Ref ApiId}]
@@ -40,7 +44,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${Stack}-Latency
-      AlarmDescription: One request in 100 takes over 2 s. See docs/deploy.md.
+      AlarmDescription: One request in 100 takes over 2 s. See docs/monitoring.md.
       Namespace: AWS/ApiGateway
       MetricName: Latency
       Dimensions: [{Name: ApiId, Value: !Ref ApiId}]
@@ -59,7 +63,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${Stack}-FailClosedRefusals
-      AlarmDescription: Requests are refused because Redis or Secrets Manager is out of reach. See docs/deploy.md.
+      AlarmDescription: Requests are refused because Redis or Secrets Manager is out of reach. See docs/monitoring.md.
       Namespace: MemoryApi
       MetricName: FailClosedRefusals
       Dimensions: [{Name: Stack, Value: !Ref Stack}]
@@ -77,7 +81,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${Stack}-ChainFailures
-      AlarmDescription: Sui gives no usable answer. See docs/deploy.md.
+      AlarmDescription: Sui gives no usable answer. See docs/monitoring.md.
       Namespace: MemoryApi
       MetricName: ChainFailures
       Dimensions: [{Name: Stack, Value: !Ref Stack}]
@@ -109,11 +113,102 @@ Resources:
       AlarmActions: [!Ref Topic]
       OKActions: [!Ref Topic]
 
+  FeedDiffers:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Stack}-FeedDiffers
+      AlarmDescription: An owner's feed differs from its sources. See docs/monitoring.md.
+      Namespace: MemoryApi
+      MetricName: FeedDifferences
+      Dimensions: [{Name: Stack, Value: !Ref Stack}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 3600
+      DatapointsToAlarm: 1
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  OutboxDeep:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Stack}-OutboxDeep
+      AlarmDescription: A million changes wait to be published. See docs/monitoring.md.
+      Namespace: MemoryApi
+      MetricName: OutboxDepth
+      Dimensions: [{Name: Stack, Value: !Ref Stack}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1000000
+      Period: 300
+      DatapointsToAlarm: 3
+      EvaluationPeriods: 3
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  OutboxStuck:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Stack}-OutboxStuck
+      AlarmDescription: A change has waited ten minutes to be published. See docs/monitoring.md.
+      Namespace: MemoryApi
+      MetricName: OutboxAge
+      Dimensions: [{Name: Stack, Value: !Ref Stack}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 600
+      Period: 300
+      DatapointsToAlarm: 2
+      EvaluationPeriods: 2
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  BlobsMissing:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Stack}-BlobsMissing
+      AlarmDescription: Some memories' blobs are not on chain. See docs/monitoring.md.
+      Namespace: MemoryApi
+      MetricName: BlobsMissing
+      Dimensions: [{Name: Stack, Value: !Ref Stack}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 3600
+      DatapointsToAlarm: 1
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  ProxyPinned:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasProxy
+    Properties:
+      AlarmName: !Sub ${Stack}-ProxyPinned
+      AlarmDescription: RDS Proxy cannot share some connections. See docs/monitoring.md.
+      Namespace: AWS/RDS
+      MetricName: DatabaseConnectionsCurrentlySessionPinned
+      Dimensions: [{Name: ProxyName, Value: !Ref ProxyName}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 300
+      DatapointsToAlarm: 3
+      EvaluationPeriods: 3
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
   SweepStalled:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${Stack}-SweepStalled
-      AlarmDescription: Maintenance is not running, or is far behind. See docs/deploy.md.
+      AlarmDescription: Maintenance is not running, or is far behind. See docs/monitoring.md.
       Namespace: MemoryApi
       MetricName: OldestUncheckedAge
       Dimensions: [{Name: Stack, Value: !Ref Stack}]
@@ -131,7 +226,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${Stack}-SweepFailures
-      AlarmDescription: Maintenance jobs keep failing. See docs/deploy.md.
+      AlarmDescription: Maintenance jobs keep failing. See docs/monitoring.md.
       Namespace: MemoryApi
       MetricName: SweepFailures
       Dimensions: [{Name: Stack, Value: !Ref Stack}]
@@ -149,7 +244,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${Stack}-IndexerBehind
-      AlarmDescription: A text has waited an hour to be embedded, or the indexer is not running. See docs/deploy.md.
+      AlarmDescription: A text has waited an hour to be embedded, or the indexer is not running. See docs/monitoring.md.
       Namespace: MemoryApi
       MetricName: OldestWaitingTextAge
       Dimensions: [{Name: Stack, Value: !Ref Stack}]
@@ -159,7 +254,7 @@ Resources:
       Period: 300
       DatapointsToAlarm: 3
       EvaluationPeriods: 3
-      TreatMissingData: breaching
+      TreatMissingData: !If [HasAgentApi, breaching, notBreaching]
       AlarmActions: [!Ref Topic]
       OKActions: [!Ref Topic]
 
@@ -167,7 +262,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${Stack}-EmbeddingFailures
-      AlarmDescription: The model fails, so recall is by words alone. See docs/deploy.md.
+      AlarmDescription: The model fails, so recall is by words alone. See docs/monitoring.md.
       Namespace: MemoryApi
       MetricName: EmbeddingFailures
       Dimensions: [{Name: Stack, Value: !Ref Stack}]
@@ -194,6 +289,10 @@ Resources:
             "${FailClosedRefusals.Arn}",
             "${ChainFailures.Arn}",
             "${FeedBroken.Arn}",
+            "${FeedDiffers.Arn}",
+            "${OutboxDeep.Arn}",
+            "${OutboxStuck.Arn}",
+            "${BlobsMissing.Arn}",
             "${SweepStalled.Arn}",
             "${SweepFailures.Arn}",
             "${IndexerBehind.Arn}",
@@ -206,8 +305,7 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {
            "title": "Latency (ms)", "region": "${AWS::Region}", "stat": "p99", "period": 60, "metrics": [
             ["AWS/ApiGateway", "Latency", "ApiId", "${ApiId}", {"label": "gateway p99"}],
-            ["AWS/ApiGateway", "Latency", "ApiId", "${ApiId}", {"label": "gateway p50", "stat": "p50"}],
-            ["MemoryApi", "Latency", "Stack", "${Stack}", {"label": "handler p99"}]]}},
+            ["AWS/ApiGateway", "Latency", "ApiId", "${ApiId}", {"label": "gateway p50", "stat": "p50"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
            "title": "Refusals and failures", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
             ["MemoryApi", "RateLimited", "Stack", "${Stack}"],
@@ -230,7 +328,14 @@ Resources:
             ["MemoryApi", "BacklogPublished", "Stack", "${Stack}"],
             ["MemoryApi", "TombstonesPurged", "Stack", "${Stack}"],
             ["MemoryApi", "LapsesPublished", "Stack", "${Stack}"]]}},
-          {"type": "metric", "width": 24, "height": 6, "properties": {
+          {"type": "log", "width": 8, "height": 6, "properties": {
+           "title": "Handlers' latency (ms)", "region": "${AWS::Region}", "view": "timeSeries",
+           "query": "SOURCE '${LogGroup}' | filter ispresent(Latency) | stats pct(Latency, 99) as p99 by bin(1m)"}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+           "title": "Changes waiting to be published", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+            ["MemoryApi", "OutboxDepth", "Stack", "${Stack}"],
+            ["MemoryApi", "OutboxAge", "Stack", "${Stack}", {"yAxis": "right"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
            "title": "Texts waiting to be embedded", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
             ["MemoryApi", "TextsWaiting", "Stack", "${Stack}"],
             ["MemoryApi", "OldestWaitingTextAge", "Stack", "${Stack}", {"yAxis": "right"}]]}},

@@ -81,3 +81,4 @@ Resources:
 
 Outputs:
   Url: {Value: !Sub "postgresql://${Proxy.Endpoint}:5432/memory"}
+  Name: {Value: !Ref Proxy}

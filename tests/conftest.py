@@ -15,10 +15,11 @@ from memory_api import process, telemetry
 from memory_api.chain.deployment import deployment
 from memory_api.config.settings import DEFAULT_MODEL
 from memory_api.db.connection import connect
-from memory_api_cli.local import http, model_files, servers
+from memory_api_cli.local import http, servers
 from memory_api_cli.local.chain import LOCAL_IDS, LocalChain
-from memory_api_cli.local.gateway import Gateway
 from memory_api_cli.local.ledger import Ledger
+from memory_api_cli.server import model_files
+from memory_api_cli.server.gateway import Gateway
 from memory_api_cli.state import SETTING_NAMES
 from tests.support.chain import FaultyChain
 from tests.support.databases import attach_a_relayer

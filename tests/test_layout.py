@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from memory_api_cli.local.application import ROOT
+from memory_api_cli.server.application import ROOT
 from memory_api_cli.state import SETTING_NAMES
 
 LAYER = ROOT / "layers/shared/memory_api"

@@ -14,6 +14,7 @@ import tenacity
 from memory_api.addresses import random_address
 from memory_api.admin.check import Finding, Problem, Skipped, finding
 from memory_api.admin.step import OperatorError
+from memory_api.auth import api_keys
 from memory_api_cli.deployed import DeployedStack
 from memory_api_cli.targets import SearchLog
 from memory_api_client.credentials import DelegateKey
@@ -29,15 +30,16 @@ ODD_QUERY = "z=a%3Ab%2fc&a=1+2%2B3&a=%20%25&empty=&bare&u=%C3%A9"
 _ROUTING = "Send this URL to the API's $default stage, with no mapping key and no rewriting."
 
 
-def check_api(url: str, search_log: SearchLog) -> list[Finding]:
+def check_api(url: str, search_log: SearchLog | None) -> list[Finding]:
     with httpx.Client(base_url=url, timeout=30) as client:
         tests: dict[str, Callable[[httpx.Client], str]] = {
             "health": _health,
             "unknown path": _unknown_path,
             "unsigned request": _unsigned,
             "signed query": partial(_signed_query, search_log),
-            "MCP sign-in": _mcp_challenge,
-            "console": _console,
+            "agents' route": partial(_if_for_agents, _agents_route),
+            "MCP sign-in": partial(_if_for_agents, _mcp_challenge),
+            "console": partial(_if_for_agents, _console),
         }
         return [finding(name, partial(_reaching, client, test)) for name, test in tests.items()]
 
@@ -55,6 +57,23 @@ def _reaching(client: httpx.Client, test: Callable[[httpx.Client], str]) -> str:
         return test(client)
     except httpx.HTTPError as error:
         raise Problem(f"no reply from {client.base_url}: {error}", _ROUTING) from None
+
+
+def _if_for_agents(test: Callable[[httpx.Client], str], client: httpx.Client) -> str:
+    try:
+        return test(client)
+    except Problem:
+        described = client.get("/openapi.json")
+        if described.is_success and '"/mcp"' not in described.text:
+            raise Skipped("AGENT_API is false") from None
+        raise
+
+
+def _agents_route(client: httpx.Client) -> str:
+    """A made-up key is looked for, so this needs the function's own login and rights."""
+    response = client.get("/v1/recall?query=check", headers={"x-api-key": api_keys.new_key()})
+    _expect(response, 401)
+    return "a made-up key is looked up, and refused"
 
 
 def _health(client: httpx.Client) -> str:
@@ -81,7 +100,7 @@ def _unsigned(client: httpx.Client) -> str:
     return "a bare 401"
 
 
-def _signed_query(search_log: SearchLog, client: httpx.Client) -> str:
+def _signed_query(search_log: SearchLog | None, client: httpx.Client) -> str:
     """A key of no account is refused after its signature is checked. The log tells which failed."""
     target = f"/v1/owners/{random_address()}/memories?{ODD_QUERY}"
     request_id, sent = str(uuid.uuid4()), time.time()
@@ -92,6 +111,8 @@ def _signed_query(search_log: SearchLog, client: httpx.Client) -> str:
     if response.headers.get("x-auth-error") == "ERR_TIMESTAMP_OUT_OF_BOUNDS":
         raise Problem("the timestamp was refused", "Set this machine's clock.")
 
+    if search_log is None:
+        raise Skipped(f"in the server's log, {request_id} should not say signature_mismatch")
     reason = _logged_reason(search_log, request_id, sent - 300)
     if reason == "signature_mismatch":
         raise Problem("the path or query was changed on its way to the function", _ROUTING)
@@ -122,21 +143,23 @@ def _mcp_challenge(client: httpx.Client) -> str:
     """An assistant starts with this request, and learns from the header where to sign in."""
     response = client.post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
     _expect(response, 401)
-    named = re.search(r'resource_metadata="(.+?)"', response.headers.get("www-authenticate", ""))
+    # API Gateway may rename the header. MCP then has assistants try the well-known address.
+    name = next((name for name in response.headers if name.endswith("www-authenticate")), "")
+    named = re.search(r'resource_metadata="(.+?)"', response.headers.get(name, ""))
     if named is None:
-        renamed = [name for name in response.headers if name.endswith("-www-authenticate")]
         raise Problem(
-            f"its 401 has {f'{renamed[0]} in place of' if renamed else 'no'} WWW-Authenticate",
-            "Assistants that do not try /.well-known/ will need an API key. To give them OAuth,"
-            " have a proxy in front pass that header on under its own name.",
+            "its 401 has no WWW-Authenticate",
+            "Have whatever is in front of the API pass that header on.",
         )
     metadata = client.get("/.well-known/oauth-protected-resource/mcp")
     _expect(metadata, 200)
     if httpx.URL(named[1]) != metadata.url:
         raise Problem(
             f"it sends assistants to {named[1]}",
-            "Give --url the address that assistants use, and set PublicUrl to the same.",
+            "Give --url the address that assistants use, and set PublicUrl or PUBLIC_URL to it.",
         )
+    if name != "www-authenticate":
+        return f"the header arrives as {name}, so assistants use the well-known OAuth metadata"
     return "a 401 whose header leads to the OAuth metadata"
 
 

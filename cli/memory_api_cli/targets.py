@@ -1,6 +1,7 @@
 """Where an operator command acts: the local stack, a database, or a deployed stack."""
 
 import functools
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
@@ -77,6 +78,10 @@ def _target(state_dir: Path, database_url: str | None, stack: str | None) -> Tar
         return _deployed(stack.strip())
     if database_url is not None:
         return Target(_on_database(database_url.strip()))
+    # Where a local stack has ever run, a stray variable must not aim a command at another database.
+    if not state_dir.exists() and (url := os.environ.get("DATABASE_URL", "").strip()):
+        click.echo("Using DATABASE_URL.", err=True)
+        return Target(_on_database(url), os.environ.get("PUBLIC_URL"))
     local = running_stack(state_dir)
     adopt_settings(local["env"])
     return Target(

@@ -12,6 +12,7 @@ from memory_api.auth.caller import Surface
 from memory_api.auth.scopes import READ_METADATA
 from memory_api.chain.deployment import deployment
 from memory_api.config import provenance
+from memory_api.config.settings import settings
 from memory_api.feed.health import check_stores
 from memory_api.feed.query import checked_namespace
 from memory_api.feed.reading import namespace_totals
@@ -109,7 +110,7 @@ def api_docs(request: Request) -> Response:
 def anything_else(request: Request) -> Response:
     if request.method == "OPTIONS":
         return cors.preflight(request)
-    if request.path == "/mcp/":
+    if request.path == "/mcp/" and settings().agent_api:
         # In case the gateway does not take this for the MCP function's greedy route.
         return Response(status=308, headers={"location": f"{request.origin}/mcp"})
     if request.path == "/docs/":

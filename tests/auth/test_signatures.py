@@ -9,7 +9,7 @@ from nacl.signing import SigningKey
 
 from memory_api import process
 from memory_api.addresses import random_address
-from memory_api_cli.local.events import http_event
+from memory_api_cli.server.events import http_event
 
 ROUTES = ["memories", "namespaces", "agents"]
 

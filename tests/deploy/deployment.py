@@ -7,7 +7,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from memory_api.config import secrets
 from memory_api.db.connection import connect
-from memory_api_cli.local.application import LambdaContext, handler_of
+from memory_api_cli.server.application import LambdaContext, handler_of
 from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET
 
 KINDS = ("reader", "writer", "maintenance")

@@ -12,9 +12,9 @@ from starlette.responses import JSONResponse, Response
 from memory_api.web import endpoint
 from memory_api_cli import deployed, outside_checks
 from memory_api_cli.local import http
-from memory_api_cli.local.application import handler_of
-from memory_api_cli.local.gateway import Gateway
 from memory_api_cli.main import main
+from memory_api_cli.server.application import handler_of
+from memory_api_cli.server.gateway import Gateway
 from tests.deploy.deployment import is_protected, make_instance
 
 LOG_GROUP = "functions"

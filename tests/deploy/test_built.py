@@ -26,8 +26,8 @@ from memory_api.config import provenance
 from memory_api.console import rendering, site
 from memory_api_cli.local import http, servers
 from memory_api_cli.local.chain import LOCAL_IDS
-from memory_api_cli.local.events import http_event
-from memory_api_cli.local.model_files import OTHER_LAYERS_BYTES
+from memory_api_cli.server.events import http_event
+from memory_api_cli.server.model_files import OTHER_LAYERS_BYTES
 from tests.deploy.cloudformation import Stack
 from tests.deploy.deployment import is_protected, make_instance
 from tests.deploy.lambda_runtime import Function

@@ -4,7 +4,7 @@ import pytest
 
 from memory_api.auth import scopes
 from memory_api_cli import state
-from memory_api_cli.local.application import LambdaContext, handler_of, routes
+from memory_api_cli.server.application import LambdaContext, handler_of, routes
 from tests.deploy.samples import FUNCTIONS, SAMPLE_KEY, SAMPLE_OWNER, sample, succeeded
 from tests.deploy.tools import ROOT
 from tests.support.command import run

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from memory_api.search.models import LAYER_PACKAGE, NETWORKS, TITAN, TOKENIZER
-from memory_api_cli.local.model_files import LAMBDA_BYTES, MB, OTHER_LAYERS_BYTES
+from memory_api_cli.server.model_files import LAMBDA_BYTES, MB, OTHER_LAYERS_BYTES
 from tests.deploy.tools import ROOT
 
 LIBRARIES = 80 * MB

@@ -13,8 +13,8 @@ from memory_api.declarations.fields import MOST_CONTENT_BYTES
 from memory_api.web.endpoint import endpoint
 from memory_api.web.error_replies import xmemo_error
 from memory_api.web.messages import Response
-from memory_api_cli.local.events import http_event
-from memory_api_cli.local.gateway import invoke
+from memory_api_cli.server.events import http_event
+from memory_api_cli.server.gateway import invoke
 
 LIMIT = 6 * 1024 * 1024
 # Ordinary text, and what grows most when it is escaped twice, or once.

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from memory_api.db import roles
-from memory_api_cli.local.application import LambdaContext, handler_of
+from memory_api_cli.server.application import LambdaContext, handler_of
 from tests.deploy.deployment import KINDS
 from tests.deploy.tools import ROOT
 

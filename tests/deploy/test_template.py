@@ -14,7 +14,7 @@ from memory_api.config import tls
 from memory_api.config.settings import LISTABLE_NAMES, OWN_PARAMETERS, SETTING_NAMES, load
 from memory_api.maintenance.run import COUNTS
 from memory_api_cli import outside_checks
-from memory_api_cli.local.application import routes
+from memory_api_cli.server.application import routes
 from tests.deploy.cloudformation import PSEUDO, Refused, Stack
 from tests.deploy.tools import ROOT, SAM_PYTHON, make
 from tests.upgrade import releases

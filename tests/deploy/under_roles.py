@@ -12,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from memory_api.config import secrets
 from memory_api.db import connection, roles
-from memory_api_cli.local import application
+from memory_api_cli.server import application
 from tests.deploy.pgbouncer import pgbouncer
 
 ROLES = {

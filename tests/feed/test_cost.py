@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from memory_api.db.connection import database
-from memory_api_cli.local.application import ROOT
+from memory_api_cli.server.application import ROOT
 from tests.support.plans import plans_of, rows_read, skip_link_checks
 from tests.support.proxy import Proxy
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memory_api_cli.local.events import http_event, reply_body
-from memory_api_cli.local.gateway import invoke
+from memory_api_cli.server.events import http_event, reply_body
+from memory_api_cli.server.gateway import invoke
 from tests.support.service import Replica, open_cursor
 
 

@@ -17,9 +17,9 @@ from memory_api.db.connection import database
 from memory_api.errors import ChainUnavailable
 from memory_api.maintenance import expiry
 from memory_api.maintenance.run import maintain
-from memory_api_cli.local.application import LambdaContext, handler_of
 from memory_api_cli.local.ledger import FIRST_EPOCH as EPOCH
 from memory_api_cli.local.ledger import Blob
+from memory_api_cli.server.application import LambdaContext, handler_of
 from tests.support.command import run
 from tests.support.service import Replica
 

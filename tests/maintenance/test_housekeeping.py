@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memory_api_cli.local.application import LambdaContext, handler_of
 from memory_api_cli.local.servers import free_port
+from memory_api_cli.server.application import LambdaContext, handler_of
 from tests.support.command import run
 from tests.support.service import Replica
 

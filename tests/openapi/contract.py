@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from memory_api.api import catalog, rest
 from memory_api.api.openapi import document
 from memory_api.console import site
-from memory_api_cli.local.events import reply_body
+from memory_api_cli.server.events import reply_body
 
 DOCUMENT = json.loads(json.dumps(document.build()))
 OPERATIONS = {

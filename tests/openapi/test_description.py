@@ -11,8 +11,8 @@ from openapi_spec_validator import OpenAPIV31SpecValidator
 from memory_api.api import rest
 from memory_api.console import site
 from memory_api.limits import budgets
-from memory_api_cli.local import application
-from memory_api_cli.local.events import http_event
+from memory_api_cli.server import application
+from memory_api_cli.server.events import http_event
 from tests.openapi.contract import DOCUMENT, OPERATIONS, SERVED, resolved, validate
 
 

@@ -13,7 +13,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from memory_api.auth import scopes
-from memory_api_cli.local import gateway
+from memory_api_cli.server import gateway
 from tests.openapi.contract import DOCUMENT, SERVED
 from tests.openapi.world import World
 

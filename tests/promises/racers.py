@@ -12,8 +12,8 @@ import pytest
 from memory_api import process, telemetry
 from memory_api.auth import account_cache, api_keys
 from memory_api.db import redis_store
-from memory_api_cli.local.application import handler_of, routes
-from memory_api_cli.local.gateway import invoke
+from memory_api_cli.server.application import handler_of, routes
+from memory_api_cli.server.gateway import invoke
 
 PATIENCE_SECONDS = 120
 

@@ -8,7 +8,7 @@ from memory_api.auth import account_cache
 from memory_api.chain import accounts
 from memory_api.db import redis_store
 from memory_api.limits import limiter
-from memory_api_cli.local.events import http_event
+from memory_api_cli.server.events import http_event
 from tests.promises.racers import race
 from tests.promises.sabotage import break_lua
 from tests.promises.verdict import caught, require

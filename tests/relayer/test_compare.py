@@ -15,8 +15,8 @@ from memory_api.web import cors
 from memory_api_cli.comparison import listings
 from memory_api_cli.comparison.rules import Verdict, judge
 from memory_api_cli.local import http
-from memory_api_cli.local.gateway import Gateway
 from memory_api_cli.main import main
+from memory_api_cli.server.gateway import Gateway
 from tests.client.relayer import ACCOUNT, OWNER, Relayer
 from tests.promises.sabotage import break_sql
 from tests.relayer.stand_in import StandIn

@@ -7,7 +7,7 @@ import pytest
 from memory_api.admin import run_step
 from memory_api.admin.step import OperatorError
 from memory_api.db.connection import database
-from memory_api_cli.local.application import LambdaContext, handler_of
+from memory_api_cli.server.application import LambdaContext, handler_of
 from tests.support.command import run
 from tests.support.databases import postgres_tool
 from tests.support.service import Replica

@@ -14,7 +14,7 @@ from botocore.stub import Stubber
 from memory_api.auth import scopes
 from memory_api.search import background, models, terms
 from memory_api.search.onnx_model import OnnxModel
-from memory_api_cli.local import model_files
+from memory_api_cli.server import model_files
 from tests.support.oauth import call_tool
 from tests.support.writer import Writer, ok
 

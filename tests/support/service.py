@@ -19,9 +19,9 @@ from memory_api.addresses import random_address
 from memory_api.admin import run_to_end
 from memory_api.db.connection import Cursor, database
 from memory_api.feed import outbox
-from memory_api_cli.local import application
-from memory_api_cli.local.events import http_event, reply_body
-from memory_api_cli.local.gateway import invoke
+from memory_api_cli.server import application
+from memory_api_cli.server.events import http_event, reply_body
+from memory_api_cli.server.gateway import invoke
 
 TOKEN_SECRET = "a token secret of more than 32 bytes"
 SERVICE_CREDENTIAL = "the console's service credential"

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from memory_api_cli.local.application import ROOT
+from memory_api_cli.server.application import ROOT
 
 # One commit for each released format. Add to this; never take from it.
 RELEASES = ["3d5e642", "3e49f89"]

@@ -28,10 +28,8 @@ def check(target: Target, url: str | None, as_json: bool) -> None:
     if target.stack:
         findings += check_account(target.stack)
         url = url or target.stack.outputs.get("PublicUrl")
-    if target.url and target.search_log:
-        findings += check_api((url or target.url).strip(), target.search_log)
-    elif url:
-        raise click.UsageError("--url goes with --stack or the local stack.")
+    if url := url or target.url:
+        findings += check_api(url.strip(), target.search_log)
     try:
         findings += target.run("check")["findings"]
     except click.ClickException as error:

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from memory_api_cli.local.application import routes
-from memory_api_cli.local.events import http_event
+from memory_api_cli.server.application import routes
+from memory_api_cli.server.events import http_event
 from memory_api_cli.state import running_stack, state_dir_option
 from memory_api_client.credentials import DelegateKey
 

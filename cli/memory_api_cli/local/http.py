@@ -9,17 +9,12 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
-from memory_api_cli.local.servers import HOST, ServerError
+from memory_api_cli.local.servers import HOST
+from memory_api_cli.server import listening
 
 
 def listen(port: int = 0) -> socket.socket:
-    try:
-        listener = socket.create_server((HOST, port))
-    except OSError as error:
-        raise ServerError(f"Cannot listen on port {port}: {error.strerror}") from None
-    # Inherited by each connection. Without it, a reply's body waits for the head's acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+    return listening.listen(HOST, port)
 
 
 def url_of(listener: socket.socket) -> str:
@@ -29,20 +24,7 @@ def url_of(listener: socket.socket) -> str:
 @contextmanager
 def serving(app: ASGIApp, listener: socket.socket | None = None) -> Iterator[str]:
     """Serve until the block ends, and give the URL."""
-    config = uvicorn.Config(
-        app,
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        # The handlers decide how far to trust X-Forwarded-For.
-        proxy_headers=False,
-        timeout_keep_alive=120,
-        timeout_graceful_shutdown=3,
-    )
-    server = uvicorn.Server(config)
+    server = uvicorn.Server(listening.config(app, shutdown_seconds=3))
     with listener or listen() as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

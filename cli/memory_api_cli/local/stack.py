@@ -5,13 +5,11 @@ import logging
 import os
 import secrets
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import filelock
-import psycopg
 
 from memory_api import process, telemetry
 from memory_api.addresses import random_address
@@ -23,28 +21,23 @@ from memory_api.config.settings import settings
 from memory_api.db.connection import Connection, connect, database
 from memory_api.db.migrate import migrate
 from memory_api.limits import limiter
-from memory_api.search import indexing, models
+from memory_api.search import models
 from memory_api_cli import state
-from memory_api_cli.local import demo, demo_content, http, model_files, servers
-from memory_api_cli.local.application import LambdaContext, handler_of
+from memory_api_cli.local import demo, demo_content, http, servers
 from memory_api_cli.local.chain import LOCAL_IDS, LocalChain
-from memory_api_cli.local.gateway import Gateway
 from memory_api_cli.local.ledger import Ledger
+from memory_api_cli.server import databases, model_files
+from memory_api_cli.server.gateway import Gateway
+from memory_api_cli.server.schedule import scheduled_work
 from memory_api_cli.state import SETTING_NAMES, Description, adopt_settings
 
 RELAYER_TABLES = Path(__file__).with_name("relayer.sql")
-MAINTENANCE_SECONDS = 30
-INDEXER_SECONDS = 4
 
 # Whatever could lead a handler from the caller's shell to a real service.
 _NEVER_INHERITED = ("DATABASE_", "REDIS_", "SUI_GRAPHQL_URL", "PUBLIC_URL")
 SECRETS = "secrets.json"
+CONNECTIONS = 24
 
-_INDEXER_HAS_WORK = """
-    SELECT EXISTS (SELECT FROM memory_api.unindexed)
-        OR EXISTS (SELECT FROM memory_api.passages WHERE heading IS NULL)
-        OR EXISTS (SELECT FROM memory_api.corpora WHERE recipe IS DISTINCT FROM %s)
-"""
 _KEY_WORKS = "SELECT FROM routines.api_key_access(%s)"
 _FORGET_KEY = "DELETE FROM memory_api.api_keys WHERE id = %s"
 
@@ -73,7 +66,8 @@ def local_stack(
         env = _environment(saved, chain_url, http.url_of(chain_socket))
         env["PUBLIC_URL"] = http.url_of(gateway_socket)
         adopt_settings(env)
-        env["EMBEDDING_MODEL"] = _fetched_model(settings().embedding_model)
+        if settings().agent_api:
+            env["EMBEDDING_MODEL"] = _fetched_model(settings().embedding_model)
 
         own_database = database_url is None
         if database_url is None:
@@ -102,21 +96,20 @@ def local_stack(
             _ensure_demo_key(connection, folder, saved)
         limiter.mark_the_cache()
         account["api_key"] = saved["api_key"]
-        if is_new and not empty:
+        if is_new and not empty and settings().agent_api:
             demo_content.add(saved["api_key"])
         if not own_database:
             # A key that can do everything must not outlive the stack in someone's database.
             running.callback(database().call, _FORGET_KEY, api_keys.id_of(saved["api_key"]))
 
+        shared = databases.for_requests(dict.fromkeys(databases.KINDS, database_url), CONNECTIONS)
+        for each in shared.values():
+            running.callback(each.close)
         if chain_url is None:
             running.enter_context(http.serving(LocalChain(ledger, ids), chain_socket))
-        url = running.enter_context(http.serving(Gateway(), gateway_socket))
+        url = running.enter_context(http.serving(Gateway(shared), gateway_socket))
         if maintain:
-            every_round = _timer(
-                "maintenance", MAINTENANCE_SECONDS, MAINTENANCE_SECONDS, lambda: True
-            )
-            running.enter_context(every_round)
-            running.enter_context(_timer("indexer", 0.3, INDEXER_SECONDS, _has_texts_to_index))
+            running.enter_context(scheduled_work())
         description = Description(url=url, admin_database_url=database_url, env=env, demo=account)
         state.write_private(folder / state.DESCRIPTION, description)
         running.callback((folder / state.DESCRIPTION).unlink, missing_ok=True)
@@ -188,36 +181,6 @@ def _fetched_model(name: str) -> str:
     except model_files.ModelError as error:
         print(f"{error}\nRecall is by words alone until the next start.", file=sys.stderr)
         return name
-
-
-@contextmanager
-def _timer(
-    function: str, pause: float, seconds: float, is_due: Callable[[], bool]
-) -> Iterator[None]:
-    stopping = threading.Event()
-
-    def run() -> None:
-        while not stopping.wait(pause):
-            # The function logs its own failures, and the next round tries again.
-            with suppress(RuntimeError, psycopg.Error):
-                if is_due():
-                    handler_of(function)({}, LambdaContext(function, seconds))
-
-    (thread := threading.Thread(target=run, daemon=True)).start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        # Python crashes if it ends while a thread is inside the model.
-        thread.join(INDEXER_SECONDS)
-
-
-def _has_texts_to_index() -> bool:
-    """So that the log has no line for each idle second."""
-    try:
-        return bool(database().call(_INDEXER_HAS_WORK, indexing.recipe()))
-    except models.EmbeddingFailed:
-        return False
 
 
 @contextmanager

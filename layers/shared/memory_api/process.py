@@ -10,7 +10,7 @@ from cachetools import LRUCache
 T = TypeVar("T")
 
 _values: dict[Callable[[], object], object] = {}
-# The local gateway runs handlers on threads, which must not each build their own.
+# A server runs handlers on threads, which must not each build their own.
 _building = RLock()
 
 
@@ -36,7 +36,7 @@ def start_afresh() -> None:
 
 
 class Recent(Generic[T]):
-    """A bounded map that the local gateway's threads can share."""
+    """A bounded map that a server's threads can share."""
 
     def __init__(self, most_entries: int = 2048) -> None:
         self._entries: LRUCache[str, T] = LRUCache(most_entries)

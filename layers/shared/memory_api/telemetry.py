@@ -4,16 +4,16 @@ import logging
 import threading
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TextIO, cast
 
 import msgspec
 from aws_lambda_powertools import Logger
-from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from memory_api.config.settings import settings
+from memory_api.metrics import METRICS
 
 METRICS_NAMESPACE = "MemoryApi"
 
@@ -33,7 +33,6 @@ def log(message: str, fields: Mapping[str, Any], level: int = logging.INFO) -> N
         "level": logging.getLevelName(level),
         "message": message,
         "timestamp": datetime.now(UTC),
-        "service": logger.service,
         **fields,
     }
     # Straight to the logger's stream: a record and a formatter would take a tenth of a poll's time.
@@ -42,14 +41,25 @@ def log(message: str, fields: Mapping[str, Any], level: int = logging.INFO) -> N
         _handler.stream.flush()
 
 
+def embed_for_cloudwatch(fields: dict[str, Any], metrics: Mapping[str, float]) -> None:
+    """As embedded metric format, which saves a second write. The usual request has no metric, since
+    the gateway counts and times them all, and this would double its line."""
+    if metrics:
+        fields["Stack"] = settings().stack_name
+        fields["_aws"] = {
+            "Timestamp": int(time.time() * 1000),
+            "CloudWatchMetrics": _metric_directives(tuple(metrics)),
+        }
+
+
+# `serve` replaces it.
+metrics_sink: Callable[[dict[str, Any], Mapping[str, float]], None] = embed_for_cloudwatch
+
+
 def report(message: str, fields: dict[str, Any], metrics: Mapping[str, float]) -> None:
-    """Log a line with metrics in it, as embedded metric format, which saves a second write."""
+    """Log a line that has some of `memory_api.metrics` in it."""
     fields.update(metrics)
-    fields["Stack"] = settings().stack_name
-    fields["_aws"] = {
-        "Timestamp": int(time.time() * 1000),
-        "CloudWatchMetrics": _metric_directives(tuple(metrics)),
-    }
+    metrics_sink(fields, metrics)
     log(message, fields)
 
 
@@ -65,14 +75,8 @@ def describe(error: BaseException) -> dict[str, object]:
 
 @cache
 def _metric_directives(names: tuple[str, ...]) -> object:
-    metrics = EphemeralMetrics(namespace=METRICS_NAMESPACE)
-    for name in names:
-        metrics.add_metric(name, _unit(name), 0)
-    [directive] = metrics.serialize_metric_set()["_aws"]["CloudWatchMetrics"]
-    return [{**directive, "Dimensions": [["Stack"]]}]
-
-
-def _unit(name: str) -> MetricUnit:
-    if name == "Latency":
-        return MetricUnit.Milliseconds
-    return MetricUnit.Seconds if name.endswith("Age") else MetricUnit.Count
+    units = [
+        {"Name": name, "Unit": "Seconds" if METRICS[name].kind == "age" else "Count"}
+        for name in names
+    ]
+    return [{"Namespace": METRICS_NAMESPACE, "Dimensions": [["Stack"]], "Metrics": units}]

@@ -51,7 +51,7 @@ def run_step(database: Database, name: str, arguments: Mapping[str, Any]) -> Ste
     try:
         return operation(database, **arguments)
     except psycopg.Error as error:
-        raise OperatorError(_explained(error)) from None
+        raise OperatorError(explained(error)) from None
     except (LockHeld, MigrationError) as error:
         raise OperatorError(str(error)) from None
     except Unavailable as error:
@@ -67,7 +67,7 @@ def run_to_end(
     return step.result
 
 
-def _explained(error: psycopg.Error) -> str:
+def explained(error: psycopg.Error) -> str:
     if isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None:
         # The driver's message would quote the URL, password and all.
         return "The database URL is not valid. It looks like postgresql://user:password@host/name."

@@ -27,7 +27,7 @@ BLOBS_PER_PAGE = 50
 _REACH = "Check the address, and that routes and security groups let the functions reach it."
 _CACHE_FIXES = {
     "redis_AuthenticationError": "Make the cache's secret hold its password.",
-    "redis_MovedError": "The cache is in cluster mode: set ExistingCacheClusterMode to true.",
+    "redis_MovedError": "Set REDIS_CLUSTER_MODE, or on AWS ExistingCacheClusterMode, to true.",
     "redis_RedisClusterException": "Check the address, the password and the cluster mode.",
     "redis_NoPermissionError": "Let the cache's user run scripts and INFO, and write any key.",
     "redis_OutOfMemoryError": "The cache is full: give it a larger node.",
@@ -66,9 +66,7 @@ def finding(name: str, test: Callable[[], str]) -> Finding:
 
 
 def check(database: Database) -> Step:
-    findings = []
-    # Within a group, each test needs those before it.
-    groups: tuple[dict[str, Callable[[], str]], ...] = (
+    findings = _in_groups(
         {
             "database": partial(_connection, database),
             "schema": partial(_schema, database),
@@ -81,12 +79,25 @@ def check(database: Database) -> Step:
         {"owner tokens": _owner_tokens},
         {"chain": _chain_identity, "accounts": _accounts, "Walrus": _walrus},
     )
+    return Step({"findings": findings})
+
+
+def of_stores(database: Database) -> list[Finding]:
+    return _in_groups(
+        {"database": partial(_connection, database), "schema": partial(_schema, database)},
+        {"cache": _cache},
+    )
+
+
+def _in_groups(*groups: dict[str, Callable[[], str]]) -> list[Finding]:
+    """Within a group, each test needs those before it."""
+    findings = []
     for group in groups:
         for name, test in group.items():
             findings.append(finding(name, partial(_explaining, test)))
             if findings[-1]["outcome"] == "failed":
                 break
-    return Step({"findings": findings})
+    return findings
 
 
 def _explaining(test: Callable[[], str]) -> str:
@@ -133,6 +144,9 @@ def _connection(database: Database) -> str:
         version = connection.info.server_version // 10_000
         mode = connection.info.get_parameters().get("sslmode")
         encrypted = connection.pgconn.ssl_in_use
+        [(is_replica,)] = connection.execute("SELECT pg_is_in_recovery()")
+    if is_replica:
+        raise Problem("it is a replica, which may lack changes", "Give the primary's address.")
     if settings().database_secret_arn and mode != "verify-full":
         raise Problem(
             f"the server's certificate and name are not verified (sslmode={mode})",
@@ -146,13 +160,20 @@ def _schema(database: Database) -> str:
         try:
             missing = [script.name for script in migrate.pending(connection)]
         except migrate.MigrationError as error:
-            raise Problem(str(error), "Deploy a build that has the original file.") from None
+            raise Problem(str(error), "Deploy the release that migrated it.") from None
     if missing:
-        raise Problem(f"not applied: {', '.join(missing)}", "Run `memory-api migrate`.")
+        names = missing if len(missing) <= 3 else [missing[0], f"and {len(missing) - 1} more"]
+        raise Problem(f"not applied: {', '.join(names)}", "Run `memory-api migrate`.")
     return "all migrations are applied"
 
 
+def _unless_only_reads() -> None:
+    if not settings().agent_api:
+        raise Skipped("AGENT_API is false")
+
+
 def _indexer(database: Database) -> str:
+    _unless_only_reads()
     waiting, age = background.backlog(database)
     detail = f"{waiting:,} texts wait to be embedded, the oldest for {age / 60:.0f} minutes"
     if age >= LONGEST_INDEXER_WAIT_SECONDS:
@@ -201,12 +222,13 @@ def _cache() -> str:
     if policy != "noeviction" and memory.get("maxmemory") != "0":
         raise Problem(
             f"a full cache would drop nonces and budgets (maxmemory-policy {policy})",
-            "Set maxmemory-policy to noeviction in the cache's parameter group.",
+            "Set maxmemory-policy to noeviction. On AWS, that is in the cache's parameter group.",
         )
     return "it takes writes, runs scripts and evicts nothing"
 
 
 def _model() -> str:
+    _unless_only_reads()
     if settings().database_url is None:
         raise Skipped("only a stack has one")
     name = settings().embedding_model

@@ -10,30 +10,13 @@ from memory_api.admin.database import go_on_rechecking, publish_outbox, relayer_
 from memory_api.admin.step import STATEMENT_SECONDS, STEP_SECONDS, OperatorError, Step
 from memory_api.db import locks
 from memory_api.db.connection import Connection, Database
-from memory_api.feed import scans
+from memory_api.feed import comparing, scans
 
 MOST_EXAMPLES = 10
 OWNERS_PER_BATCH = 100
 
 _SCANS: list[scans.ScanName] = ["relayer rows", "agent rows", "feed rows"]
 
-# One statement sees a write and its outbox entry together or not at all. The feed's own pass looks
-# only for rows with no source, since the sources' passes have compared the rest.
-_DIFFERENT = """
-    SELECT address, memory_id
-    FROM (
-        SELECT address, array_agg(id) AS ids
-        FROM unnest(%(owners)b::text[], %(ids)b::text[]) AS wanted (address, id) GROUP BY address
-    ) wanted
-    LEFT JOIN memory_api.owners USING (address)
-    CROSS JOIN routines.differences(
-        coalesce(owners.id, 0), address, ids, NULL, %(with_relayer)s, statement_timestamp()) found
-    WHERE found.differs AND (found.namespace IS NULL) = %(orphans_only)s
-      AND NOT routines.awaits_recheck(owners.id)
-    EXCEPT
-    SELECT owner, memory_id FROM memory_api.outbox
-    WHERE owner_key = ANY (ARRAY(SELECT DISTINCT routines.owner_key(unnest(%(owners)b::text[]))))
-"""
 _WRONG_ROLLUPS = """
     SELECT id, address, ARRAY(SELECT name FROM routines.wrong_rollups(id)),
            ARRAY(SELECT DISTINCT routines.wrong_shelves(id))
@@ -44,7 +27,6 @@ _STATE = """
            (SELECT 2 * sum(memory_count)::bigint FROM memory_api.namespaces)
     FROM memory_api.state
 """
-_SET_UP = "SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL extra_float_digits = 1"
 
 
 class Progress(msgspec.Struct):
@@ -109,13 +91,7 @@ def _check_memories(connection: Connection, progress: Progress, repair: bool) ->
     )
     if batch is None:
         return None
-    params = {"owners": batch.owners, "ids": batch.ids, "orphans_only": scan == "feed rows"}
-    with connection.transaction():
-        connection.execute(_SET_UP)
-        [(with_relayer,)] = connection.execute("SELECT routines.open_relayer()")
-        different = connection.execute(
-            _DIFFERENT, params | {"with_relayer": with_relayer}
-        ).fetchall()
+    different = comparing.different(connection, batch.owners, batch.ids, scan == "feed rows")
     progress.checked += len(batch.ids)
     progress.memories += len(different)
     for owner, memory_id in different:

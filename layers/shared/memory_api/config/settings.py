@@ -15,6 +15,7 @@ SHORTEST_TOKEN_SECRET = 32
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # The stack's parameter for each of these. Other resources may depend on it, or the value is secret.
 OWN_PARAMETERS = {
+    "AGENT_API": "AgentApi",
     "ALLOWED_ORIGINS": "AllowedOrigins",
     "DATABASE_CONNECTION_PERCENT": "ExistingDatabasePercent",
     "DATABASE_URL": "ExistingDatabaseUrl",
@@ -85,6 +86,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
     owner_token_rate_limit_ip_per_minute: Budget = 30
     owner_token_rate_limit_ip_per_hour: Budget = 300
 
+    agent_api: bool = True
     public_url: Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+/?$")] | None = None
     memory_os_env: Literal["production", "staging", "development", "local", "test"] = "production"
     memory_os_rate_limit_enabled: bool | None = None

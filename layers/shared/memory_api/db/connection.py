@@ -6,6 +6,7 @@ import select
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from typing import Any, Self, TypeVar
 
@@ -191,7 +192,7 @@ def is_pooled(connection: Connection) -> bool:
 
 
 class Database:
-    """A Lambda environment holds one connection; the local gateway, one for each busy thread."""
+    """A Lambda environment holds one connection; a server, one for each busy thread."""
 
     def __init__(self, urls: Callable[[], str | Iterator[str]]) -> None:
         """`urls` gives one URL, or several that differ in their password, to be tried in turn."""
@@ -322,6 +323,14 @@ def _outage(error: psycopg.OperationalError) -> DatabaseDown:
     return DatabaseDown(f"postgres_{error.sqlstate or 'unreachable'}")
 
 
-@once_per_process
+# A server runs every function in one process, and gives each one's threads its own role.
+database_of_thread: ContextVar[Database | None] = ContextVar("database", default=None)
+
+
 def database() -> Database:
+    return database_of_thread.get() or _database_of_process()
+
+
+@once_per_process
+def _database_of_process() -> Database:
     return Database(secrets.database_urls)

@@ -4,6 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import psycopg
@@ -13,6 +14,7 @@ from memory_api.chain.client import Chain, chain
 from memory_api.db import stored_routines
 from memory_api.db.connection import Database
 from memory_api.feed import obstacles, outbox, recheck
+from memory_api.maintenance import spot_checks
 from memory_api.maintenance.expiry import ExpirySweep
 
 # Each statement does one batch and returns its size. These need no chain, so they run first.
@@ -34,6 +36,8 @@ COUNTS = (
     "OwnersChecked",
     "RowsResolved",
     "BlobsMissing",
+    "OwnersVerified",
+    "FeedDifferences",
     "SweepFailures",
 )
 # The most of a round that a job may take. The sweep has whatever is left.
@@ -44,6 +48,10 @@ LOCK_TRIES, LOCK_PAUSE_SECONDS = 20, 0.05
 
 _CHECK_LINK = "SELECT routines.check_relayer()"
 _QUEUE = "SELECT routines.queue_expiry_checks()"
+_OUTBOX = """
+    SELECT ARRAY[count(*), coalesce(date_part('epoch', memory_api.clock() - min(written_at)), 0)]
+    FROM memory_api.outbox
+"""
 _FOLLOWING = """
     SELECT EXISTS (SELECT FROM memory_api.state WHERE attachment = 'attached')
        AND NOT EXISTS (SELECT FROM routines.relayer_faults())
@@ -71,6 +79,11 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         cleared, failures, _ = work(database, ends_at)
         counts.update(BacklogPublished=cleared, SweepFailures=failures)
 
+    def verify_some(ends_at: float) -> None:
+        # The relayer is changing its table. That is no failure, and a later round looks again.
+        with suppress(psycopg.errors.LockNotAvailable):
+            counts.update(spot_checks.verify_some(database, ends_at))
+
     # Any write to a table that is still being loaded could fail the restore.
     if database.call(_CHECK_LINK) == obstacles.RESTORE_UNFINISHED:
         return {**counts, **ages, "FeedBroken": _reported(obstacles.RESTORE_UNFINISHED)}
@@ -79,10 +92,12 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
     attempt(
         "publishing", partial(publish, outbox.publish_all), time.monotonic() + seconds * JOB_SHARE
     )
+    outbox_levels = dict(zip(("OutboxDepth", "OutboxAge"), database.call(_OUTBOX), strict=True))
     attempt("recheck", partial(publish, recheck.go_on), time.monotonic() + seconds * RECHECK_SHARE)
     for name, statement in _JOBS:
         ends_at = min(time.monotonic() + seconds * JOB_SHARE, deadline)
         attempt(name, partial(repeat, name, statement), ends_at)
+    attempt("verifying", verify_some, min(time.monotonic() + seconds * JOB_SHARE, deadline))
 
     if source := chain_to_sweep(database):
         while time.monotonic() < deadline and database.call(_QUEUE):
@@ -92,7 +107,7 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         )
         found = database.call("SELECT ARRAY[unresolved, unchecked] FROM routines.expiry_ages()")
         ages = dict(zip(ages, found, strict=True))
-    return {**counts, **ages, "FeedBroken": _reported(database.call(_CHECK_LINK))}
+    return {**counts, **ages, **outbox_levels, "FeedBroken": _reported(database.call(_CHECK_LINK))}
 
 
 def _tend_link(database: Database) -> None:

@@ -58,7 +58,7 @@ def endpoint(route: Route, error_reply: ErrorReply = walrus_error) -> Handler:
             reply = refusal(InternalError(message, code="reply_too_large"))
         request.log["status"] = reply["statusCode"]
         request.log["lambda_request_id"] = getattr(context, "aws_request_id", None)
-        metrics["Latency"] = round((time.perf_counter() - started) * 1000, 3)
+        request.log["Latency"] = round((time.perf_counter() - started) * 1000, 3)
         telemetry.report("request", request.log, metrics)
         return reply
 

@@ -16,6 +16,7 @@ from memory_api.errors import BadRequest, TooLarge
 Event = dict[str, Any]
 
 _REQUEST_ID = re.compile(r"[A-Za-z0-9_.:-]{1,128}")
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _MOST_PARAMETERS = 100
 
 
@@ -32,6 +33,8 @@ class Request:
         # Filled while the request is handled, and used whether it succeeds or fails.
         self.reply_headers = {"x-request-id": self.id}
         self.log: dict[str, Any] = {"request_id": self.id, "route": self.route}
+        if _TRACEPARENT.fullmatch(trace := self.headers.get("traceparent", "").lower()):
+            self.log["traceparent"] = trace
 
     @cached_property
     def audit_id(self) -> str:

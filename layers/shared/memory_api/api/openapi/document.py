@@ -14,20 +14,15 @@ from memory_api.api.openapi import (
 )
 from memory_api.api.openapi.declaration import Answer, Json, Route
 from memory_api.api.openapi.reply_schemas import schema_of
+from memory_api.config.settings import settings
 
 
 def build() -> Json:
     components: Json = {"schemas": {}, "responses": {}, "headers": {}}
-    tags = [
-        read_api.READS,
-        *operations.described(components["schemas"]),
-        read_api.TOKENS,
-        read_api.SDK,
-        assistants.MCP,
-        assistants.OAUTH,
-        sign_in_pages.PAGES,
-        service.SERVICE,
-    ]
+    tags = [read_api.READS, read_api.TOKENS, read_api.SDK, service.SERVICE]
+    if settings().agent_api:
+        tags[3:3] = [assistants.MCP, assistants.OAUTH, sign_in_pages.PAGES]
+        tags[1:1] = operations.described(components["schemas"])
     paths: Json = {}
     for tag in tags:
         for route in tag.routes:

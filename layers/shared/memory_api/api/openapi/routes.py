@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from memory_api.limits import budgets, limiter
+from memory_api.process import once_per_process
 from memory_api.web.content_policy import source_hash
 from memory_api.web.messages import Request, Response
 
@@ -31,7 +32,7 @@ def _meter(request: Request) -> None:
     limiter.meter(request, [budgets.docs(request.client_address)])
 
 
-@cache
+@once_per_process
 def _compact() -> str:
     # This loads every operation, which `/docs` has no need of.
     from memory_api.api.openapi import document

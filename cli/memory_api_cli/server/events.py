@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote
 from starlette.routing import compile_path
 
 from memory_api.web.messages import Event
-from memory_api_cli.local.application import DEFAULT_ROUTE, routes
+from memory_api_cli.server.application import DEFAULT_ROUTE, routes
 
 
 def http_event(
@@ -19,9 +19,10 @@ def http_event(
     headers: Iterable[tuple[str, str]] = (),
     body: bytes = b"",
     source_ip: str = "127.0.0.1",
+    with_agents: bool = True,
 ) -> Event:
     path, _, query = target.partition("?")
-    route_key, path_parameters = _match(method, path)
+    route_key, path_parameters = _match(method, path, with_agents)
     merged = _joined((name.lower(), value) for name, value in headers)
     cookies = merged.pop("cookie", None)
     event: Event = {
@@ -62,18 +63,18 @@ def _joined(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
     return joined
 
 
-def _match(method: str, path: str) -> tuple[str, dict[str, str]]:
-    for key, route_method, pattern in _patterns():
+def _match(method: str, path: str, with_agents: bool) -> tuple[str, dict[str, str]]:
+    for key, route_method, pattern in _patterns(with_agents):
         if route_method in (method, "ANY") and (match := pattern.fullmatch(path)):
             return key, {name: unquote(value) for name, value in match.groupdict().items()}
     return DEFAULT_ROUTE, {}
 
 
 @cache
-def _patterns() -> list[tuple[str, str, re.Pattern[str]]]:
+def _patterns(with_agents: bool) -> list[tuple[str, str, re.Pattern[str]]]:
     # The gateway prefers a literal segment to a variable one, and either to a greedy route.
     keys = sorted(
-        routes().keys() - {DEFAULT_ROUTE},
+        routes(with_agents).keys() - {DEFAULT_ROUTE},
         key=lambda key: ("+}" in key, key.count("{"), -key.count("/"), key),
     )
     paths = (key.split()[1].replace("+}", ":path}") for key in keys)

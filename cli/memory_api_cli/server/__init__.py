@@ -1,0 +1,1 @@
+"""The Lambda handlers as one server. `serve` and `dev` both run it."""

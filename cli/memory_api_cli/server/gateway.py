@@ -1,0 +1,95 @@
+"""Does API Gateway's job: HTTP in front, the Lambda handlers behind."""
+
+import asyncio
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+from starlette.types import Receive, Scope, Send
+
+from memory_api.config.settings import settings
+from memory_api.db.connection import Database, database_of_thread
+from memory_api.web.messages import Event
+from memory_api_cli.server.application import LambdaContext, enabled_functions, handler_of, routes
+from memory_api_cli.server.events import http_event, reply_body
+
+# For each function, and started only when needed. A request that waits, as a refused signature
+# does, holds one. So there are many, and a flood of one function leaves the others theirs.
+THREADS = 256
+# Lambda's limit on an event.
+MOST_BODY_BYTES = 6 * 1024 * 1024
+# Of all the requests in this process. A small body is let in whatever the others hold.
+MOST_HELD_BYTES, SMALL_BODY_BYTES = 256 * 1024 * 1024, 64 * 1024
+
+
+def invoke(event: Event) -> Event:
+    function = routes()[event["routeKey"]]
+    return handler_of(function)(event, LambdaContext(function))
+
+
+class Gateway:
+    def __init__(self, databases: Mapping[str, Database] | None = None) -> None:
+        """`databases` has one for each kind of role. With none, all use DATABASE_URL."""
+        self._with_agents = settings().agent_api
+        self._held_bytes = 0
+        self._threads: dict[str, ThreadPoolExecutor] = {}
+        for name, function in enabled_functions().items():
+            if function.routes:
+                handler_of(name)
+                own = databases[function.role] if databases else None
+                threads = ThreadPoolExecutor(THREADS, name, database_of_thread.set, (own,))
+                self._threads |= dict.fromkeys(function.routes, threads)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        body = bytearray()
+        try:
+            reply = await self._reply(scope, receive, body)
+        finally:
+            self._held_bytes -= len(body)
+        if reply is None:
+            return
+        content = reply_body(reply)
+        headers = [
+            *reply["headers"].items(),
+            *(("set-cookie", c) for c in reply.get("cookies", ())),
+        ]
+        if reply["statusCode"] not in (204, 304):
+            headers.append(("content-length", str(len(content))))
+        encoded = [(name.encode(), value.encode()) for name, value in headers]
+        await send(
+            {"type": "http.response.start", "status": reply["statusCode"], "headers": encoded}
+        )
+        await send({"type": "http.response.body", "body": content})
+
+    async def answer(self, event: Event) -> Event:
+        threads = self._threads[event["routeKey"]]
+        return await asyncio.get_running_loop().run_in_executor(threads, invoke, event)
+
+    async def _reply(self, scope: Scope, receive: Receive, body: bytearray) -> Event | None:
+        """None if the caller has gone."""
+        has_more = True
+        while has_more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return None
+            body += message["body"]
+            self._held_bytes += len(message["body"])
+            has_more = message["more_body"]
+            if len(body) > MOST_BODY_BYTES:
+                return _refusal(413, "Request Entity Too Large")
+            if len(body) > SMALL_BODY_BYTES and self._held_bytes > MOST_HELD_BYTES:
+                return _refusal(503, "Service Unavailable", {"retry-after": "5"})
+
+        peer = scope["client"][0]
+        target = (scope["raw_path"] + b"?" + scope["query_string"]).decode(errors="replace")
+        headers = [(name.decode(), value.decode("latin-1")) for name, value in scope["headers"]]
+        headers.append(("x-forwarded-for", peer))
+        event = http_event(scope["method"], target, headers, bytes(body), peer, self._with_agents)
+        return await self.answer(event)
+
+
+def _refusal(status: int, message: str, headers: Mapping[str, str] = {}) -> Event:
+    return {
+        "statusCode": status,
+        "headers": {"content-type": "application/json", **headers},
+        "body": f'{{"message":"{message}"}}',
+    }
