@@ -51,11 +51,12 @@ def test_a_period_lifts_and_adds_and_removes_nothing(agent, ask):
         assert ask(vague)[0] == "Repotted the fig"
 
 
-def test_one_shared_word_does_not_outweigh_meaning(agent):
+@pytest.mark.parametrize("more", ["", " I land at 10:30am", " See file_name"])
+def test_one_shared_word_does_not_outweigh_meaning(agent, more):
     home = "Has a flat in the centre of Leeds, her home town"
     for text in (home, "Saw Radiohead live"):
         agent.remember(text)
-    assert agent.recall("Which town does she live in?")[0] == home
+    assert agent.recall(f"Which town does she live in?{more}")[0] == home
 
 
 def test_a_fact_brings_its_likely_update(agent, ask):
@@ -83,7 +84,16 @@ def test_copies_do_not_push_another_fact_out_of_a_context(agent, match):
 
 
 @pytest.mark.parametrize(
-    "form", ["{pasted}\n\n{asked}", "{asked}\n\n{pasted}", "{pasted} {asked} Thanks."]
+    "form",
+    [
+        "{pasted}\n\n{asked}",
+        "{asked}\n\n{pasted}",
+        "{pasted} {asked} Thanks.",
+        "Hi. {asked} {pasted}",
+        "What dog do I own\n\n{pasted}",
+        "{pasted} Tell me what dog I own. Thanks!",
+        "{pasted} Any objections to the budget?\n\nTell me what dog I own",
+    ],
 )
 def test_a_question_beside_pasted_text_is_read(agent, form):
     for text in ("Has a greyhound called Biscuit", "The budget review is on Friday"):
@@ -127,6 +137,11 @@ def test_a_passage_carries_its_headings(agent, service, monkeypatch, stored):
         ("A\n===\none\n\nB\n---\ntwo", ["A", "A > B"]),
         ("# A\n```\n# a comment\n```\n", ["A"]),
         (f"Project Otter\n\n{FILLER}\n\n**Heron**\n{FILLER}", ["Project Otter", "Heron"]),
+        (
+            f"Otter\n\nCause\n\n{FILLER}\n\nHeron\n\nCause\n\n{FILLER}",
+            ["Otter > Cause", "Heron > Cause"],
+        ),
+        ("**Otter**\nshort\n\n**Heron**\nshort", ["Otter", "Heron"]),
         (f"Yes.\n\n{FILLER}", [""]),
     ],
 )
@@ -195,3 +210,37 @@ def test_over_mcp_a_scope_keeps_projects_apart(agent, service):
     assert [m["content"] for m in tool("list_memory_todos", scope="otter")["items"]] == [
         "Release otter"
     ]
+
+
+def test_today_does_not_make_todays_chores_an_answer(agent):
+    agent.remember("Is allergic to peanuts", **LONG_AGO)
+    for chore in ("Paid the gas bill", "Fixed the gate", "Bought a new dining table", "Rang Mum"):
+        agent.remember(chore)
+    assert agent.recall("What foods should I avoid today?")[0] == "Is allergic to peanuts"
+    assert agent.recall("What is the exchange rate of the yen today?") == []
+    assert agent.recall("What am I allergic to?", threshold=0.6) == ["Is allergic to peanuts"]
+
+
+def test_a_period_comes_from_the_question_and_not_from_what_was_pasted(agent):
+    asked = f"We met in 2021. {FILLER * 20}\n\nWhat did I do yesterday?"
+    window = agent.context(asked, reference_time="2026-03-05T12:00:00Z")["time_window"]
+    assert window["since"].startswith("2026-03-04")
+
+
+def test_a_context_has_turns_in_their_order_and_dates_in_the_owners_zone(agent):
+    turns = ["Shall I book the Lisbon flight?", "No", "Shall I add travel insurance?", "Yes"]
+    evening = {"role": "user", "created_at": "2026-01-02T19:30:00-08:00"}
+    messages = [{"content": text} | evening for text in turns]
+    ok(agent.post("/v1/messages", {"messages": messages, "session_id": "s"}), 201)
+    context = agent.context(
+        "insurance or the Lisbon flight", time_order="asc", owner_timezone="America/Los_Angeles"
+    )
+    assert [item["content"] for item in context["items"]] == turns
+    assert context["context_text"].count("[2026-01-02 ") == len(turns)
+
+
+def test_two_texts_in_doubt_are_similar_if_they_share_a_word(agent):
+    for text in ("Lives in Los Angeles", "Gosta de feijoada aos domingos"):
+        agent.remember(text)
+    for text, similar in (("Lives in Las Vegas", 1), ("Trabalha de noite no hospital", 0)):
+        assert len(ok(agent.try_remember(text), 201)["similar"]) == similar

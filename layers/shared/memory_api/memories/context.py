@@ -80,12 +80,14 @@ def recall_context(access: Access, request: RecallContext) -> Context:
         )
         candidates.sort(key=lambda each: each.score, reverse=True)
 
-    pack = Pack(most, request.max_tokens, truncated=found.truncated)
+    pack = Pack(most, request.max_tokens, request.owner_timezone, truncated=found.truncated)
     items = pack.add(candidates, found.query.words)
     if request.time_order:
         memories = request.in_asked_order([item for item in items if item.id])
         items = memories + [item for item in items if not item.id]
-    return Context(text_of(items), items, pack.budget, found.time_window, found.query.use)
+    return Context(
+        text_of(items, pack.zone), items, pack.budget, found.time_window, found.query.use
+    )
 
 
 class ProjectContext(_Budgeted):

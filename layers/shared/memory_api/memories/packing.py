@@ -1,7 +1,10 @@
 """Packs what was recalled into text for a prompt, within a budget of items and tokens."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -25,6 +28,8 @@ def tokens_in(text: str) -> int:
 class Pack:
     max_items: int
     max_tokens: int
+    # For the memories' dates.
+    zone: str | None = None
     items: list[ContextItem] = field(default_factory=list)
     used_tokens: int = 0
     truncated: bool = False
@@ -41,18 +46,18 @@ class Pack:
                 break
             item = _item(candidate)
             room = most_tokens - self.used_tokens
-            if tokens_in(_line(item)) > room:
+            if tokens_in(_line(item, self.zone)) > room:
                 self.truncated = item.truncated = True
                 # One long memory must not crowd out all that follow it.
                 if place + 1 < len(candidates):
                     room = max(room // 2, min(room, 100))
                 item.content = ""
-                room_in_bytes = (room - tokens_in(_line(item))) * BYTES_PER_TOKEN
+                room_in_bytes = (room - tokens_in(_line(item, self.zone))) * BYTES_PER_TOKEN
                 if room_in_bytes < SHORTEST_EXCERPT:
                     continue
                 item.content = excerpt(candidate, room_in_bytes, words)
             self.items.append(item)
-            self.used_tokens += tokens_in(_line(item))
+            self.used_tokens += tokens_in(_line(item, self.zone))
         return self.items[start:]
 
     @property
@@ -62,8 +67,8 @@ class Pack:
         )
 
 
-def text_of(items: list[ContextItem]) -> str:
-    return "".join(map(_line, items)).removesuffix("\n")
+def text_of(items: list[ContextItem], zone: str | None = None) -> str:
+    return "".join(_line(item, zone) for item in items).removesuffix("\n")
 
 
 def _item(candidate: Match | Passage) -> ContextItem:
@@ -72,8 +77,16 @@ def _item(candidate: Match | Passage) -> ContextItem:
     return ContextItem(**shown, truncated=False)
 
 
-def _line(item: ContextItem) -> str:
-    label = item.title or f"{str(item.created_at)[:10]} {item.path}"
+def _date(moment: str, zone: str | None) -> str:
+    # A time near the calendar's ends may have no date in another zone.
+    with suppress(OverflowError):
+        if zone:
+            return datetime.fromisoformat(moment).astimezone(ZoneInfo(zone)).date().isoformat()
+    return moment[:10]
+
+
+def _line(item: ContextItem, zone: str | None) -> str:
+    label = item.title or f"{_date(str(item.created_at), zone)} {item.path}"
     label += f" > {item.heading}" * bool(item.heading) + f", said by {item.role}" * bool(item.role)
     return f"- [{' '.join(label.split())}] {_indented(item.content)}\n"
 

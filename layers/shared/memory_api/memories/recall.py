@@ -67,7 +67,11 @@ class Question(Filtered, Searching):
             return memories
         return sorted(
             memories,
-            key=lambda memory: datetime.fromisoformat(getattr(memory, self.ordered_by)),
+            # Messages that were given one time are in the order in which they were stored.
+            key=lambda memory: [
+                datetime.fromisoformat(getattr(memory, name))
+                for name in (self.ordered_by, "updated_at")
+            ],
             reverse=self.time_order == "desc",
         )
 
@@ -152,13 +156,15 @@ def answer(access: Access, question: Question, limit: int, *, with_variety: bool
         is_cut = len(listed.memories) < len(listed.numbers[:limit])
         return Answer(listed.memories, is_cut, ranking.Query([]), None)
 
-    period = None
+    period, asked = None, ranking.question_in(question.query)
     if not (question.since or question.until):
         now = question.reference_time or datetime.now(UTC)
-        period = periods.named_in(question.query, now, question.owner_timezone)
+        period = periods.named_in(asked, now, question.owner_timezone)
     is_whole_question = bool(period and terms.only_stop_words(_ANYTHING.sub(" ", period.rest)))
     query = ranking.query_of(
-        period.rest if period and not is_whole_question else question.query,
+        period.rest
+        if period and asked == question.query and not is_whole_question
+        else question.query,
         question.hypothetical_answer,
         by_meaning=question.match == "both",
         extra=" ".join(period.phrases) if period else "",

@@ -8,7 +8,7 @@ from memory_api.errors import OverBudget, Unavailable
 from memory_api.memories import finding
 from memory_api.memories.filters import MemoryFilter
 from memory_api.memories.replies import Memory, Similar
-from memory_api.search import choosing, meaning, ranking
+from memory_api.search import choosing, meaning, models, ranking
 from memory_api.search.candidates import Gathered
 from memory_api.search.indexing import IndexedText
 
@@ -35,7 +35,7 @@ def similar_to(owner: str, memory: Memory, indexed: IndexedText) -> list[Similar
         for_recall=True,
     )
     words = [ranking.Word(term, 1, {term}) for term in indexed.terms.split()[:MOST_WORDS]]
-    query = ranking.Query(words, meant)
+    query = ranking.Query(words, meant._replace(is_in_doubt=False))
     gathering = finding.GatherMemories(
         wanted,
         is_narrow=memory.scope is not None,
@@ -43,7 +43,7 @@ def similar_to(owner: str, memory: Memory, indexed: IndexedText) -> list[Similar
         by_words=CANDIDATES,
         least_score=ranking.raw_score(0),
         working_boost=1,
-        meant=meant.direction(),
+        meant=query.direction(),
         by_meaning=CANDIDATES,
         is_for_similar=True,
     )
@@ -51,7 +51,8 @@ def similar_to(owner: str, memory: Memory, indexed: IndexedText) -> list[Similar
     try:
         candidates = store.run(Gathered, "gather_memories", owner, gathering).compared_with(query)
         for each in candidates:
-            each.score = each.cosine or 0
+            may_mislead = meant.is_in_doubt and not _can_be_compared(each.text or "", words)
+            each.score = 0 if may_mislead else each.cosine or 0
         # The memory itself is usually one of them.
         chosen = choosing.choose([c for c in candidates if c.score >= least], MOST_SIMILAR + 1, 0)
         if len(chosen) < 2 and memory.status == "active":
@@ -70,3 +71,10 @@ def similar_to(owner: str, memory: Memory, indexed: IndexedText) -> list[Similar
         for each, other in zip(chosen, loaded, strict=False)
         if other and other.id != memory.id
     ][:MOST_SIMILAR]
+
+
+def _can_be_compared(text: str, words: list[ranking.Word]) -> bool:
+    """An English model takes any two texts in another language to be alike."""
+    model = models.model()
+    is_read = bool(text and model and model.reads(text) == "yes")
+    return is_read or any(ranking.matched(words, [text]))

@@ -1,5 +1,8 @@
 """Which of the scored candidates a reply lists, and in what order."""
 
+import heapq
+import math
+
 from memory_api.search.candidates import Candidate
 from memory_api.search.ranking import raw_score
 
@@ -32,15 +35,24 @@ def _best_first(candidates: list[Candidate]) -> list[Candidate]:
     )
 
 
-def _lower_copies(rest: list[Candidate], limit: int, least: float) -> None:
-    for _ in range(min(limit, len(rest))):
-        chosen, *rest = _best_first(rest)
-        for each in rest:
-            # Two texts' vectors can be alike only if they are about as near the query.
-            may_be_alike = abs((each.cosine or 0) - (chosen.cosine or 0)) < 0.2
-            if each.user_id != chosen.user_id or not may_be_alike:
-                continue
-            if each.text and each.text == chosen.text:
-                each.score = max(each.score * SHARE_OF_A_COPY, least)
-            elif each.likeness_to(chosen) >= RESTATEMENT_LIKENESS:
-                each.score = max(each.score * SHARE_OF_A_RESTATEMENT, least)
+def _lower_copies(ranked: list[Candidate], limit: int, least: float) -> None:
+    """A candidate is compared with those chosen before it only when its own turn comes."""
+    chosen: list[Candidate] = []
+    waiting = [(-each.score, -each.number, 0, each) for each in ranked]
+    while waiting and len(chosen) < limit:
+        _, order, compared, each = heapq.heappop(waiting)
+        if compared == len(chosen):
+            chosen.append(each)
+            continue
+        share = math.prod(_share_beside(earlier, each) for earlier in chosen[compared:])
+        each.score = max(each.score * share, least)
+        heapq.heappush(waiting, (-each.score, order, len(chosen), each))
+
+
+def _share_beside(earlier: Candidate, each: Candidate) -> float:
+    # The same "yes" to another question is no copy.
+    if (each.user_id, each.previous_turn) != (earlier.user_id, earlier.previous_turn):
+        return 1
+    if each.text and each.text == earlier.text:
+        return SHARE_OF_A_COPY
+    return SHARE_OF_A_RESTATEMENT if each.likeness_to(earlier) >= RESTATEMENT_LIKENESS else 1

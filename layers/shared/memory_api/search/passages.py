@@ -9,12 +9,15 @@ LONGEST_HEADING = 100
 
 _BREAKS = (("\n\n",), ("\n", ". ", "? ", "! ", "\u3002", "\uff01", "\uff1f"), (" ",))
 _LINE = rf"[^\r\n]{{1,{LONGEST_HEADING}}}"
-# A block of code; or a heading as Markdown marks it, underlined, or as a short line by itself.
+_SHORT_LINE = r"\w[^\r\n.,!?;|\u3002]{1,60}"
+# A block of code; or a heading that is marked, underlined, bold, or a short line by itself.
 _HEADING = re.compile(
     r"^```(?s:.*?)(?:^```|\Z)"
     rf"|^(?P<marks>#{{1,6}}) +(?P<marked>{_LINE})\r?$"
     rf"|^(?P<underlined>{_LINE})\r?\n(?P<line>={{3,}}|-{{3,}}) *\r?$"
-    r"|(?:\A|(?<=\n\n)|(?<=\n\r\n))(?P<alone>[*\w][^\r\n.,!?;|\u3002]{1,60})(?=\r?\n\s*[^\n]{61})",
+    rf"|^\*\*(?P<bold>[^*\r\n]{{1,{LONGEST_HEADING}}})\*\*:? *\r?$"
+    rf"|(?:\A|(?<=\n\n)|(?<=\n\r\n))(?P<alone>{_SHORT_LINE})"
+    rf"(?=(?P<over_another>\r?\n\r?\n{_SHORT_LINE})?\r?\n\s*[^\n]{{61}})",
     re.MULTILINE,
 )
 _PARAGRAPH = re.compile(r"\S.*?(?:\n[ \r]*\n\s*|\Z)", re.DOTALL)
@@ -32,14 +35,16 @@ def sections(text: str) -> list[Section]:
     found, start, body_start = [], 0, 0
     trail: dict[int, str] = {}
     for match in _HEADING.finditer(text):
-        if not (name := match["marked"] or match["underlined"] or match["alone"]):
+        if not (name := match["marked"] or match["underlined"] or match["bold"] or match["alone"]):
             continue
         if text[body_start : match.start()].strip():
             if match.start() - start < len(text) // MOST_SECTIONS:
                 continue
             found.append(Section(start, text[start : match.start()], " > ".join(trail.values())))
             start = match.start()
-        level = len(match["marks"] or "") or {"=": 1, "-": 2}.get((match["line"] or " ")[0], 7)
+        unmarked = 7 if match["bold"] or match["over_another"] else 8
+        underlined = {"=": 1, "-": 2}.get((match["line"] or " ")[0])
+        level = len(match["marks"] or "") or underlined or unmarked
         trail = {n: each for n, each in trail.items() if n < level} | {level: name.strip(" #*:")}
         body_start = match.end()
     return [*found, Section(start, text[start:], " > ".join(trail.values()))]

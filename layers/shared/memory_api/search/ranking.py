@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -17,7 +18,7 @@ B = 0.25
 # A guess at the answer says less than the question does.
 HYPOTHETICAL_WEIGHT = 0.5
 # In a query longer than this, the question is at one end, and the rest was pasted.
-LONG_QUERY = 500
+LONG_QUERY, LONG_QUESTION = 500, 300
 PASTED_WEIGHT = 0.3
 # The words after these are not read.
 MOST_WORDS = 256
@@ -26,6 +27,11 @@ MOST_WORDS = 256
 MOST_POSTINGS = 1_000_000
 # Assistants call the person this in questions and memories alike, so it says nothing of either.
 _THE_USER = re.compile(r"\bthe user\b(?:['\u2019]s)?", re.IGNORECASE)
+_QUANTITY = re.compile(r"[\d.,:]+-?[a-z]*")
+_ASKS = re.compile(
+    r"\s*(?:what|when|where|which|who|why|how|do|does|did|is|are|can|tell)\b", re.IGNORECASE
+)
+_PARAGRAPH_END = re.compile(r"\n\s*\n")
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|\n")
 
 
@@ -55,7 +61,8 @@ class Query(NamedTuple):
     words: list[Word]
     meaning: Meaning | None = None
     use: MeaningUse = "not_asked"
-    has_identifier: bool = False
+    # In lower case.
+    identifiers: tuple[str, ...] = ()
 
     def by_words(self) -> WordQuery:
         words = [WeightedWord(word.weight, list(word.terms), word.is_extra) for word in self.words]
@@ -69,7 +76,7 @@ def query_of(
     text: str, hypothetical_answer: str | None = None, *, by_meaning: bool, extra: str = ""
 ) -> Query:
     """`extra` has words that are looked for too, but are no part of the question."""
-    question = _question_in(text) if len(text) > LONG_QUERY else text
+    question = question_in(text)
     weighted = {question: 1.0}
     if hypothetical_answer:
         weighted.setdefault(hypothetical_answer, HYPOTHETICAL_WEIGHT)
@@ -84,16 +91,31 @@ def query_of(
         words += [word._replace(weight=each) for word in pasted]
     if extra:
         words += [word._replace(is_extra=bool(words)) for word in _beyond(words, extra)]
-    return Query(words, meant, use, any(map(_is_identifier, question.split())))
+    spelled = (word.strip(string.punctuation) for word in question.lower().split())
+    return Query(words, meant, use, tuple(filter(_is_identifier, spelled)))
 
 
-def _question_in(text: str) -> str:
-    """A long query's last question, or else its last sentence; and its first, if that asks."""
-    first, *_ = _SENTENCE_END.split(text[:LONG_QUERY])
-    ending = [each for each in _SENTENCE_END.split(text[-LONG_QUERY:])[1:] if each.strip()]
-    asking = [each for each in ending if each.endswith("?")]
-    opening = [first] if first.endswith(("?", ":")) else []
-    return " ".join(opening + (asking[-2:] or ([] if first.endswith("?") else ending[-1:]))) or text
+def question_in(text: str) -> str:
+    """What a long query asks, at either end of what was pasted. A short one is all question."""
+    if len(text) <= LONG_QUERY:
+        return text
+    head, tail = text[:LONG_QUERY], text[-LONG_QUERY:].rstrip()
+    first, *after_first = _PARAGRAPH_END.split(head)
+    *before_last, last = _PARAGRAPH_END.split(tail)
+    opening, closing = _SENTENCE_END.split(head), _SENTENCE_END.split(tail)
+    asked_first = [each for each in opening if each.endswith("?")][:2]
+    asked_last = [each for each in closing if each.endswith("?")][-2:]
+    if after_first and len(first) <= LONG_QUESTION:
+        start = [first]
+    else:
+        start = asked_first or [each for each in opening[:1] if each.endswith(":")]
+    if before_last and len(last) <= LONG_QUESTION:
+        end = [last]
+    else:
+        end = asked_last or ([] if asked_first or (start and _ASKS.match(first)) else closing[-2:])
+    # Pasted text with no full stops runs into the question.
+    end = [each if len(each) <= LONG_QUESTION else " ".join(each.split()[-12:]) for each in end]
+    return " ".join(start + end)
 
 
 def _beyond(words: list[Word], text: str) -> list[Word]:
@@ -110,9 +132,9 @@ def matched(words: list[Word], texts: Iterable[str]) -> Iterator[list[str]]:
 
 
 def _is_identifier(word: str) -> bool:
-    """Such as PROJ-1234, ERR_CONN or 3d5e642, but not 21st."""
+    """Such as PROJ-1234, ERR_CONN or 3d5e642, but not 21st or 10:30am."""
     is_mixed = any(map(str.isdigit, word)) and any(map(str.isalpha, word))
-    return "_" in word or (is_mixed and len(word.rstrip(".,?!")) > 4)
+    return "_" in word or (is_mixed and len(word) > 4 and not _QUANTITY.fullmatch(word))
 
 
 def _words_of(weighted: dict[str, float]) -> list[Word]:

@@ -19,7 +19,11 @@ ENOUGH_WORDS = 0.5
 # EMBEDDING_LEAST_SIMILARITY, and this share of the best cosine.
 SHARE_OF_LEAST, SHARE_OF_BEST = 0.5, 0.4
 WORKING_BOOST = 1.5
-PERIOD_LIFT = 1.8
+# For a text from the period that the query names. A short fact needs this share of the best score,
+# or each of today's chores would outrank the answer.
+PERIOD_LIFT, SHARE_FOR_A_LIFT = 1.8, 0.6
+# Such a text needs only this share of EMBEDDING_LEAST_SIMILARITY.
+LENIENCE_IN_A_PERIOD = 0.8
 # For a question that asks for nothing but its period.
 WHOLE_PERIOD_BONUS = 2
 # An answer often has none of the words of the question before it. So each of the best turns gives
@@ -29,8 +33,8 @@ BEST_TURNS, TO_NEXT, TO_PREVIOUS, TO_SESSION = 10, 0.3, 0.15, 0.8
 # score. One from another time that tells of a change needs to be less like it.
 SHARES_OF_UPDATES, LEAST_UPDATE_LIKENESS, FOR_TELLING_OF_A_CHANGE = (0.97, 0.85), 0.3, 0.2
 # A longer text says several things, so it is a little like many that do not replace it.
-SIZE_OF_ONE_FACT, LEAST_LIKENESS_OF_LONGER = 100, 1
-ANOTHER_TIME_SECONDS = 3600
+SIZE_OF_ONE_FACT, LEAST_LIKENESS_OF_LONGER = 100, 0.7
+ANOTHER_TIME_SECONDS, LEAST_OF_A_CHANGE = 3600, 0.15
 _CHANGE = re.compile(
     r"\b(?:now|no longer|any ?more|instead|these days|new|old|former|since|moved?|switch\w*"
     r"|swapp?\w*|chang\w+|replac\w+|migrat\w+|upgrad\w+|renam\w+|dropped|stopped|quit|left|leaving"
@@ -49,57 +53,76 @@ class Hints(NamedTuple):
 
 def score(candidates: list[Candidate], query: Query, hints: Hints) -> list[Candidate]:
     """Sets each one's `score`, and returns those that are worth listing."""
+    names_something = _has_identifier(candidates, query)
     for each in candidates:
-        each.score = _own_score(each, query)
-        if each.is_in_period:
-            each.score = each.score * PERIOD_LIFT + WHOLE_PERIOD_BONUS * hints.wants_whole_period
-        if each.is_working and hints.prefers_working:
-            each.score *= WORKING_BOOST
+        each.score = _own_score(each, names_something)
+    best = max(candidates, key=lambda each: (each.score, each.number), default=None)
     if query.meaning:
         _drop_the_unrelated(candidates)
-        # Several near misses would together outrank the one exact match.
-        if not query.has_identifier:
-            _bring_updates(candidates)
-            _share_within_sessions(candidates)
+    # Several near misses would together outrank the one exact match.
+    shares_scores = query.meaning and not names_something
+    if shares_scores and best and best.score:
+        _bring_updates(candidates, best)
+    least_lifted = SHARE_FOR_A_LIFT * best.score if best and query.meaning else 0
+    for each in candidates:
+        if each.is_in_period:
+            is_far_behind = each.size <= SIZE_OF_ONE_FACT and each.score < least_lifted
+            each.score *= 1 if is_far_behind else PERIOD_LIFT
+            each.score += WHOLE_PERIOD_BONUS * hints.wants_whole_period
+        if each.is_working and hints.prefers_working:
+            each.score *= WORKING_BOOST
+    if shares_scores:
+        _share_within_sessions(candidates)
     return [each for each in candidates if each.score > 0]
 
 
-def _own_score(each: Candidate, query: Query) -> float:
+def _has_identifier(candidates: list[Candidate], query: Query) -> bool:
+    """Whether one of the query's is in some candidate. A long text, not at hand, may have it."""
+    return any(
+        each.words and (each.text is None or identifier in each.text.lower())
+        for identifier in query.identifiers
+        for each in candidates
+    )
+
+
+def _own_score(each: Candidate, by_identifier: bool) -> float:
     if each.cosine is None:
         return each.words
     by_size = max(min((each.size / SIZE_OF_A_LONG_TEXT) ** 2, MOST_WORD_WEIGHT), LEAST_WORD_WEIGHT)
-    weight = IDENTIFIER_WEIGHT if query.has_identifier else by_size
-    return max(each.cosine, 0) + weight * each.words
+    return max(each.cosine, 0) + (IDENTIFIER_WEIGHT if by_identifier else by_size) * each.words
 
 
 def _drop_the_unrelated(candidates: list[Candidate]) -> None:
     least = settings().embedding_least_similarity
     is_answered = any(
-        each.score >= least or each.words >= ENOUGH_WORDS or (each.words and each.cosine is None)
+        each.score >= least * (LENIENCE_IN_A_PERIOD if each.is_in_period else 1)
+        or each.words >= ENOUGH_WORDS
+        or (each.words and each.cosine is None)
         for each in candidates
     )
     best = max((each.cosine or 0 for each in candidates), default=0)
     enough = max(SHARE_OF_LEAST * least, SHARE_OF_BEST * best)
     for each in candidates:
-        is_related = each.words or (each.score if each.is_in_period else each.cosine or 0) >= enough
-        if not (is_answered and is_related):
+        if not (is_answered and (each.words or (each.cosine or 0) >= enough)):
             each.score = 0
 
 
-def _bring_updates(candidates: list[Candidate]) -> None:
-    best = max(candidates, key=lambda each: (each.score, each.number), default=None)
-    if not (best and best.score and best.text) or best.is_in_period:
+def _bring_updates(candidates: list[Candidate], best: Candidate) -> None:
+    is_one_fact = best.size <= SIZE_OF_ONE_FACT
+    if not best.text or best.is_in_period or (best.session_id and not is_one_fact):
         return
     likeness = {}
     for each in candidates:
         later_by = each.created_at - best.created_at
         if each.text and each.user_id == best.user_id and later_by > 0:
-            tells_of_a_change = later_by > ANOTHER_TIME_SECONDS and _CHANGE.search(each.text)
-            likeness[each] = each.likeness_to(best) + FOR_TELLING_OF_A_CHANGE * bool(
-                tells_of_a_change
+            likeness[each] = each.likeness_to(best)
+            may_be_a_change = (
+                later_by > ANOTHER_TIME_SECONDS and likeness[each] >= LEAST_OF_A_CHANGE
             )
+            if may_be_a_change and _CHANGE.search(each.text):
+                likeness[each] += FOR_TELLING_OF_A_CHANGE
     likeliest = sorted(likeness, key=lambda each: (likeness[each], each.number), reverse=True)
-    least = LEAST_UPDATE_LIKENESS if best.size <= SIZE_OF_ONE_FACT else LEAST_LIKENESS_OF_LONGER
+    least = LEAST_UPDATE_LIKENESS if is_one_fact else LEAST_LIKENESS_OF_LONGER
     for each, share in zip(likeliest, SHARES_OF_UPDATES, strict=False):
         if likeness[each] >= least:
             each.score = max(each.score, share * best.score)

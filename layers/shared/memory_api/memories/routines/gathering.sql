@@ -109,7 +109,12 @@ BEGIN
         q := routines.weigh(totals, command.query, own.numbers, own.total_length);
     END IF;
     best := routines.best_by_words(q, wanted, command);
-    IF command.meant IS NOT NULL THEN
+    IF command.loads THEN
+        RETURN concat(
+            '{"is_cut":', routines.is_cut(q)::text, ',"pieces":', routines.pieces_json(totals.id, NULL, NULL), ',"candidates":',
+            to_json(ARRAY(SELECT json_build_array(unnest(best.numbers), unnest(best.scores), 0))),
+            ',"loaded":', routines.load_memories(address, (best.numbers, wanted)), '}');
+    ELSIF command.meant IS NOT NULL THEN
         others := routines.nearest_memories(totals, wanted, command.is_narrow AND NOT is_bounded, command.meant, by_meaning, among);
         leaders := CASE WHEN NOT command.is_for_similar THEN best.numbers[:first_few] || others[:first_few] END;
     END IF;
@@ -123,6 +128,12 @@ BEGIN
         IF command.wants_whole_period THEN
             others := others || routines.newest_numbers(totals.id, period, command.by_words);
         END IF;
+    END IF;
+
+    IF leaders IS NOT NULL AND (
+        SELECT session_id FROM memory_api.memories WHERE corpus = totals.id AND session_id IS NOT NULL ORDER BY session_id LIMIT 1
+    ) IS NULL THEN
+        leaders := NULL;
     END IF;
 
     WITH turns AS MATERIALIZED (
@@ -152,8 +163,7 @@ BEGIN
         OFFSET 0) memory;
     RETURN concat(
         '{"is_cut":', routines.is_cut(q)::text, ',"candidates":', coalesce(candidates, '[]'),
-        ',"pieces":', routines.pieces_json(totals.id, command.meant, numbers),
-        CASE WHEN command.loads THEN ',"loaded":' || routines.load_memories(address, (best.numbers, wanted)) END, '}');
+        ',"pieces":', routines.pieces_json(totals.id, command.meant, numbers), '}');
 END $$;
 
 -- In order, as many as fit in a reply. One that no longer passes the filter is null.
@@ -163,13 +173,14 @@ DECLARE
     room integer := routines.reply_room();
     moment timestamptz := memory_api.clock();
     passing routines.memory_filter := command.filter;
-    wanted bigint;
     memory text;
     memories text[] := '{}';
 BEGIN
-    FOREACH wanted IN ARRAY command.numbers LOOP
-        SELECT routines.memory_json(m, moment) INTO memory FROM memory_api.memories m
-        WHERE number = wanted AND (owner = address AND routines.matches(passing, m, moment)) IS TRUE;
+    FOR memory IN
+        SELECT (SELECT routines.memory_json(m, moment) FROM memory_api.memories m
+                WHERE number = wanted AND (owner = address AND routines.matches(passing, m, moment)) IS TRUE)
+        FROM unnest(command.numbers) AS wanted
+    LOOP
         room := room - coalesce(octet_length(memory), 0);
         EXIT WHEN room < 0 AND memories <> '{}';
         memories := array_append(memories, memory);
