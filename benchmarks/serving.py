@@ -11,7 +11,8 @@ from functools import partial
 from benchmarks import harness, reads
 from memory_api_cli.server.events import http_event
 from memory_api_cli.server.gateway import invoke
-from tests.support.served import COMMAND, Served
+from tests.support.command import PROGRAM
+from tests.support.served import Served
 
 SECONDS, TURNS, CONNECTIONS = 3, 3, 16
 # Each request is signed beforehand, and can be sent once.
@@ -65,7 +66,7 @@ def started(stack, name, workers):
     return Served(
         stack.folder / f"{name}-{workers}.log",
         *("--workers", str(workers)),
-        command=(COMMAND, "serve") if name == "Ours" else baseline,
+        command=(*PROGRAM, "serve") if name == "Ours" else baseline,
         AGENT_API="false",
     )
 

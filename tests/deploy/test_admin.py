@@ -248,10 +248,12 @@ def test_check_finds_renamed_headers_a_wrong_public_url_and_a_missing_model(clou
     cloud.edit_header = lambda name: b"x-amzn-remapped-" + name if name in renamed else name
     service.configure(EMBEDDING_MODEL="someone/not-built")
     failures = cloud.failures()
-    assert failures.keys() == {"MCP sign-in", "console", "model"}
-    assert "x-amzn-remapped-www-authenticate in place of" in failures["MCP sign-in"]
+    assert failures.keys() == {"console", "model"}, "assistants can use the well-known document"
     assert "no Content-Security-Policy" in failures["console"]
     assert "EmbeddingModel parameter" in failures["model"]
+
+    cloud.edit_header = lambda name: name.replace(b"authenticate", b"dropped")
+    assert "has no WWW-Authenticate" in cloud.failures()["MCP sign-in"]
 
     cloud.edit_header = lambda name: name
     service.configure(EMBEDDING_MODEL="none", PUBLIC_URL="https://memory.example.com")

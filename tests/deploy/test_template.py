@@ -9,10 +9,10 @@ from collections import defaultdict
 
 import pytest
 
-from memory_api import errors, telemetry
+from memory_api import telemetry
 from memory_api.config import tls
 from memory_api.config.settings import LISTABLE_NAMES, OWN_PARAMETERS, SETTING_NAMES, load
-from memory_api.maintenance.run import COUNTS
+from memory_api.metrics import METRICS
 from memory_api_cli import outside_checks
 from memory_api_cli.server.application import routes
 from tests.deploy.cloudformation import PSEUDO, Refused, Stack
@@ -22,6 +22,7 @@ from tests.upgrade import releases
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 GUIDE = (ROOT / "docs/deploy.md").read_text()
+MONITORING = (ROOT / "docs/monitoring.md").read_text()
 CONFIG = tomllib.loads((ROOT / "samconfig.toml").read_text())
 OVERRIDES = [
     CONFIG["default"]["deploy"]["parameters"].get("parameter_overrides", ""),
@@ -418,21 +419,10 @@ def test_a_lost_link_fires_its_alarm_at_once_and_stopped_maintenance_soon_after(
 
 
 def test_alarms_and_the_dashboard_watch_metrics_that_exist(plan):
-    refusals = {getattr(error, "metric", None) for error in vars(errors).values()}
-    emitted = {
-        *refusals,
-        *COUNTS,
-        "Latency",
-        "FeedBroken",
-        "EmbeddingFailures",
-        "TextsWaiting",
-        "OldestWaitingTextAge",
-        "OldestUncheckedAge",
-        "OldestUnresolvedAge",
-    }
     stack_name = plan.variables("MemoriesFunction")["STACK_NAME"]
-    real = {(telemetry.METRICS_NAMESPACE, name, "Stack", stack_name) for name in emitted}
+    real = {(telemetry.METRICS_NAMESPACE, name, "Stack", stack_name) for name in METRICS}
     real |= {("AWS/ApiGateway", n, "ApiId", "<Api>") for n in ("Count", "4xx", "5xx", "Latency")}
+    real.add(("AWS/RDS", "DatabaseConnectionsCurrentlySessionPinned", "ProxyName", "<Proxy/Proxy>"))
 
     alarms = {alarm["MetricName"]: alarm for alarm in plan.all("CloudWatch::Alarm").values()}
     assert alarms.keys() >= {"5xx", "Latency", "FailClosedRefusals", "ChainFailures", "FeedBroken"}
@@ -440,7 +430,7 @@ def test_alarms_and_the_dashboard_watch_metrics_that_exist(plan):
     for metric, alarm in alarms.items():
         assert (alarm["Namespace"], metric, *alarm["Dimensions"][0].values()) in real
         assert alarm["AlarmActions"]
-        assert f"`{alarm['AlarmName'].rpartition('-')[2]}`" in GUIDE
+        assert f"`{alarm['AlarmName'].rpartition('-')[2]}`" in MONITORING
     [dashboard] = plan.all("CloudWatch::Dashboard").values()
     widgets = json.loads(dashboard["DashboardBody"])["widgets"]
     assert {tuple(m[:4]) for w in widgets for m in w["properties"].get("metrics", ())} <= real
@@ -548,3 +538,15 @@ def test_dev_becomes_prod_with_a_new_cache_and_the_same_database(transformed):
     for stack in (dev, prod):
         port = stack["Cache.Nodes"]["Properties"].get("Port", 6379)
         assert rule["FromPort"] <= port <= rule["ToPort"]
+
+
+def test_without_the_agent_api_only_the_read_routes_and_maintenance_are_made(transformed):
+    plan = Plan(transformed, {"AgentApi": "false"})
+    assert plan.functions.keys() == {*READ_FUNCTIONS, "AdminFunction", "MaintenanceFunction"}
+    [api] = plan.all("ApiGatewayV2::Api").values()
+    served = {path for path, methods in api["Body"]["paths"].items() if methods}
+    assert served == {route.split()[-1] for route in routes(False)}
+    assert len(plan.all("Events::Rule")) == 1
+    assert plan.variables("AccessFunction")["AGENT_API"] == "false"
+    alarms = {alarm["MetricName"]: alarm for alarm in plan.all("CloudWatch::Alarm").values()}
+    assert alarms["OldestWaitingTextAge"]["TreatMissingData"] == "notBreaching"

@@ -4,29 +4,18 @@ import json
 import os
 import signal
 import subprocess
-import sys
-import time
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import psutil
 
-COMMAND = str(Path(sys.executable).with_name("memory-api"))
-
-
-def eventually(found, seconds=60):
-    ends_at = time.monotonic() + seconds
-    while not (value := found()):
-        assert time.monotonic() < ends_at, "it never happened"
-        time.sleep(0.05)
-    return value
+from tests.support.command import PROGRAM, eventually
 
 
 class Served:
     """It has this process's settings, and any others that are given."""
 
-    def __init__(self, log, *options, command=(COMMAND, "serve"), **settings):
+    def __init__(self, log, *options, command=(*PROGRAM, "serve"), **settings):
         self._log = log
         with log.open("w") as output:
             self.process = subprocess.Popen(
@@ -39,7 +28,7 @@ class Served:
 
     def __enter__(self):
         try:
-            eventually(lambda: self.lines("serving") or self.process.poll() is not None)
+            eventually(lambda: self.lines("serving") or self.process.poll() is not None, 60)
             assert self.lines("serving"), self.output
             [started] = self.lines("serving")
             self.port, self.metrics_port = started["port"], started["metrics_port"]

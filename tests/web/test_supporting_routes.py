@@ -135,17 +135,26 @@ def test_an_internal_error_shows_a_trace_id_and_logs_no_values(service, user):
     assert headers["authorization"][7:] not in json.dumps(line)
 
 
-def test_the_log_line_carries_its_metrics(service):
-    service.get("/version")
-    [line] = service.logs
-    assert line["_aws"]["CloudWatchMetrics"] == [
+def test_only_an_unusual_log_line_carries_metrics(service, user):
+    service.configure(READ_API_RATE_LIMIT_PER_MINUTE=1)
+    assert [user.get().status_code for _ in range(2)] == [200, 429]
+    usual, refused = service.logs
+    assert (usual["Latency"] > 0, len(json.dumps(usual, separators=",:")) < 360) == (True, True)
+    assert (refused["Stack"], refused["RateLimited"]) == ("local", 1)
+    assert refused["_aws"]["CloudWatchMetrics"] == [
         {
             "Namespace": "MemoryApi",
             "Dimensions": [["Stack"]],
-            "Metrics": [{"Name": "Latency", "Unit": "Milliseconds"}],
+            "Metrics": [{"Name": "RateLimited", "Unit": "Count"}],
         }
     ]
-    assert (line["Stack"], line["Latency"] > 0) == ("local", True)
+
+
+def test_a_well_formed_traceparent_is_logged(service):
+    trace = f"00-{'a1' * 16}-{'b2' * 8}-01"
+    for sent in (trace, f"{trace} and a secret"):
+        service.get("/version", {"traceparent": sent})
+    assert [line.get("traceparent") for line in service.logs] == [trace, None]
 
 
 def test_connections_that_died_while_idle_do_not_fail_the_next_request(service, user):
