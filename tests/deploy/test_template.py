@@ -199,7 +199,7 @@ def test_the_api_serves_the_local_gateways_routes_on_the_default_stage(plan):
             key = "$default" if operation.get("isDefaultRoute") else f"{verb} {path}"
             served[key] = function["Code"]["S3Key"].removeprefix("functions/")
 
-    assert served == routes()
+    assert served == routes(plan.parameters["AgentApi"] == "true")
     assert "admin" not in served.values()
     assert "x-amazon-apigateway-cors" not in api["Body"], "it would replace the handlers' headers"
     assert stage["StageName"] == "$default"
@@ -422,7 +422,7 @@ def test_alarms_and_the_dashboard_watch_metrics_that_exist(plan):
     stack_name = plan.variables("MemoriesFunction")["STACK_NAME"]
     real = {(telemetry.METRICS_NAMESPACE, name, "Stack", stack_name) for name in METRICS}
     real |= {("AWS/ApiGateway", n, "ApiId", "<Api>") for n in ("Count", "4xx", "5xx", "Latency")}
-    real.add(("AWS/RDS", "DatabaseConnectionsCurrentlySessionPinned", "ProxyName", "<Proxy/Proxy>"))
+    real.add(("AWS/RDS", "DatabaseConnectionsCurrentlySessionPinned", "ProxyName", "<Proxy.Proxy>"))
 
     alarms = {alarm["MetricName"]: alarm for alarm in plan.all("CloudWatch::Alarm").values()}
     assert alarms.keys() >= {"5xx", "Latency", "FailClosedRefusals", "ChainFailures", "FeedBroken"}

@@ -12,7 +12,7 @@ from memory_api_cli.server import databases
 from tests.support.command import eventually, run
 from tests.support.served import Served
 
-USERS = "SELECT ARRAY(SELECT DISTINCT usename::text FROM pg_stat_activity WHERE datname = current_database())"
+USERS = "SELECT array_agg(usename::text) FROM pg_stat_activity WHERE datname = current_database()"
 BLOCKED = (
     "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'memory_api.memories'::regclass"
 )
