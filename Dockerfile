@@ -8,7 +8,7 @@ ENV EMBEDDING_MODEL=$EMBEDDING_MODEL
 WORKDIR /source
 COPY . .
 RUN pip install --no-cache-dir --constraint requirements/dev.txt . \
-    && python scripts/fetch_model.py
+    && python -c "from memory_api_cli.server import model_files; model_files.use_folder()"
 
 USER 10001
 WORKDIR /

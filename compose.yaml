@@ -1,22 +1,24 @@
-# `docker compose run --rm new-key` starts the service, and prints a key. See docs/serve.md.
+# `docker compose run --rm --build new-key` starts the service, and prints a key. See docs/serve.md.
 #
 # PostgreSQL and Redis have no network, and so need no password: only containers that share their
 # sockets' volumes can reach them.
 name: memory-api
 
 x-api: &api
-  build: .
+  build: {context: ., args: {EMBEDDING_MODEL: "${EMBEDDING_MODEL:-}"}}
   env_file: [{path: .env, required: false}]
   environment:
     DATABASE_URL: postgresql://postgres@/postgres?host=/run/postgresql
     REDIS_URL: unix:///run/redis/redis.sock
     PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8000}
+    PORT: "8000"
+    METRICS_HOST: 0.0.0.0
   volumes: ["database-socket:/run/postgresql", "cache:/run/redis"]
 
 services:
   api:
     <<: *api
-    ports: ["127.0.0.1:8000:8000"]
+    ports: ["127.0.0.1:8000:8000", "127.0.0.1:9464:9464"]
     depends_on:
       migrate: {condition: service_completed_successfully}
       cache: {condition: service_healthy}

@@ -47,13 +47,22 @@ def test_an_idle_connection_is_kept_and_an_endless_header_is_not(url, monkeypatc
     assert not is_cut_off(url, VERSION, b"")
 
 
-def test_bodies_are_limited_each_and_together(url, monkeypatch):
+def test_bodies_are_limited_each_and_together(url, logs, monkeypatch):
     def status(size):
         return httpx.post(f"{url}/v1/remember", content=b" " * size).status_code
 
     assert [status(gateway.MOST_BODY_BYTES + more) for more in (0, 1)] == [401, 413]
     monkeypatch.setattr(gateway, "MOST_HELD_BYTES", 200_000)
     assert [status(size) for size in (300_000, 150_000, 150_000)] == [503, 401, 401]
+    assert [line["status"] for line in logs] == [401, 413, 503, 401, 401]
+
+
+def test_a_request_that_offers_another_protocol_keeps_its_body(url, agent):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AA"}
+    with httpx.Client(base_url=url, headers=offer | {"x-api-key": agent.key}) as client:
+        for text in ("tea", "coffee " * 50_000):
+            assert client.post("/v1/remember", json={"content": text}).json()["content"] == text
+    assert is_cut_off(url, b"CONNECT x:1 HTTP/1.1\r\n\r\n", b"")
 
 
 @pytest.mark.parametrize(

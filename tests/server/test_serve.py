@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,6 +25,7 @@ BLOCKED = (
         ({"DATABASE_URL": ""}, "Set DATABASE_URL"),
         ({"REDIS_URL": ""}, "Set REDIS_URL"),
         ({"DATABASE_URL": "postgresql://u:hunter2@[/x"}, "The database URL is not valid"),
+        ({"REDIS_URL": "redis://:hunter2/x@127.0.0.1:1"}, "write / as %2F"),
         ({"MEMORY_OS_ENV": "Local"}, "Budgets are off"),
         ({"PUBLIC_URL": "http://memory.example.com"}, "must start with https://"),
         ({"PUBLIC_URL": "https://memory.example.com"}, "Set TRUSTED_PROXY_HOPS"),
@@ -117,3 +119,34 @@ def test_an_operators_command_takes_database_url_only_where_no_local_stack_has_r
     assert run("migrate").stdout == "The schema is up to date.\n"
     (tmp_path / ".dev").mkdir()
     assert "No local stack" in run("migrate").stderr
+
+
+def test_check_finds_the_default_model_as_the_server_does(
+    service, model_folder, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    service.configure(EMBEDDING_MODEL="")
+    outcomes = {each["name"]: each["outcome"] for each in json.loads(run("check", "--json").stdout)}
+    assert (outcomes["model"], outcomes["outside"]) == ("ok", "skipped")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["terminate", "kill"])
+def test_the_port_closes_when_the_parent_ends_though_a_request_is_unfinished(
+    service, tmp_path, ending
+):
+    def is_refused():
+        with socket.socket() as newcomer:
+            return newcomer.connect_ex(("127.0.0.1", server.port)) != 0
+
+    with (
+        Served(tmp_path / "log", "--workers", "2") as server,
+        socket.create_connection(("127.0.0.1", server.port)) as slow,
+    ):
+        slow.sendall(b"POST /v1/remember HTTP/1.1\r\nhost: x\r\ncontent-length: 2\r\n")
+        slow.sendall(b"expect: 100-continue\r\n\r\n")
+        assert b" 100 " in slow.recv(100)
+        getattr(server.process, ending)()
+        eventually(is_refused, 20)
+        slow.sendall(b"{}")
+        assert b" 401 " in slow.recv(100)

@@ -1,11 +1,15 @@
 import json
 import sys
+from contextlib import suppress
 
 import click
 
+from memory_api import telemetry
 from memory_api.admin.check import Finding
+from memory_api.config.settings import SettingsError, settings
 from memory_api_cli.outside_checks import check_account, check_api
 from memory_api_cli.parameters import json_option
+from memory_api_cli.server import model_files
 from memory_api_cli.targets import Target, operator_command
 
 _COLOURS = {"ok": "green", "skipped": "yellow", "failed": "red"}
@@ -30,8 +34,14 @@ def check(target: Target, url: str | None, as_json: bool) -> None:
         url = url or target.stack.outputs.get("PublicUrl")
     if url := url or target.url:
         findings += check_api(url.strip(), target.search_log)
+    else:
+        detail = "give --url to test the API itself"
+        findings.append(Finding(name="outside", outcome="skipped", detail=detail, fix=""))
     try:
-        findings += target.run("check")["findings"]
+        with telemetry.logging_to(sys.stderr):
+            if not target.stack:
+                _find_the_model()
+            findings += target.run("check")["findings"]
     except click.ClickException as error:
         fix = "Put that right, and check again."
         findings.append(Finding(name="inside", outcome="failed", detail=error.message, fix=fix))
@@ -45,3 +55,10 @@ def check(target: Target, url: str | None, as_json: bool) -> None:
             if found["fix"]:
                 click.echo(f"{'':<27}Fix: {found['fix']}")
     sys.exit(int(any(found["outcome"] == "failed" for found in findings)))
+
+
+def _find_the_model() -> None:
+    """As `serve` does. If it cannot, the check of the model says so."""
+    with suppress(SettingsError, model_files.ModelError):
+        if settings().database_url:
+            model_files.use_folder()

@@ -26,7 +26,13 @@ _PORT = click.IntRange(0, 65535)
     default=12,
     help="The most connections to PostgreSQL for each worker's reads, and as many for its agents.",
 )
-@click.option("--metrics-host", default="127.0.0.1", help="Where Prometheus can reach it.")
+@click.option(
+    "--metrics-host",
+    default="127.0.0.1",
+    envvar="METRICS_HOST",
+    show_envvar=True,
+    help="Where Prometheus can reach it.",
+)
 @click.option("--metrics-port", type=_PORT, default=9464)
 def serve(
     host: str, port: int, workers: int, connections: int, metrics_host: str, metrics_port: int

@@ -1,7 +1,6 @@
 """Starts the local stack's parts in order, and stops them in reverse."""
 
 import json
-import logging
 import os
 import secrets
 import sys
@@ -77,7 +76,8 @@ def local_stack(
         env |= {"DATABASE_URL": database_url, "REDIS_URL": redis.url}
         adopt_settings(env)
         running.callback(process.start_afresh)
-        running.enter_context(_logging_to(folder / state.FUNCTIONS_LOG))
+        log = running.enter_context((folder / state.FUNCTIONS_LOG).open("w"))
+        running.enter_context(telemetry.logging_to(log))
 
         ids = deployment()
         assert ids is not None
@@ -181,15 +181,3 @@ def _fetched_model(name: str) -> str:
     except model_files.ModelError as error:
         print(f"{error}\nRecall is by words alone until the next start.", file=sys.stderr)
         return name
-
-
-@contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    handler = telemetry.logger.registered_handler
-    assert isinstance(handler, logging.StreamHandler)
-    with path.open("w") as log:
-        before = handler.setStream(log)
-        try:
-            yield
-        finally:
-            handler.setStream(before)

@@ -42,8 +42,9 @@ def role_urls(url: str) -> dict[str, str]:
 def _logins(connection: Connection) -> dict[str, Login]:
     """They follow from the given login, so that all servers agree with nothing stored."""
     given = connection.info
-    suffix = hashlib.sha256(f"{given.dbname} {given.user}".encode()).hexdigest()[:8]
-    # A server that asks for no password is not given one that could be guessed.
+    # A login with no password gets random ones, so it has other roles than the same login with one.
+    login = f"{given.dbname} {given.user} {bool(given.password)}"
+    suffix = hashlib.sha256(login.encode()).hexdigest()[:8]
     key = (given.password or secrets.token_hex()).encode()
     names = {kind: f"memory_api_{kind}_{suffix}" for kind in KINDS}
     return {

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from starlette.types import Receive, Scope, Send
 
+from memory_api import telemetry
 from memory_api.config.settings import settings
 from memory_api.db.connection import Database, database_of_thread
 from memory_api.web.messages import Event
@@ -88,6 +89,8 @@ class Gateway:
 
 
 def _refusal(status: int, message: str, headers: Mapping[str, str] = {}) -> Event:
+    fields = {"route": "gateway", "status": status, "reason": "body_bytes", "Latency": 0}
+    telemetry.report("request", fields, {})
     return {
         "statusCode": status,
         "headers": {"content-type": "application/json", **headers},

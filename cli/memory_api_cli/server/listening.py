@@ -4,6 +4,7 @@ import asyncio
 import socket
 from typing import Any
 
+import httptools
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -81,12 +82,32 @@ class ImpatientProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._is_whole = False
         self._bytes += len(data)
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        self._parse(data)
         if self._bytes > (MOST_REQUEST_BYTES if self._is_in_body else MOST_HEAD_BYTES):
             self.transport.abort()
         elif not (self._is_whole or self._timer):
             seconds = BODY_SECONDS if self._is_in_body else HEAD_SECONDS
             self._timer = self.loop.call_later(seconds, self.transport.abort)
+
+    def _parse(self, data: bytes) -> None:
+        while data:
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as upgrade:
+                # The parser skips the body of a request that offers another protocol, as Java's
+                # client does. So it is read again without the offer.
+                method = self.parser.get_method()
+                if method == b"CONNECT":
+                    break
+                lines = [b"%s %s HTTP/1.1" % (method, self.url)]
+                lines += [b": ".join(header) for header in self.headers if header[0] != b"upgrade"]
+                data = b"\r\n".join([*lines, b"", data[upgrade.args[0] :]])
+                self.parser = httptools.HttpRequestParser(self)
+            except httptools.HttpParserError:
+                break
+        self.send_400_response("Invalid HTTP request received.")
 
     def on_header(self, name: bytes, value: bytes) -> None:
         # Trailers are not read, so they are not kept.
@@ -94,11 +115,15 @@ class ImpatientProtocol(HttpToolsProtocol):
             super().on_header(name, value)
 
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._next_part()
         self._is_in_body, self._is_whole = True, False
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._next_part()
         self._is_in_body, self._is_whole = False, True
         super().on_message_complete()

@@ -12,8 +12,9 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 import huggingface_hub
 from huggingface_hub import errors
 
-from memory_api.config.settings import DEFAULT_MODEL
-from memory_api.search.models import NETWORKS, TITAN, TOKENIZER, network_in
+from memory_api import process
+from memory_api.config.settings import DEFAULT_MODEL, settings
+from memory_api.search.models import NETWORKS, TITAN, TOKENIZER, is_onnx, network_in
 
 DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 DEFAULT_SHA256 = {
@@ -49,6 +50,13 @@ def folder_of(name: str) -> Path:
         if hashlib.sha256((folder / file).read_bytes()).hexdigest() != expected:
             raise ModelError(f"{folder / file} is not the pinned file. Delete {folder.parents[1]}.")
     return folder
+
+
+def use_folder() -> None:
+    """Off Lambda there is no layer to look in, so EMBEDDING_MODEL must name the model's folder."""
+    if settings().agent_api and is_onnx(name := settings().embedding_model):
+        os.environ["EMBEDDING_MODEL"] = str(folder_of(name))
+        process.start_afresh()
 
 
 def check_fit(name: str, files: Iterable[Path], layer: Path) -> None:

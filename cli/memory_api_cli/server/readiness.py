@@ -2,7 +2,7 @@
 
 import ipaddress
 import os
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from memory_api.admin import check
 from memory_api.config.settings import SettingsError, settings
@@ -18,9 +18,20 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def _parsed(setting: str, url: str | None) -> SplitResult:
+    """The parser's own message could quote a password."""
+    try:
+        parts = urlsplit(url or "")
+        _ = parts.port
+    except ValueError:
+        fix = "In a password, write / as %2F, ? as %3F and # as %23."
+        raise SettingsError(f"{setting} is not a valid URL. {fix}") from None
+    return parts
+
+
 def refuse_unsafe_settings() -> None:
     chosen = settings()
-    public = urlsplit(chosen.public_url or "")
+    public, _ = _parsed("PUBLIC_URL", chosen.public_url), _parsed("REDIS_URL", chosen.redis_url)
     credential = chosen.owner_token_service_credential
     problems = {
         "Set DATABASE_URL, as in postgresql://user:password@host/name.": not chosen.database_url,

@@ -2,9 +2,12 @@
 
 import gc
 import json
+import multiprocessing
 import os
 import signal
+import threading
 from contextlib import ExitStack, closing
+from multiprocessing.process import BaseProcess
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
@@ -13,13 +16,20 @@ from memory_api import process, telemetry
 from memory_api.config.settings import settings
 from memory_api.db.connection import Database
 from memory_api.limits import limiter
-from memory_api.search import models
 from memory_api_cli.server import databases, listening, model_files, prometheus, readiness
 from memory_api_cli.server.gateway import Gateway
 from memory_api_cli.server.schedule import scheduled_work
 
 # A worker is a new process, and is told these through its environment.
 _FOR_WORKERS = "MEMORY_API_WORKER"
+
+
+class _Workers(Multiprocess):
+    def terminate_all(self) -> None:
+        # Otherwise the port would go on taking connections that no one will answer.
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
 
 
 def run(host: str, port: int, metrics: tuple[str, int], workers: int, connections: int) -> None:
@@ -41,7 +51,7 @@ def run(host: str, port: int, metrics: tuple[str, int], workers: int, connection
         telemetry.log("serving", fields)
         config = listening.config(f"{__name__}:worker", factory=True, workers=workers)
         if workers > 1:
-            Multiprocess(config, sockets=[listener]).run()
+            _Workers(config, sockets=[listener]).run()
         else:
             # uvicorn raises the signal again when it has stopped, which would skip our own ending.
             server = uvicorn.Server(config)
@@ -52,19 +62,26 @@ def run(host: str, port: int, metrics: tuple[str, int], workers: int, connection
 
 def worker() -> Gateway:
     prometheus.record_in_worker()
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
     gateway = Gateway(databases.for_requests(*json.loads(os.environ[_FOR_WORKERS])))
     # What is loaded lives as long as the process, so looking for garbage there is wasted time.
     gc.freeze()
     return gateway
 
 
+def _stop_after(parent: BaseProcess) -> None:
+    """A worker that outlived it would hold the port, with no scheduled work and no metrics."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def _prepared_roles() -> dict[str, str]:
     readiness.refuse_unsafe_settings()
-    url, model = settings().database_url or "", settings().embedding_model
+    url = settings().database_url or ""
     with closing(Database(lambda: url)) as database:
         readiness.refuse_unready_stores(database)
-    if settings().agent_api and models.is_onnx(model):
-        _set("EMBEDDING_MODEL", str(model_files.folder_of(model)))
+    model_files.use_folder()
     limiter.mark_the_cache()
     return databases.role_urls(url)
 

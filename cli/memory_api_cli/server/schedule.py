@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import psycopg
 
+from memory_api import telemetry
 from memory_api.db import release
 from memory_api.db.connection import Database, database, database_of_thread
 from memory_api.search import indexing, models
@@ -74,13 +75,16 @@ def _run(name: str, own_database: Database | None, stopping: threading.Event) ->
 
     is_ours, due_at = False, 0.0
     while not stopping.wait(TICK_SECONDS):
-        # The function logs its own failures, and the next round tries again.
-        with suppress(RuntimeError, psycopg.Error):
+        try:
             if time.monotonic() >= due_at or (is_ours and job.has_work()):
                 is_ours, due_at = False, time.monotonic() + ASKING_SECONDS
                 if is_ours := claim(max(job.every_seconds, job.timeout_seconds) + MARGIN_SECONDS):
                     due_at = time.monotonic() + job.every_seconds
                     handler_of(name)({}, LambdaContext(name, job.timeout_seconds))
+        except Exception as error:  # noqa: BLE001 - the next round tries again
+            is_ours = False
+            with suppress(OSError):
+                telemetry.log(f"{name} did not run", {"error": telemetry.describe(error)})
     if is_ours:
         with suppress(psycopg.Error):
             claim(0)

@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TextIO, cast
@@ -39,6 +40,15 @@ def log(message: str, fields: Mapping[str, Any], level: int = logging.INFO) -> N
     with _writing:
         _handler.stream.write(f"{_encode(line).decode()}\n")
         _handler.stream.flush()
+
+
+@contextmanager
+def logging_to(stream: TextIO) -> Iterator[None]:
+    before, _handler.stream = _handler.stream, stream
+    try:
+        yield
+    finally:
+        _handler.stream = before
 
 
 def embed_for_cloudwatch(fields: dict[str, Any], metrics: Mapping[str, float]) -> None:

@@ -26,7 +26,7 @@ LONGEST_INDEXER_WAIT_SECONDS = 3600
 BLOBS_PER_PAGE = 50
 _REACH = "Check the address, and that routes and security groups let the functions reach it."
 _CACHE_FIXES = {
-    "redis_AuthenticationError": "Make the cache's secret hold its password.",
+    "redis_AuthenticationError": "Correct the password in REDIS_URL, or in the cache's secret.",
     "redis_MovedError": "Set REDIS_CLUSTER_MODE, or on AWS ExistingCacheClusterMode, to true.",
     "redis_RedisClusterException": "Check the address, the password and the cluster mode.",
     "redis_NoPermissionError": "Let the cache's user run scripts and INFO, and write any key.",
@@ -202,7 +202,7 @@ def _attachment(database: Database) -> str:
 def _roles() -> str:
     logins = roles.stored_logins()
     if not logins:
-        raise Skipped("only a deployed stack has them")
+        raise Skipped("only an AWS stack stores their logins")
     for kind, login in logins.items():
         with connect(secrets.database_url_for(login)) as connection:
             connection.execute("SELECT FROM memory_api.state")
