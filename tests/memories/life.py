@@ -146,7 +146,7 @@ class Model:
     def _patch(self, who, memory_id, body):
         status = body.get("status")
         memory = self._find(who, memory_id, body, deleted_too=status == "active")
-        if status == "active" and not memory.is_live:
+        while status == "active" and not memory.is_live:
             self._bring_back(memory)
         if body.keys() & {*EDITABLE, "supersedes"} and not memory.is_live:
             raise Refused(404, 409)

@@ -256,7 +256,7 @@ def test_the_checker_catches_idempotency_keys_that_users_share(service, monkeypa
 
 @pytest.mark.slow
 def test_the_checker_catches_scores_that_count_everyones_words(service):
-    break_sql(service, "memories_of_user", "only_user IS NOT NULL", "false")
+    break_sql(service, "memories_of_user", "wanted IS NOT NULL", "false")
 
     with caught("Isolated"):
         check_unmoved(service)
