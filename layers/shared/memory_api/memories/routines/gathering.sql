@@ -93,6 +93,7 @@ DECLARE
     -- The more memories, the more of them come before the best by their signs alone.
     by_meaning integer := greatest(command.by_meaning, CASE WHEN NOT command.is_for_similar
                                    THEN least(sqrt(coalesce(cardinality(among), totals.documents)), 1000) END);
+    is_narrow boolean := command.is_narrow;
     moment timestamptz := memory_api.clock();
     q routines.weighed_query;
     best record;
@@ -104,6 +105,11 @@ DECLARE
 BEGIN
     IF is_bounded THEN
         among := routines.newest_numbers(totals.id, wanted, 500);
+        is_narrow := false;
+    ELSIF wanted.without_user THEN
+        -- Where there are end users, few memories may have none.
+        is_narrow := is_narrow OR (
+            SELECT user_id FROM memory_api.memories WHERE corpus = totals.id ORDER BY user_id, number LIMIT 1) IS NOT NULL;
     END IF;
     IF is_bounded OR NOT command.is_for_similar THEN
         q := routines.weigh(totals, command.query, own.numbers, own.total_length);
@@ -115,7 +121,7 @@ BEGIN
             to_json(ARRAY(SELECT json_build_array(unnest(best.numbers), unnest(best.scores), 0))),
             ',"loaded":', routines.load_memories(address, (best.numbers, wanted)), '}');
     ELSIF command.meant IS NOT NULL THEN
-        others := routines.nearest_memories(totals, wanted, command.is_narrow AND NOT is_bounded, command.meant, by_meaning, among);
+        others := routines.nearest_memories(totals, wanted, is_narrow, command.meant, by_meaning, among);
         leaders := CASE WHEN NOT command.is_for_similar THEN best.numbers[:first_few] || others[:first_few] END;
     END IF;
     IF period.for_recall THEN
