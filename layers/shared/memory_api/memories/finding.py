@@ -16,6 +16,8 @@ from memory_api.search.ranking import Query, Word, WordQuery
 # Unless words alone decide, this many more memories than were asked for are weighed.
 EXTRA_CANDIDATES = 20
 MOST_BY_MEANING = 1000
+# A longer query can take seconds on a large owner, and is given the time.
+MANY_WORDS = 64
 
 
 class GatherMemories(Command, frozen=True):
@@ -82,7 +84,8 @@ def find(
         hints.wants_whole_period,
         loads=by_words_alone,
     )
-    gathered = store.run(_Gathered, "gather_memories", owner, gathering)
+    is_heavy = len(query.words) > MANY_WORDS
+    gathered = store.run(_Gathered, "gather_memories", owner, gathering, patient=is_heavy)
     candidates = gathered.compared_with(query)
     if period and period.words:
         _note_who_names(period, candidates)
