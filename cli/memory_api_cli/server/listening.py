@@ -20,10 +20,6 @@ MOST_CONNECTIONS = 10_000
 SHUTDOWN_SECONDS = 30
 
 
-class CannotListen(OSError):
-    pass
-
-
 def listen(host: str, port: int) -> socket.socket:
     is_six = ":" in host
     try:
@@ -33,7 +29,7 @@ def listen(host: str, port: int) -> socket.socket:
             dualstack_ipv6=is_six,
         )
     except OSError as error:
-        raise CannotListen(f"Cannot listen on port {port}: {error.strerror}") from None
+        raise OSError(f"Cannot listen on port {port}: {error.strerror}") from None
     # Each connection inherits these. Without the first, a reply's body waits for its head's ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if option := getattr(socket, "TCP_USER_TIMEOUT", None):
