@@ -233,7 +233,9 @@ def wait_behind_a_backlog(stack, service, owners, monkeypatch, route):
 def test_reads_that_wait_for_a_backlog_hold_no_connection(
     stack, service, owners, monkeypatch, route
 ):
-    assert wait_behind_a_backlog(stack, service, owners, monkeypatch, route).keys() <= {200, 503}
+    statuses = wait_behind_a_backlog(stack, service, owners, monkeypatch, route)
+
+    assert statuses.keys() <= {200, 503}, Counter(line.get("reason") for line in service.logs)
 
 
 def test_writes_that_wait_for_another_hold_no_connection(service, owners, monkeypatch):

@@ -11,7 +11,7 @@ import pytest
 
 from memory_api import process, telemetry
 from memory_api.auth import account_cache, api_keys
-from memory_api.db import redis_store
+from memory_api.db import connection, redis_store
 from memory_api_cli.server.application import handler_of, routes
 from memory_api_cli.server.gateway import invoke
 
@@ -43,6 +43,7 @@ def _begin(environment, start):
     telemetry.logger.setLevel(logging.CRITICAL)
     # These tests are about order. With a thousand threads on two cores, a timeout proves nothing.
     redis_store.TIMEOUT_SECONDS = PATIENCE_SECONDS
+    connection.FULL_SECONDS = connection.REQUEST_SECONDS = PATIENCE_SECONDS
     api_keys.CACHE_SECONDS = account_cache.FRESH_SECONDS = PATIENCE_SECONDS
     process.start_afresh()
 

@@ -57,6 +57,8 @@ def known_user(service, user):
     """With a whole budget of 200, and an account that has been read."""
     service.configure(READ_API_RATE_LIMIT_PER_MINUTE=200, MEMORY_OS_RATE_LIMIT_DATA_PLANE=200)
     assert account_cache.account_of(user.owner)
+    # Or each of the first thousand requests would ask PostgreSQL how old the cache is.
+    limiter.mark_the_cache()
     return user
 
 

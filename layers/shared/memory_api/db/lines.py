@@ -32,6 +32,8 @@ class Line:
         self._front = front
         self._ticket: str | None = None
         self._pause = FIRST_PAUSE_SECONDS
+        # Whether it has ever stood behind the front.
+        self.was_long = False
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +51,7 @@ class Line:
         while _keep_place([self._key], [self._ticket, PLACE_MILLISECONDS]) >= self._front:
             if not has_waited:
                 database().close_one()
-                has_waited = True
+                has_waited = self.was_long = True
             if time.monotonic() > until:
                 return False
             time.sleep(POLL_SECONDS)

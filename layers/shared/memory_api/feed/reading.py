@@ -100,6 +100,9 @@ def _read(query: str, owner: str, *params: object) -> tuple[Any, ...]:
                     continue
                 if progress_seen:
                     return True, *values
+                # Its time went on the owner's other requests, so the database is not at fault.
+                if line.was_long:
+                    raise obstacles.refusal(obstacles.BACKLOG) from None
                 raise
             if obstacle is None:
                 return False, *values
