@@ -336,6 +336,7 @@ Resources:
         TokenSecretArn: !Ref OwnerTokenSecretArn
         CredentialArn: !Ref ServiceCredentialArn
         EmbeddingModel: !Ref EmbeddingModel
+        SocketsId: !Ref Sockets
 
   Monitoring:
     Type: AWS::Serverless::Application
@@ -379,6 +380,19 @@ Resources:
           "lambda_request_id":"$context.integration.requestId","ip":"$context.identity.sourceIp",
           "route":"$context.routeKey","status":"$context.status","ms":"$context.responseLatency",
           "bytes":"$context.responseLength","error":"$context.integrationErrorMessage"}
+
+  # A socket's address holds a ticket, which $connect checks. Clients send nothing.
+  Sockets:
+    Type: AWS::Serverless::WebSocketApi
+    Properties:
+      Name: !Sub ${AWS::StackName}-sockets
+      RouteSelectionExpression: $request.body.type
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !If [AutoThrottle, !FindInMap [Auto, !Ref Environment, RequestsPerSecond], !Ref RequestsPerSecond]
+        ThrottlingBurstLimit: !If [AutoThrottle, !FindInMap [Auto, !Ref Environment, RequestsPerSecond], !Ref RequestsPerSecond]
+      Routes:
+        $connect: {FunctionArn: !GetAtt WatchingFunction.Arn}
+        $disconnect: {FunctionArn: !GetAtt WatchingFunction.Arn}
 
   # make/sam.mk builds the layers.
   SharedLayer:
@@ -450,6 +464,12 @@ Resources:
       - ApiApiGatewayDefaultStage
       - MaintenanceFunctionEveryMinute
       - MaintenanceFunctionEventInvokeConfig
+      - NotifierFunctionEveryMinute
+      - NotifierFunctionEventInvokeConfig
+      - NotifierStart
+      - SocketsDefaultStage
+      - SocketsConnectRoute
+      - SocketsDisconnectRoute
     Properties:
       ServiceToken: !GetAtt AdminFunction.Arn
       ServiceTimeout: 900
@@ -492,6 +512,44 @@ Resources:
       Role: !GetAtt Identity.Outputs.ReaderRoleArn
       Events:
         List: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/owners/{owner}/agents"}}
+
+  WatchingFunction:
+    Type: AWS::Serverless::Function
+    DependsOn: Migration
+    Properties:
+      CodeUri: functions/watching
+      Handler: functions.handlers.watching
+      Role: !GetAtt Identity.Outputs.ReaderRoleArn
+      Environment:
+        Variables:
+          SOCKETS_URL: !Sub wss://${Sockets}.execute-api.${AWS::Region}.${AWS::URLSuffix}/default
+          NOTIFIER_FUNCTION: !Ref NotifierFunction
+      Events:
+        Ticket: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/owners/{owner}/watch"}}
+
+  NotifierFunction:
+    Type: AWS::Serverless::Function
+    DependsOn: Migration
+    Properties:
+      CodeUri: functions/notifier
+      Handler: functions.handlers.notifier
+      Role: !GetAtt Identity.Outputs.NotifierRoleArn
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Environment:
+        Variables:
+          DATABASE_URL: !If [MakesDatabase, !GetAtt Database.Outputs.Url, !Ref ExistingDatabaseUrl]
+          DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.MaintenanceSecretArn
+          SOCKETS_URL: !Sub wss://${Sockets}.execute-api.${AWS::Region}.${AWS::URLSuffix}/default
+      Timeout: 150
+      Events:
+        EveryMinute: {Type: Schedule, Properties: {Schedule: rate(1 minute)}}
+  # The first socket starts it. This is not in the role, which must exist before the function does.
+  NotifierStart:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref NotifierFunction
+      Action: lambda:InvokeFunction
+      Principal: !GetAtt Identity.Outputs.ReaderRoleArn
 
   MaintenanceFunction:
     Type: AWS::Serverless::Function

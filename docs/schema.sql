@@ -288,6 +288,13 @@ CREATE TABLE memory_api.feed (
 )
 WITH (autovacuum_vacuum_scale_factor='0.01', autovacuum_vacuum_threshold='5000');
 
+CREATE TABLE memory_api.gateways (
+    name text NOT NULL,
+    tended_until timestamp with time zone NOT NULL,
+    ends_with_notifier boolean NOT NULL,
+    feeds_state text
+);
+
 CREATE TABLE memory_api.idempotency_keys (
     owner text NOT NULL,
     key_hash bytea NOT NULL,
@@ -507,6 +514,14 @@ CREATE TABLE memory_api.state (
     CONSTRAINT state_singleton_check CHECK (singleton)
 );
 
+CREATE TABLE memory_api.stirrings (
+    owner_id bigint NOT NULL,
+    stirred_at timestamp with time zone NOT NULL
+)
+WITH (vacuum_truncate='false', autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000');
+
+ALTER TABLE ONLY memory_api.stirrings REPLICA IDENTITY FULL;
+
 CREATE TABLE memory_api.team_members (
     team text NOT NULL,
     member text NOT NULL,
@@ -556,6 +571,26 @@ WITH (autovacuum_vacuum_insert_scale_factor='0.01', autovacuum_vacuum_insert_thr
 ALTER TABLE ONLY memory_api.vectors ALTER COLUMN signs SET STATISTICS 0;
 ALTER TABLE ONLY memory_api.vectors ALTER COLUMN vector SET STATISTICS 0;
 
+CREATE TABLE memory_api.watchers (
+    id text NOT NULL,
+    gateway text NOT NULL,
+    owner text NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    key_hash bytea,
+    credential jsonb,
+    url text,
+    secret text,
+    owed_since timestamp with time zone,
+    sending_since timestamp with time zone,
+    not_before timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL,
+    told_at timestamp with time zone,
+    failures integer DEFAULT 0 NOT NULL,
+    last_error text,
+    last_error_at timestamp with time zone,
+    is_disabled boolean DEFAULT false NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000');
+
 ALTER TABLE ONLY memory_api.api_keys
     ADD CONSTRAINT api_keys_key_hash_key UNIQUE (key_hash);
 
@@ -576,6 +611,9 @@ ALTER TABLE ONLY memory_api.expiry_checks
 
 ALTER TABLE ONLY memory_api.feed
     ADD CONSTRAINT feed_pkey PRIMARY KEY (namespace_key, stamp, memory_id);
+
+ALTER TABLE ONLY memory_api.gateways
+    ADD CONSTRAINT gateways_pkey PRIMARY KEY (name);
 
 ALTER TABLE ONLY memory_api.idempotency_keys
     ADD CONSTRAINT idempotency_keys_pkey PRIMARY KEY (owner, key_hash);
@@ -682,6 +720,9 @@ ALTER TABLE ONLY memory_api.unindexed
 ALTER TABLE ONLY memory_api.vectors
     ADD CONSTRAINT vectors_pkey PRIMARY KEY (corpus, document, start) INCLUDE (model, signs);
 
+ALTER TABLE ONLY memory_api.watchers
+    ADD CONSTRAINT watchers_pkey PRIMARY KEY (id);
+
 CREATE INDEX api_keys_by_owner ON memory_api.api_keys USING btree (owner);
 
 CREATE INDEX api_keys_by_parent ON memory_api.api_keys USING btree (parent) WHERE (parent IS NOT NULL);
@@ -787,11 +828,19 @@ CREATE INDEX sandboxes_by_expiry ON memory_api.sandboxes USING btree (expires_at
 
 CREATE INDEX shelves_lapsing ON memory_api.shelves USING btree (first_expiry) WHERE ((NOT expired) AND (first_expiry IS NOT NULL));
 
+CREATE INDEX stirrings_by_owner ON memory_api.stirrings USING btree (owner_id);
+
 CREATE UNIQUE INDEX teams_by_name ON memory_api.teams USING btree (lower(name));
 
 CREATE INDEX token_signers_by_key ON memory_api.token_signers USING btree (key_id);
 
 CREATE INDEX uncut_passages ON memory_api.passages USING btree (item) WHERE (heading IS NULL);
+
+CREATE INDEX watchers_by_gateway ON memory_api.watchers USING btree (gateway) WHERE (NOT is_disabled);
+
+CREATE INDEX watchers_by_owner ON memory_api.watchers USING btree (owner);
+
+CREATE INDEX watchers_to_tell ON memory_api.watchers USING btree (gateway, not_before) WHERE ((owed_since IS NOT NULL) OR (sending_since IS NOT NULL));
 
 CREATE INDEX working_memories ON memory_api.memories USING btree (corpus) INCLUDE (number) WHERE (memory_type = 'working'::text);
 

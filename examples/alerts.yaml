@@ -24,6 +24,9 @@ groups:
       - alert: OutboxStuck
         expr: max(memory_api_outbox_age_seconds) >= 600
         for: 10m
+      - alert: SignalsLate
+        expr: max(memory_api_signal_lag_seconds) >= 45
+        for: 3m
       - alert: BlobsMissing
         expr: sum(increase(memory_api_blobs_missing_total[1h])) > 0
       - alert: SweepStalled

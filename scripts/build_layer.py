@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 REQUIREMENTS = {"shared": "layer.txt", "mcp": "mcp.txt", "model": "model.txt"}
 # Lambda has glibc 2.34. Asking for manylinux2014 would find no current psycopg.
 PLATFORMS = {"arm64": "aarch64-manylinux_2_34", "x86_64": "x86_64-manylinux_2_34"}
-AWS_SERVICES = {"secretsmanager", "bedrock-runtime", "rds"}
+AWS_SERVICES = {"secretsmanager", "bedrock-runtime", "rds", "apigatewaymanagementapi", "lambda"}
 # Never loaded, and a function's layers must fit 250 MB together.
 UNUSED_BY_THE_MODEL = (
     "numpy/**/tests/", "numpy/f2py/", "numpy/_core/include/", "onnxruntime/capi/libonnxruntime.so*",

@@ -13,6 +13,7 @@ Parameters:
   TokenSecretArn: {Type: String, Default: ""}
   CredentialArn: {Type: String, Default: ""}
   EmbeddingModel: {Type: String, Default: none}
+  SocketsId: {Type: String}
 
 Conditions:
   UsesBedrock: !Equals [!Ref EmbeddingModel, "amazon.titan-embed-text-v2:0"]
@@ -202,6 +203,30 @@ Resources:
                   - !Ref MaintenanceSecret
                   - !If [HasSuiSecret, !Ref SuiSecretArn, !Ref AWS::NoValue]
 
+  # It checks each watcher's credential again, as a read function would.
+  NotifierRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: secrets
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource:
+                  - !Ref MaintenanceSecret
+                  - !If [HasCacheSecret, !Ref CacheSecretArn, !Ref AWS::NoValue]
+                  - !If [HasSuiSecret, !Ref SuiSecretArn, !Ref AWS::NoValue]
+                  - !If [MakesTokenSecret, !Ref TokenSecret, !Ref TokenSecretArn]
+              - Effect: Allow
+                Action: execute-api:ManageConnections
+                Resource: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${SocketsId}/default/*/@connections/*
+
   IndexerRole:
     Type: AWS::IAM::Role
     Properties:
@@ -274,6 +299,7 @@ Outputs:
   WriterRoleArn: {Value: !GetAtt WriterRole.Arn}
   ConsoleRoleArn: {Value: !GetAtt ConsoleRole.Arn}
   MaintenanceRoleArn: {Value: !GetAtt MaintenanceRole.Arn}
+  NotifierRoleArn: {Value: !GetAtt NotifierRole.Arn}
   IndexerRoleArn: {Value: !GetAtt IndexerRole.Arn}
   AdminRoleArn: {Value: !GetAtt AdminRole.Arn}
   ReaderSecretArn: {Value: !Ref ReaderSecret}

@@ -167,6 +167,24 @@ Resources:
       AlarmActions: [!Ref Topic]
       OKActions: [!Ref Topic]
 
+  SignalsLate:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Stack}-SignalsLate
+      AlarmDescription: A signal has waited 45 seconds for the notifier. See docs/monitoring.md.
+      Namespace: MemoryApi
+      MetricName: SignalLag
+      Dimensions: [{Name: Stack, Value: !Ref Stack}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 45
+      Period: 60
+      DatapointsToAlarm: 3
+      EvaluationPeriods: 5
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
   BlobsMissing:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -339,6 +357,12 @@ Resources:
            "title": "Texts waiting to be embedded", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
             ["MemoryApi", "TextsWaiting", "Stack", "${Stack}"],
             ["MemoryApi", "OldestWaitingTextAge", "Stack", "${Stack}", {"yAxis": "right"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+           "title": "Signals", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+            ["MemoryApi", "SignalsSent", "Stack", "${Stack}"],
+            ["MemoryApi", "WebhookFailures", "Stack", "${Stack}"],
+            ["MemoryApi", "NotifierFailures", "Stack", "${Stack}"],
+            ["MemoryApi", "SignalLag", "Stack", "${Stack}", {"yAxis": "right", "stat": "Maximum"}]]}},
           {"type": "log", "width": 24, "height": 6, "properties": {
            "title": "Why requests failed", "region": "${AWS::Region}", "view": "table",
            "query": "SOURCE '${LogGroup}' | filter status >= 400 | stats count(*) as requests by status, route, reason | sort requests desc"}}

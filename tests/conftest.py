@@ -23,6 +23,7 @@ from memory_api_cli.server.gateway import Gateway
 from memory_api_cli.state import SETTING_NAMES
 from tests.support.chain import FaultyChain
 from tests.support.databases import attach_a_relayer
+from tests.support.listeners import pushing_server
 from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET, LogLines, Service
 from tests.support.writer import Writer, assert_index_exact
 
@@ -165,6 +166,13 @@ def agent(service):
 def url(service):
     """The service over HTTP, through the local gateway."""
     with http.serving(Gateway()) as url:
+        yield url
+
+
+@pytest.fixture
+def pushing(service):
+    """The same, with a notifier, and with webhooks allowed on loopback."""
+    with pushing_server(service) as url:
         yield url
 
 

@@ -23,6 +23,7 @@ from memory_api_client.connection import (
 from memory_api_client.content import Content
 from memory_api_client.errors import ConfigurationError
 from memory_api_client.feed import PAGE_SIZE, Changes, Feed, Page
+from memory_api_client.following import INTERVAL_SECONDS, Following, OnOutage
 from memory_api_client.knowledge import Knowledge
 from memory_api_client.models import Agent, Memory, Namespace, Summary
 from memory_api_client.replica import OnProgress, Replica, SyncReport
@@ -134,6 +135,20 @@ class Client:
     def changes(self, cursor: str | None = None, namespace: str | None = None) -> Changes:
         """What happened after `cursor`, until caught up. With none, it begins with everything."""
         return Changes(self.feed, cursor, namespace)
+
+    def follow(
+        self,
+        cursor: str | None = None,
+        namespace: str | None = None,
+        *,
+        interval: float = INTERVAL_SECONDS,
+        on_outage: OnOutage | None = None,
+    ) -> Following:
+        """`changes`, and then each change as it happens, for ever and through outages.
+
+        `interval` is the seconds between polls while the server cannot push.
+        """
+        return Following(self.feed, cursor, namespace, interval, on_outage)
 
     def pages(
         self, cursor: str | None = None, namespace: str | None = None

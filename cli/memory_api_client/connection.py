@@ -60,6 +60,10 @@ def checked_url(text: str) -> str:
     return str(url.copy_with(query=None, fragment=None)).rstrip("/")
 
 
+def is_loopback(url: str) -> bool:
+    return httpx.URL(url).host in _LOOPBACK
+
+
 class Connection:
     def __init__(
         self,
@@ -73,6 +77,8 @@ class Connection:
     ) -> None:
         self.url = checked_url(url)
         self.credential = credential
+        # Whether the last reply said that under a quarter was left.
+        self.is_short_of_budget = False
         self._patience = patience
         self._on_retry = on_retry
         self._http = httpx.Client(
@@ -80,7 +86,7 @@ class Connection:
             timeout=timeout,
             transport=transport,
             # A proxy from the environment would carry a local credential off this machine.
-            trust_env=httpx.URL(self.url).host not in _LOOPBACK,
+            trust_env=not is_loopback(self.url),
         )
 
     def close(self) -> None:
@@ -144,7 +150,7 @@ class Connection:
 
     def exchange(self, request: httpx.Request) -> httpx.Response:
         try:
-            return self._http.send(request)
+            response = self._http.send(request)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise errors.Unreachable(
                 f"Cannot connect to {self.url}: {error}. Check the URL, and that the server is up."
@@ -153,6 +159,11 @@ class Connection:
             raise errors.Unavailable(
                 f"No whole reply came from {self.url} ({type(error).__name__}). Try again later."
             ) from error
+        left, limit = (response.headers.get(f"x-ratelimit-{n}", "") for n in ("remaining", "limit"))
+        self.is_short_of_budget = (
+            left.isdecimal() and limit.isdecimal() and 4 * int(left) < int(limit)
+        )
+        return response
 
     def checked(self, response: httpx.Response) -> httpx.Response:
         if not response.is_success:

@@ -8,6 +8,7 @@ from starlette.responses import HTMLResponse
 
 from memory_api_cli.local import http
 from tests.support.browser import page  # noqa: F401
+from tests.support.command import eventually
 
 pytestmark = pytest.mark.slow
 EXAMPLE = Path(__file__).parents[2] / "examples" / "browser.html"
@@ -57,6 +58,26 @@ def test_it_follows_writes_deletions_a_new_token_and_a_resync(service, user, tab
 
     enter(tab, service.new_user().token())
     says(tab, "Memories: 0")
+
+
+def test_it_hears_of_changes_by_its_socket_and_replaces_one_that_closes(
+    service, user, pushing, tab
+):
+    def socket_id():
+        return service.value("SELECT max(id) FROM memory_api.watchers")
+
+    enter(tab, user.token())
+    says(tab, "Memories: 0")
+    first = socket_id()
+    user.store()
+    says(tab, "Memories: 1")
+
+    with service.db.transaction():
+        service.pass_time(minutes=1)
+        service.db.execute("SELECT routines.purge_sockets()")
+    eventually(lambda: socket_id() not in (None, first))
+    user.store()
+    says(tab, "Memories: 2")
 
 
 def test_it_names_the_cause_of_a_failure(service, user, tab):

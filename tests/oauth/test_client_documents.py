@@ -10,6 +10,7 @@ import pytest
 import trustme
 
 from memory_api.oauth import documents
+from memory_api.web import outbound
 from tests.support.oauth import ORIGIN, REDIRECT, App
 
 
@@ -39,7 +40,7 @@ def site(service, monkeypatch, tmp_path):
     authority.issue_cert("app.example").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     service.configure(PUBLIC_URL=ORIGIN, SSL_CERT_FILE=tmp_path / "ca.pem")
-    monkeypatch.setattr(documents, "resolve", lambda host, port: ["127.0.0.1"])
+    monkeypatch.setattr(outbound, "resolve", lambda host, port: ["127.0.0.1"])
     with ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         server.url, server.asked = f"https://app.example:{server.server_port}/client.json", []
@@ -56,7 +57,7 @@ def site(service, monkeypatch, tmp_path):
 
 @pytest.fixture
 def app(service, site, monkeypatch):
-    monkeypatch.setattr(documents, "is_public", lambda address: address == "127.0.0.1")
+    monkeypatch.setattr(outbound, "is_public", lambda address: address == "127.0.0.1")
     app = App(service)
     app.id = site.url
     return app
@@ -132,5 +133,5 @@ def test_only_global_addresses_are_public():
         127.0.0.1 10.0.0.1 172.16.0.1 192.168.0.1 169.254.0.1 100.64.0.1 0.0.0.0 224.0.0.1
         ::1 fd00::1 fe80::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: ::a00:1
     """
-    assert list(filter(documents.is_public, private.split())) == []
-    assert all(map(documents.is_public, ("93.184.216.34", "2606:2800:220:1::1")))
+    assert list(filter(outbound.is_public, private.split())) == []
+    assert all(map(outbound.is_public, ("93.184.216.34", "2606:2800:220:1::1")))

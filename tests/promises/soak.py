@@ -13,6 +13,7 @@ import psycopg
 from tests.promises.verdict import Broken, require
 from tests.promises.world import World
 from tests.promises.writers import AgentWriter, Writer
+from tests.support.listeners import SocketListener, pushing_server
 
 WRITERS = 8
 FOLLOWERS = 8
@@ -47,7 +48,17 @@ class Soak:
         self._crashed = threading.Event()
 
     def run(self, writes):
-        started = time.monotonic()
+        started, world = time.monotonic(), self.world
+        # The other owner is left unwatched, so that reads alone must empty its outbox.
+        with pushing_server(world.service), SocketListener(world.users[0]) as listener:
+            self._rounds(writes, listener)
+        self._end_other_backends()
+        self._check_for_deadlocks()
+        everyone = (world, self._agent, self._truncater, *self._writers, *self._followers)
+        counts = sum((actor.counts for actor in everyone), Counter())
+        return counts + Counter(signals=listener.signals, seconds=round(time.monotonic() - started))
+
+    def _rounds(self, writes, listener):
         number = 0
         while self._writes() < writes:
             number += 1
@@ -59,15 +70,10 @@ class Soak:
             if number % self._rounds_between_restores == 0:
                 self._lose_a_round(awake)
             self._round(number, awake)
+            listener.check_told(partial(self.world.memories, listener.user.owner))
             self.world.check_at_rest(awake if self._writes() < writes else self._followers)
             self.world.service.logs.clear()
             self.world.service.chain.requests.clear()
-
-        self._end_other_backends()
-        self._check_for_deadlocks()
-        everyone = (self.world, self._agent, self._truncater, *self._writers, *self._followers)
-        counts = sum((actor.counts for actor in everyone), Counter())
-        return counts + Counter(seconds=round(time.monotonic() - started))
 
     def _lose_a_round(self, followers):
         """Some clients read what is then lost. They all sleep through the writes that follow, which

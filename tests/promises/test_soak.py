@@ -44,12 +44,12 @@ def test_the_soak_catches_publishing_without_the_owners_lock(service, postgres):
     # A commit that takes a moment, as it does on a real disk.
     break_sql(service, "publish", "RETURN published;", "PERFORM pg_sleep(0.005); RETURN published;")
 
-    with caught("(Complete|Fresh|Once|Exact totals|Good guest)"):
+    with caught("(Complete|Fresh|Once|Exact totals|Good guest|Told)"):
         Soak(service, postgres, SEED, 1000, rounds_between_restores=100).run(20_000)
 
 
 def test_the_soak_catches_a_feed_that_keeps_its_era_through_a_failover(service, postgres):
     break_sql(service, "keep_era", "IF FOUND THEN", "IF false THEN")
 
-    with caught("(Complete|Fresh|Exact totals)"):
+    with caught("(Complete|Fresh|Exact totals|Told)"):
         Soak(service, postgres, SEED, 250, rounds_between_restores=1).run(3000)

@@ -1,6 +1,6 @@
 import json
 import signal
-import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from memory_api_cli.sources import (
     reading_progress,
     warn_of_empty,
 )
-from memory_api_client import Client, Replica, SyncReport, errors
+from memory_api_client import Client, Replica, SyncReport, errors, following
 
 LONGEST_INTERVAL = 86_400
 
@@ -29,9 +29,13 @@ def seconds(text: str) -> float:
 @click.command(epilog=EPILOG)
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @namespace_option
-@click.option("--watch", is_flag=True, help="Keep polling, through outages too, until Ctrl-C.")
+@click.option("--watch", is_flag=True, help="Apply each change as it happens, until Ctrl-C.")
 @click.option(
-    "--interval", type=seconds, default=5, show_default=True, help="Between polls of --watch."
+    "--interval",
+    type=seconds,
+    default=5,
+    show_default=True,
+    help="Seconds between the polls of --watch, while the server cannot push.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print each result as a line of JSON.")
 @client_command
@@ -56,19 +60,22 @@ def sync(
             _print(_poll(client, replica, namespace), client, replica, file, namespace, as_json)
             return
         is_news = True
+
+        def poll() -> Iterator[SyncReport]:
+            nonlocal is_news
+            report = _poll(client, replica, namespace)
+            if is_news or report.received or report.deleted or report.resynced:
+                yield report
+            is_news = False
+
+        def on_outage(failure: errors.TemporaryFailure) -> None:
+            nonlocal is_news
+            click.echo(f"{failure} Still watching.", err=True)
+            is_news = True
+
         with suppress(KeyboardInterrupt):
-            while True:
-                try:
-                    report = _poll(client, replica, namespace)
-                except errors.TemporaryFailure as failure:
-                    click.echo(f"{failure} Still watching.", err=True)
-                    is_news = True
-                    time.sleep(max(interval, failure.retry_after or 0))
-                    continue
-                if is_news or report.received or report.deleted or report.resynced:
-                    _print(report, client, replica, file, namespace, as_json)
-                is_news = False
-                time.sleep(interval)
+            for report in following.follow(client.feed, poll, interval, on_outage):
+                _print(report, client, replica, file, namespace, as_json)
 
 
 def _poll(client: Client, replica: Replica, namespace: str | None) -> SyncReport:

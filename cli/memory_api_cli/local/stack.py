@@ -33,7 +33,7 @@ from memory_api_cli.state import SETTING_NAMES, Description, adopt_settings
 RELAYER_TABLES = Path(__file__).with_name("relayer.sql")
 
 # Whatever could lead a handler from the caller's shell to a real service.
-_NEVER_INHERITED = ("DATABASE_", "REDIS_", "SUI_GRAPHQL_URL", "PUBLIC_URL")
+_NEVER_INHERITED = ("DATABASE_", "REDIS_", "SUI_GRAPHQL_URL", "PUBLIC_URL", "SOCKETS_", "NOTIFIER_")
 SECRETS = "secrets.json"
 CONNECTIONS = 24
 
@@ -107,7 +107,7 @@ def local_stack(
             running.callback(each.close)
         if chain_url is None:
             running.enter_context(http.serving(LocalChain(ledger, ids), chain_socket))
-        url = running.enter_context(http.serving(Gateway(shared), gateway_socket))
+        url = running.enter_context(http.serving(Gateway(shared, database_url), gateway_socket))
         if maintain:
             running.enter_context(scheduled_work())
         description = Description(url=url, admin_database_url=database_url, env=env, demo=account)
@@ -165,6 +165,7 @@ def _environment(saved: dict[str, str], chain_url: str | None, local_url: str) -
         "OWNER_TOKEN_SERVICE_CREDENTIAL": saved["service_credential"],
         "MEMORY_OS_ENV": "local",
         "TEMPORARY_AGENTS_ENABLED": "true",
+        "WEBHOOK_ALLOWED_NETWORKS": "127.0.0.0/8,::1",
     }
     if any(name.startswith("MEMORY_OS_RATE_LIMIT_") for name in inherited):
         defaults["MEMORY_OS_RATE_LIMIT_ENABLED"] = "true"

@@ -1,18 +1,24 @@
 """Does API Gateway's job: HTTP in front, the Lambda handlers behind."""
 
 import asyncio
+import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from starlette.types import Receive, Scope, Send
+from starlette.websockets import WebSocket
 
 from memory_api import telemetry
 from memory_api.config.settings import settings
 from memory_api.db.connection import Database, database_of_thread
+from memory_api.push.notifier import Notifier
 from memory_api.web.messages import Event
 from memory_api_cli.server.application import LambdaContext, enabled_functions, handler_of, routes
 from memory_api_cli.server.events import http_event, reply_body
+from memory_api_cli.server.sockets import ServerSockets
 
+# Its function also takes sockets' connects and disconnects.
+WATCH_ROUTE = "GET /v1/owners/{owner}/watch"
 # For each function, and started only when needed. A request that waits, as a refused signature
 # does, holds one. So there are many, and a flood of one function leaves the others theirs.
 THREADS = 256
@@ -28,8 +34,13 @@ def invoke(event: Event) -> Event:
 
 
 class Gateway:
-    def __init__(self, databases: Mapping[str, Database] | None = None) -> None:
-        """`databases` has one for each kind of role. With none, all use DATABASE_URL."""
+    def __init__(
+        self, databases: Mapping[str, Database] | None = None, notifier_url: str | None = None
+    ) -> None:
+        """`databases` has one for each kind of role. With none, all use DATABASE_URL. With
+        `notifier_url`, a notifier signals this process's sockets and delivers webhooks."""
+        self._notifier_url = notifier_url
+        self._sockets = ServerSockets(self._call_for_socket)
         self._with_agents = settings().agent_api
         self._held_bytes = 0
         self._threads: dict[str, ThreadPoolExecutor] = {}
@@ -41,6 +52,33 @@ class Gateway:
                 self._threads |= dict.fromkeys(function.routes, threads)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            await self._serve_request(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await self._sockets.serve(WebSocket(scope, receive, send))
+        else:
+            await self._notify_while_serving(receive, send)
+
+    async def _notify_while_serving(self, receive: Receive, send: Send) -> None:
+        await receive()
+        stopping, running = threading.Event(), None
+        if url := self._notifier_url:
+            notifier = Notifier(lambda: url, self._sockets)
+            running = threading.Thread(target=notifier.run, args=(stopping,), daemon=True)
+            running.start()
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        stopping.set()
+        if running:
+            await asyncio.to_thread(running.join)
+        await send({"type": "lifespan.shutdown.complete"})
+
+    async def _call_for_socket(self, event: Event) -> Event:
+        threads, context = self._threads[WATCH_ROUTE], LambdaContext(routes()[WATCH_ROUTE])
+        handler = handler_of(context.function_name)
+        return await asyncio.get_running_loop().run_in_executor(threads, handler, event, context)
+
+    async def _serve_request(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = bytearray()
         try:
             reply = await self._reply(scope, receive, body)

@@ -1,7 +1,9 @@
 """The HTTP server's settings, and the limits on slow clients that uvicorn lacks."""
 
 import asyncio
+import resource
 import socket
+from contextlib import suppress
 from typing import Any
 
 import httptools
@@ -15,12 +17,17 @@ BODY_SECONDS, MOST_REQUEST_BYTES = 60, 64 * 1024 * 1024
 UNREAD_REPLY_SECONDS = 60
 # Longer than a load balancer keeps an idle connection, so that it never uses one as we close it.
 IDLE_SECONDS = 120
-MOST_CONNECTIONS = 10_000
+# Up to half may be WebSockets.
+MOST_CONNECTIONS = 20_000
 # The longest that a request may take.
 SHUTDOWN_SECONDS = 30
 
 
 def listen(host: str, port: int) -> socket.socket:
+    # Many systems start a process with room for only 1,024 connections.
+    usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, min(most, 65_536)), most))
     is_six = ":" in host
     try:
         listener = socket.create_server(
@@ -44,8 +51,10 @@ def config(
         app,
         interface="asgi3",
         http=ImpatientProtocol,
-        lifespan="off",
-        ws="none",
+        lifespan="auto",
+        ws="websockets-sansio",
+        ws_max_size=1024,
+        ws_per_message_deflate=False,
         log_config=None,
         access_log=False,
         server_header=False,
@@ -92,6 +101,11 @@ class ImpatientProtocol(HttpToolsProtocol):
                 self.parser.feed_data(data)
                 return
             except httptools.HttpParserUpgrade as upgrade:
+                if self._should_upgrade() and self.parser.get_method() == b"GET":
+                    self._next_part()
+                    self._is_whole, self.scope["method"] = True, "GET"
+                    self.handle_websocket_upgrade()
+                    return
                 # The parser skips the body of a request that offers another protocol, as Java's
                 # client does. So it is read again without the offer.
                 method = self.parser.get_method()

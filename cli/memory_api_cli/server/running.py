@@ -64,7 +64,8 @@ def worker() -> Gateway:
     prometheus.record_in_worker()
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
-    gateway = Gateway(databases.for_requests(*json.loads(os.environ[_FOR_WORKERS])))
+    urls, connections = json.loads(os.environ[_FOR_WORKERS])
+    gateway = Gateway(databases.for_requests(urls, connections), urls["maintenance"])
     # What is loaded lives as long as the process, so looking for garbage there is wasted time.
     gc.freeze()
     return gateway

@@ -53,8 +53,7 @@ def scheduled_work(own_database: Database | None = None) -> Iterator[None]:
     stopping = threading.Event()
     threads = [
         threading.Thread(target=_run, args=(name, own_database, stopping), daemon=True)
-        for name, function in enabled_functions().items()
-        if not function.routes
+        for name in JOBS.keys() & enabled_functions().keys()
     ]
     for thread in threads:
         thread.start()

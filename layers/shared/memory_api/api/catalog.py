@@ -14,6 +14,7 @@ from memory_api.memories import (
     stats,
     writing,
 )
+from memory_api.push import webhooks
 from memory_api.transfer import exporting, importing
 
 # XMemo's clients use both.
@@ -25,6 +26,7 @@ _MODULES = {
     "Import and export": (importing, exporting),
     "Work in progress": (state, events, reminders),
     "Keys and connections": (self_service, audit_trail),
+    "Webhooks": (webhooks,),
     "Agent credentials": (end_users, temporary_agents, device_login),
     "XMemo's clients": (skill, identity, discovery, not_ours),
 }

@@ -71,5 +71,10 @@ def identify(token: str) -> Caller:
     return Caller(owner, _SCOPES, Surface.READ_API, f"ownertoken:{owner}", account)
 
 
+def spellings(payload: str) -> list[str]:
+    """The tokens with this payload that today's secrets would accept."""
+    return [f"{payload}.{_signature(payload, each)}" for each in secrets.owner_token_secrets()]
+
+
 def _signature(payload: str, secret: bytes) -> str:
     return base64url.encode(hmac.digest(secret, payload.encode(), "sha256"))

@@ -13,6 +13,7 @@ HARD_DELETE = "memory:hard_delete"
 KNOWLEDGE_READ = "knowledge:read"
 KNOWLEDGE_WRITE = "knowledge:write"
 MANAGE_KEYS = "keys:manage"
+MANAGE_WEBHOOKS = "webhooks:manage"
 
 # What an app may ask a person for.
 ASKABLE = (
@@ -27,7 +28,7 @@ ASKABLE = (
     KNOWLEDGE_WRITE,
 )
 USUAL = (READ, WRITE)
-ALL = (*ASKABLE, MANAGE_KEYS)
+ALL = (*ASKABLE, MANAGE_KEYS, MANAGE_WEBHOOKS)
 
 # Nothing implies what cannot be undone, or knowledge. XMemo's wildcards are as narrow as this.
 ALLOWS: dict[str, tuple[str, ...]] = {
@@ -41,7 +42,8 @@ ALLOWS |= {alias: ALLOWS[scope] for alias, scope in ALIASES.items()}
 
 _VIEWER = frozenset({READ_METADATA, READ, KNOWLEDGE_READ})
 _EDITOR = _VIEWER | {WRITE, UPDATE, DELETE, RESTORE, KNOWLEDGE_WRITE}
-ROLES = {"viewer": _VIEWER, "editor": _EDITOR, "admin": _EDITOR | {REDACT, HARD_DELETE}}
+_ADMIN = _EDITOR | {REDACT, HARD_DELETE, MANAGE_WEBHOOKS}
+ROLES = {"viewer": _VIEWER, "editor": _EDITOR, "admin": _ADMIN}
 
 
 def allowed_by(granted: Iterable[str]) -> frozenset[str]:

@@ -22,7 +22,7 @@ from memory_api.limits import budgets
 PREFIX = "mou_"
 
 _PUBLIC_KEY_BYTES = 32
-NEVER_GIVEN = frozenset({scopes.READ_METADATA, scopes.MANAGE_KEYS})
+NEVER_GIVEN = frozenset({scopes.READ_METADATA, scopes.MANAGE_KEYS, scopes.MANAGE_WEBHOOKS})
 _REGISTER = "INSERT INTO memory_api.token_signers VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
 
 

@@ -1,5 +1,6 @@
 """The environment variables that the functions read. docs/settings.md explains each."""
 
+import ipaddress
 import os
 import re
 from collections.abc import Mapping
@@ -86,6 +87,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
     owner_token_rate_limit_ip_per_minute: Budget = 30
     owner_token_rate_limit_ip_per_hour: Budget = 300
 
+    sockets_url: Annotated[str, Meta(pattern=r"^wss?://[^\s?#]+$")] | None = None
+    notifier_function: str | None = None
+    webhook_allowed_networks: str = ""
+
     agent_api: bool = True
     public_url: Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+/?$")] | None = None
     memory_os_env: Literal["production", "staging", "development", "local", "test"] = "production"
@@ -106,11 +111,20 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
             return self.memory_os_env in ("production", "staging")
         return self.memory_os_rate_limit_enabled
 
+    @property
+    def webhook_networks(self) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+        listed = self.webhook_allowed_networks.replace(",", " ").split()
+        try:
+            return [ipaddress.ip_network(network, strict=False) for network in listed]
+        except ValueError:
+            raise SettingsError("WEBHOOK_ALLOWED_NETWORKS must look like 10.0.0.0/8,::1") from None
+
     def __repr__(self) -> str:
         # Some fields are secrets.
         return "<Settings>"
 
     def __post_init__(self) -> None:
+        _ = self.webhook_networks
         for store, url, arn in (
             ("DATABASE", self.database_url, self.database_secret_arn),
             ("REDIS", self.redis_url, self.redis_secret_arn),
@@ -132,7 +146,8 @@ SETTING_NAMES = [field.encode_name for field in msgspec.structs.fields(Settings)
 LISTABLE_NAMES = [
     name
     for name in SETTING_NAMES
-    if not (name in OWN_PARAMETERS or name.startswith("STACK_") or name.endswith("_ARN"))
+    if name not in (*OWN_PARAMETERS, "SOCKETS_URL", "NOTIFIER_FUNCTION")
+    and not (name.startswith("STACK_") or name.endswith("_ARN"))
 ]
 
 

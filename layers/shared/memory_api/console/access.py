@@ -10,7 +10,10 @@ from memory_api.console.visit import Visit
 from memory_api.errors import BadRequest
 from memory_api.web.messages import Response
 
-_MEANINGS = approval.MEANINGS | {scopes.MANAGE_KEYS: "Make and revoke keys"}
+_MEANINGS = approval.MEANINGS | {
+    scopes.MANAGE_KEYS: "Make and revoke keys",
+    scopes.MANAGE_WEBHOOKS: "Make and delete webhooks",
+}
 _LIVES = {"30 days": 30, "90 days": 90, "1 year": 365, "Never": None}
 
 

@@ -21,8 +21,8 @@ _SESSION = {
     # An error, where a policy would hide rows that the feed would then take for deleted.
     "row_security": "off",
 }
-# The sweep's workers, and a few to spare.
-_MAINTENANCE_CONNECTIONS = 12
+# The sweep's workers, two notifiers, and a few to spare.
+_MAINTENANCE_CONNECTIONS = 18
 _CANNOT_CONNECT = """
     SELECT current_database() WHERE NOT has_database_privilege(%s, current_database(), 'CONNECT')
 """

@@ -56,6 +56,11 @@ class MemoriesPage(Struct):
     snapshot_version: FormatVersion = None
 
 
+class Watch(Struct):
+    url: Annotated[str, Meta(description="A WebSocket's address. It works once.")]
+    expires_at: Annotated[Time, Meta(description="Connect before this.")]
+
+
 class BrowsePage(Struct):
     memories: list[MemoryMetadata]
     has_more: HasMore

@@ -28,6 +28,7 @@ _JOBS = (
     ("AuditEntriesPurged", "SELECT routines.purge_audit()"),
     ("SandboxesPurged", "SELECT routines.purge_sandboxes()"),
     ("OAuthRowsPurged", "SELECT routines.purge_oauth()"),
+    ("SocketsPurged", "SELECT routines.purge_sockets()"),
 )
 HOUSEKEEPING = tuple(dict(_JOBS))
 COUNTS = (
@@ -107,6 +108,7 @@ def maintain(database: Database, seconds: float) -> dict[str, float]:
         )
         found = database.call("SELECT ARRAY[unresolved, unchecked] FROM routines.expiry_ages()")
         ages = dict(zip(ages, found, strict=True))
+    ages["SignalLag"] = database.call("SELECT routines.signal_lag()")
     return {**counts, **ages, **outbox_levels, "FeedBroken": _reported(database.call(_CHECK_LINK))}
 
 

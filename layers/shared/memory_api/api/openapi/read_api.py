@@ -83,6 +83,16 @@ _READS = [
         parameters=_FEED,
     ),
     _read(
+        "GET /v1/owners/{owner}/watch",
+        "watchFeed",
+        "Get a WebSocket that says when to poll",
+        'Connect to `url` within a minute, with no headers, and poll. Poll again at each `{"type":'
+        ' "changed"}`, and every five minutes regardless. Send nothing. When the socket closes, ask'
+        " for another.",
+        {200: Answer("Where to connect.", replies.Watch)} | _REFUSED,
+        parameters=[_OWNER],
+    ),
+    _read(
         "GET /v1/owners/{owner}/agents",
         "listAgents",
         "List the delegate keys of an owner's account",

@@ -61,12 +61,13 @@ CREATE FUNCTION routines.end_grants(ids bigint[], audit_id uuid, actor jsonb) RE
         FROM ended GROUP BY person) audited
 $$;
 
--- Whoever had the old secret may have issued keys and user tokens, approved assistants and claimed
--- agents with it. Those end too, unless they are kept. Returns whether there was such a key.
+-- Whoever had the old secret may have made keys, user tokens and webhooks, approved assistants and
+-- claimed agents with it. Those end too, unless they are kept. Returns whether there was such a key.
 CREATE FUNCTION routines.replace_key(replaced text, new_hash bytea, keeps_issued boolean, audit_id uuid, actor jsonb)
 RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     person text;
+    old_hash bytea := (SELECT key_hash FROM memory_api.api_keys WHERE id = replaced FOR NO KEY UPDATE);
 BEGIN
     UPDATE memory_api.api_keys SET key_hash = new_hash WHERE id = replaced AND revoked_at IS NULL RETURNING owner INTO person;
     IF NOT FOUND THEN
@@ -75,6 +76,7 @@ BEGIN
     PERFORM routines.audit(person, audit_id, actor, 'key.replace', ARRAY[replaced]);
     IF keeps_issued THEN
         UPDATE memory_api.token_signers SET key_hash = new_hash WHERE key_id = replaced;
+        UPDATE memory_api.watchers SET key_hash = new_hash WHERE gateway = 'webhooks' AND NOT is_disabled AND key_hash = old_hash;
     ELSE
         -- First, since it waits for an agent that is collecting its key.
         UPDATE memory_api.sandboxes SET claimed_with = NULL WHERE claimed_with = replaced;

@@ -10,14 +10,14 @@ LANGUAGE sql IMMUTABLE AS $$
                                                   THEN ARRAY['SELECT', 'SELECT', 'SELECT']
         WHEN table_name IN ('owners', 'feed', 'namespaces', 'shelves', 'past_eras')
                                                   THEN ARRAY['SELECT', 'SELECT', write]
-        WHEN table_name IN ('leases', 'expiry_checks', 'listed_blobs')
+        WHEN table_name IN ('leases', 'expiry_checks', 'listed_blobs', 'stirrings', 'gateways')
                                                   THEN ARRAY[NULL,     NULL,     write]
         WHEN table_name = 'releases'              THEN ARRAY[NULL,     NULL,     'SELECT, UPDATE']
         WHEN table_name IN ('people', 'teams', 'team_members')
                                                   THEN ARRAY[NULL,     'SELECT', NULL]
         WHEN table_name IN ('api_keys', 'token_signers')
                                                   THEN ARRAY[NULL,     write,    'SELECT, DELETE']
-        WHEN table_name IN ('postings', 'vectors', 'unindexed', 'passages')
+        WHEN table_name IN ('postings', 'vectors', 'unindexed', 'passages', 'watchers')
                                                   THEN ARRAY[NULL,     write,    write]
         WHEN table_name IN ('corpora', 'memories', 'memory_versions', 'idempotency_keys',
                             'knowledge_bases', 'knowledge_items', 'sandboxes',
@@ -65,7 +65,7 @@ BEGIN
               AND (NOT prosecdef OR kind <> 'reader'
                    OR proname IN ('publish_outbox', 'check_relayer', 'relayer_obstacle', 'count_in_sources',
                                   'api_key_access', 'note_key_use', 'note_cache_use',
-                                  'existing_credentials', 'active_role'))
+                                  'existing_credentials', 'active_role', 'add_socket', 'remove_socket'))
         LOOP
             EXECUTE command;
         END LOOP;

@@ -54,5 +54,6 @@ BEGIN
     owner := routines.lock_owner(owner_address);
     DELETE FROM memory_api.past_eras WHERE owner_id = owner;
     UPDATE memory_api.owners SET era = routines.new_era(), era_server = routines.this_server() WHERE id = owner;
+    PERFORM routines.stir(owner);
     RETURN true;
 END $$;

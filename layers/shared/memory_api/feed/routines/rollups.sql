@@ -31,6 +31,12 @@ BEGIN
                   ',"storage_used":', storage_used, ',"updated_at":"', routines.rfc3339(stamp), '"}');
 END $$;
 
+-- Tells the notifier, whether or not anyone watches: someone may begin to before this commits.
+CREATE FUNCTION routines.stir(owner bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO memory_api.stirrings VALUES (owner, memory_api.clock());
+END $$;
+
 -- The caller holds the owner's lock.
 CREATE FUNCTION routines.add_to_rollup(
     owner bigint, namespace text, changed_at timestamptz, memories bigint, bytes numeric, on_walrus boolean
@@ -39,7 +45,7 @@ DECLARE
     old record;
     text_shown text;
 BEGIN
-    PERFORM routines.keep_era(owner);
+    PERFORM routines.keep_era(owner), routines.stir(owner);
     SELECT * INTO old FROM routines.rollup_of(owner, namespace);
     changed_at := greatest(old.stamp, changed_at);
     memories := coalesce(old.memory_count, 0) + memories;

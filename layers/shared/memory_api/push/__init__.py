@@ -1,0 +1,1 @@
+"""Signals that say "poll now", over WebSockets and webhooks."""
