@@ -7,9 +7,9 @@ import click
 from benchmarks import chart
 
 NAMES = (
-    "reads", "cold", "scaling", "browsing", "writes", "backlog", "serving", "operations", "sync",
-    "agents", "meaning", "crowd", "moving", "everyday", "languages", "recall_quality", "mcp_calls",
-    "interfaces",
+    "reads", "cold", "scaling", "browsing", "writes", "backlog", "serving", "push", "operations",
+    "sync", "agents", "meaning", "crowd", "moving", "everyday", "languages", "recall_quality",
+    "mcp_calls", "interfaces",
 )  # fmt: skip
 HEADLINE_READS = 5
 

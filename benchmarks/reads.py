@@ -82,7 +82,7 @@ def cases(handler, large, small, secret):
     }
 
 
-def poll_after_a_write(stack, handler, user):
+def poll_after_a_write(stack, handler, user, is_signalled):
     """Prepares a poll whose cursor is up to date but for one write, which no one has read."""
     cursor = cursor_after(handler, user, 4)
 
@@ -97,6 +97,8 @@ def poll_after_a_write(stack, handler, user):
             reply = page(handler, poll())
             cursor, has_more = reply["next_cursor"], reply["has_more"]
         writes.store(stack.db, user.owner)
+        if is_signalled:
+            stack.db.execute("SELECT routines.publish_outbox(%s)", (user.owner,))
         event = poll()
 
         def timed():
@@ -158,11 +160,11 @@ def compare(stack, large, small, delay):
         busy = stack.new_user()
         harness.add_rows(stack.db, [busy.owner], 2000)
         stack.publish()
-        plain, fast = harness.medians(
-            [poll_after_a_write(stack, handler, busy) for handler in (baseline, invoke)]
-        )
-        rows.append(("A poll that publishes one change", plain, fast, plain / fast, ""))
-    return rows
+        for name in ("The poll that follows a signal", "A poll that publishes one change"):
+            plain, fast = harness.medians(
+                [poll_after_a_write(stack, h, busy, "signal" in name) for h in (baseline, invoke)]
+            )
+            rows.append((name, plain, fast, plain / fast, ""))
     return rows
 
 

@@ -17,8 +17,9 @@ settings()
 _sockets = cache(ApiGatewaySockets)
 
 
-def handler(event: object, context: LambdaContext) -> None:
+def handler(event: object, context: LambdaContext) -> dict[str, int]:
     # Half is left for the deliveries under way.
     seconds = min(RUN_SECONDS, context.get_remaining_time_in_millis() / 2000)
-    sockets = _sockets(settings().sockets_url or "")
-    Notifier(secrets.database_urls, sockets).run(threading.Event(), seconds)
+    # `sam local` has no WebSocket API, and so no sockets to signal.
+    sockets = _sockets(settings().sockets_url or "ws://127.0.0.1")
+    return Notifier(secrets.database_urls, sockets).run(threading.Event(), seconds)

@@ -127,7 +127,12 @@ def test_with_no_scope_named_anywhere_the_page_says_what_to_do(service, person):
 def test_each_box_means_what_it_says_and_nothing_final_is_ticked_in_advance(service):
     page = App(service).authorize(scope=" ".join(scopes.ALL))
     boxes = re.findall(r'name="scope" value="([^"]+)"', page.text)
-    assert set(scopes.ALL) - set(boxes) == {scopes.UPDATE, scopes.DELETE, scopes.MANAGE_KEYS}
+    assert set(scopes.ALL) - set(boxes) == {
+        scopes.UPDATE,
+        scopes.DELETE,
+        scopes.MANAGE_KEYS,
+        scopes.MANAGE_WEBHOOKS,
+    }
     assert ticked(page) == [scopes.READ, scopes.WRITE, scopes.RESTORE, scopes.KNOWLEDGE_READ]
 
 

@@ -105,7 +105,8 @@ def test_watch_outlasts_an_outage_but_not_a_revocation(run, service, user, sleep
         revoke,
     ]
     clock = type("Clock", (), {"sleep": lambda _: between_polls.pop(0)()})
-    monkeypatch.setattr("memory_api_cli.commands.sync.time", clock)
+    monkeypatch.setattr("memory_api_client.following.time", clock)
+    monkeypatch.setattr("memory_api_client.following._Socket.open_if_due", lambda _: None)
     result = run("sync", "copy.db", "--watch")
 
     assert "Still watching" in result.stderr

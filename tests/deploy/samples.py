@@ -18,6 +18,8 @@ def succeeded(function, reply):
         return all(found["outcome"] != "failed" for found in reply["step"]["result"]["findings"])
     if function == "maintenance":
         return reply["SweepFailures"] == 0
+    if function == "notifier":
+        return reply == {}
     if function == "indexer":
         return reply["TextsWaiting"] == 0 and "EmbeddingFailures" not in reply
     return 200 <= reply["statusCode"] < 300 and '"error"' not in reply["body"][:40]

@@ -55,6 +55,8 @@ def test_the_reader_can_only_read_the_feed(stack):
             "note_key_use",
             "note_cache_use",
             "existing_credentials",
+            "add_socket",
+            "remove_socket",
             "active_role",
         }
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlencode
 
@@ -9,6 +10,8 @@ from memory_api.account import families
 from memory_api.auth import api_keys, scopes
 from memory_api.auth.audit import by_the_operator
 from memory_api.config.settings import Settings
+from memory_api.push import endpoints
+from memory_api.web import outbound
 from tests.openapi.contract import SERVED
 from tests.support import oauth
 from tests.support.oauth import ORIGIN
@@ -46,8 +49,12 @@ class World:
     def __init__(self, service, monkeypatch):
         self.service, self._monkeypatch = service, monkeypatch
         service.configure(TEMPORARY_AGENTS_ENABLED="true", PUBLIC_URL=ORIGIN)
+        service.configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.1")
         self.set_budgets(1_000_000)
         monkeypatch.setattr(families, "MOST_KEYS", 1_000_000)
+        monkeypatch.setattr(endpoints, "MOST_WEBHOOKS", 1_000_000)
+        # No name is looked up, and with no notifier nothing is sent.
+        monkeypatch.setattr(outbound, "resolve", lambda *_: ["127.0.0.1"])
         self.user = service.new_user()
         self.agent = service.new_key(*scopes.ALL, owner=self.user.owner)
         self._keys = {}
@@ -81,7 +88,7 @@ class World:
         """Real values for the path's parameters."""
         ids = {"owner": self.user.owner, "project_id": PROJECT, "id": self.memory_id}
         ids["revision_id"] = self.item["current_revision_id"]
-        ids |= {"key_id": "mos_" + "0" * 16, "connection_id": 1}
+        ids |= {"key_id": "mos_" + "0" * 16, "connection_id": 1, "webhook_id": "wh_" + "0" * 16}
         if "knowledge" in key:
             ids["id"] = self.base_id if "bases" in key else self.item["knowledge_item_id"]
         return {name: ids[name] for name in re.findall(r"{(\w+)}", key)}
@@ -117,6 +124,11 @@ class World:
                     by_the_operator(), parent.key_id, parent.key_hash, [scopes.READ], "child"
                 )
                 call.path["key_id"] = api_keys.id_of(made)
+            case "createWebhook":
+                call.body = {"url": f"{call.body['url']}/{uuid.uuid4()}"}
+            case "deleteWebhook":
+                url = f"https://example.com/{uuid.uuid4()}"
+                call.path["webhook_id"] = self._made("/v1/webhooks", url=url)["id"]
             case "revokeThisKey":
                 # It ends the key that makes it, so it gets one of its own.
                 call.temporary = self.service.new_key(scopes.READ)

@@ -21,6 +21,7 @@ CLOSED = {
     "create_base", "update_base", "delete_base", "import_memories", "list_keys", "create_key",
     "revoke_key", "replace_key", "revoke_this_key", "list_connections", "disconnect", "list_audit",
     "create_user_token", "agent_status", "confirm_claim", "deny_claim", "add_expense",
+    "create_webhook", "list_webhooks", "delete_webhook",
 }  # fmt: skip
 
 
@@ -35,7 +36,8 @@ USUAL = {
     "user_id": Theirs("user"), "project_id": "plan", "connection_id": "1", "query": "quokka tea",
     "durable_query": "quokka tea", "content": "quokka tea", "canonical_content": "quokka tea",
     "path": "p", "name": "n", "title": "t", "jsonl": '{"content": "new"}',
-    "scopes": ["memory:read"], "confirmation_token": "t",
+    "scopes": ["memory:read"], "confirmation_token": "t", "webhook_id": "wh_" + "0" * 16,
+    "url": "https://127.0.0.1/",
     "messages": [{"role": "user", "content": "quokka tea"}],
 }  # fmt: skip
 # Each is tried in turn, wherever its fields are taken.

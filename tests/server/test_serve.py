@@ -9,6 +9,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from memory_api.db.connection import NoRoom
+from memory_api.db.shared import SharedDatabase
 from memory_api_cli.server import databases
 from tests.support.command import eventually, run
 from tests.support.served import Served
@@ -99,12 +100,12 @@ def test_a_login_that_may_not_make_roles_is_used_as_it_is(service):
 
 
 def test_threads_share_a_few_connections(service, monkeypatch):
-    shared = databases.SharedDatabase(service.database_url, 2)
+    shared = SharedDatabase(lambda: service.database_url, 2)
     ask = "SELECT pg_backend_pid() FROM pg_sleep(0.01)"
     with ThreadPoolExecutor(12) as threads:
         assert len({row for [row] in threads.map(shared.read, [ask] * 24)}) == 2
     monkeypatch.setattr(databases, "FULL_SECONDS", 0.05)
-    alone = databases.SharedDatabase(service.database_url, 1)
+    alone = SharedDatabase(lambda: service.database_url, 1)
     with alone.for_a_request(), ThreadPoolExecutor(1) as thread:
         assert alone.read("SELECT 1") == [(1,)]
         assert isinstance(thread.submit(alone.read, "SELECT 1").exception(), NoRoom)

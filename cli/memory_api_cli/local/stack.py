@@ -107,7 +107,8 @@ def local_stack(
             running.callback(each.close)
         if chain_url is None:
             running.enter_context(http.serving(LocalChain(ledger, ids), chain_socket))
-        url = running.enter_context(http.serving(Gateway(shared, database_url), gateway_socket))
+        gateway = Gateway(shared, notifier_url=database_url if maintain else None)
+        url = running.enter_context(http.serving(gateway, gateway_socket))
         if maintain:
             running.enter_context(scheduled_work())
         description = Description(url=url, admin_database_url=database_url, env=env, demo=account)

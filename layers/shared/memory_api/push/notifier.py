@@ -81,7 +81,7 @@ class Notifier:
         self._counts: Counter[str] = Counter()
         self._last_error: dict[str, object] = {}
 
-    def run(self, stopping: threading.Event, seconds: float | None = None) -> None:
+    def run(self, stopping: threading.Event, seconds: float | None = None) -> dict[str, int]:
         """Until told to stop. If it has only some seconds, it also ends once no one watches."""
         ends_at = time.monotonic() + (seconds or float("inf"))
         report_at = time.monotonic() + REPORT_SECONDS
@@ -100,7 +100,7 @@ class Notifier:
             self._threads.shutdown()
             with self._noting_failure():
                 self._settle()
-            self._report()
+            return self._report()
 
     def round(self) -> bool:
         """Says whether anyone watches."""
@@ -184,8 +184,9 @@ class Notifier:
             self._counts["NotifierFailures"] += 1
             self._last_error = {"error": telemetry.describe(error)}
 
-    def _report(self) -> None:
+    def _report(self) -> dict[str, int]:
         counts, self._counts = self._counts, Counter()
         fields, self._last_error = self._last_error, {}
         if counts.total():
             telemetry.report("notifier", fields, counts)
+        return dict(+counts)
