@@ -37,6 +37,7 @@ format: .venv/installed
 
 schema: install
 	$(BIN)/python scripts/dump_schema.py
+	$(BIN)/python scripts/dump_keywords.py
 
 bench: install
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -636,6 +636,7 @@ Resources:
         # The function finds the operation. The gateway prefers any more specific route to these.
         V1: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/v1/{proxy+}"}}
         ApiV1: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{proxy+}"}}
+        Mem0: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/mem0/{proxy+}"}}
         GetWellKnownMemoryOsJson: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/.well-known/memory-os.json"}}
         GetWellKnownAgentDiscoveryJson: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/.well-known/agent-discovery.json"}}
         GetWellKnownXmemoAgentJson: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/.well-known/xmemo-agent.json"}}

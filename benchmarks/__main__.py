@@ -9,7 +9,7 @@ from benchmarks import chart
 NAMES = (
     "reads", "cold", "scaling", "browsing", "writes", "backlog", "serving", "push", "operations",
     "sync", "agents", "meaning", "crowd", "moving", "everyday", "languages", "recall_quality",
-    "mcp_calls", "interfaces",
+    "mcp_calls", "interfaces", "beside_mem0",
 )  # fmt: skip
 HEADLINE_READS = 5
 

@@ -14,13 +14,13 @@ from pathlib import Path
 
 from nacl.signing import SigningKey
 
-from memory_api.addresses import random_address
 from memory_api.db.connection import Connection, connect, database
 from memory_api.feed import outbox, recheck
 from memory_api_cli.local.ledger import Ledger
 from memory_api_cli.local.stack import local_stack
 from memory_api_cli.server.events import http_event
 from memory_api_cli.state import LEDGER, Description, adopt_settings
+from memory_api_common.addresses import random_address
 from tests.support.service import User
 
 # The limiter still runs on every request; it just never refuses one.

@@ -20,11 +20,11 @@ SIZES = (1000, 100_000)
 QUESTIONS = 200
 
 
-def fill(agent, texts):
+def fill(agent, texts, users=lambda n: f"user {n % 1000}"):
     """Returns how many the background indexer embeds in a second."""
     for start in range(0, len(texts), 1000):
         rows = enumerate(texts[start : start + 1000], start)
-        lines = (json.dumps({"content": text, "user_id": f"user {n % 1000}"}) for n, text in rows)
+        lines = (json.dumps({"content": text, "user_id": users(n)}) for n, text in rows)
         body, cursor = {"jsonl": "\n".join(lines), "limit": 1000}, 0
         while cursor is not None:
             page = agent.call("POST", "/v1/memories/import", body | {"cursor": cursor})

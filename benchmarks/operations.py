@@ -13,7 +13,6 @@ from functools import partial
 import psutil
 
 from benchmarks import harness, reads, writes
-from memory_api.addresses import random_address
 from memory_api.admin import run_to_end
 from memory_api.chain.deployment import deployment
 from memory_api.db.connection import connect, database
@@ -23,6 +22,7 @@ from memory_api_cli.local.chain import LocalChain
 from memory_api_cli.local.ledger import Blob
 from memory_api_cli.server.application import LambdaContext, handler_of
 from memory_api_cli.state import adopt_settings
+from memory_api_common.addresses import random_address
 from tests.support.chain import FaultyChain
 
 OWNERS = 1000

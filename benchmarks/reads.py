@@ -11,11 +11,11 @@ import redis
 from nacl.bindings import crypto_sign_open
 
 from benchmarks import harness, writes
-from memory_api.addresses import random_address
 from memory_api.db.connection import connect
 from memory_api_cli.server.application import LambdaContext, handler_of, routes
 from memory_api_cli.server.events import http_event, reply_body
 from memory_api_cli.state import adopt_settings
+from memory_api_common.addresses import random_address
 from tests.support.proxy import Proxy
 
 BASELINE = Path(__file__).with_name("baseline")

@@ -10,12 +10,12 @@ import uuid
 from functools import partial
 
 from benchmarks import harness
-from memory_api.addresses import random_address
 from memory_api.admin import run_to_end
 from memory_api.db.connection import connect, database
 from memory_api_cli.local import servers
 from memory_api_cli.local.stack import RELAYER_TABLES
 from memory_api_cli.server.gateway import invoke
+from memory_api_common.addresses import random_address
 
 # Rows, and whether each has an embedding. A relayer's all do, but without is the harder test.
 SIZES = ((50_000, False), (500_000, False), (50_000, True))

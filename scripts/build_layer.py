@@ -82,7 +82,8 @@ def main() -> None:
     install_wheels(arguments.layer, arguments.architecture, packages)
     if arguments.layer == "shared":
         drop_unused_aws_services(packages)
-        for ours in (ROOT / "layers/shared/memory_api", ROOT / "functions"):
+        for folder in ("layers/shared/memory_api", "client/memory_api_common", "functions"):
+            ours = ROOT / folder
             shutil.copytree(
                 ours, packages / ours.name, ignore=shutil.ignore_patterns("__pycache__")
             )

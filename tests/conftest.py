@@ -36,6 +36,8 @@ os.environ.update(
     AWS_DEFAULT_REGION="us-east-1",
     SAM_CLI_TELEMETRY="0",
     ORT_DISABLE_TELEMETRY="1",
+    MEM0_TELEMETRY="false",
+    LANGSMITH_TRACING="false",
 )
 for name in list(os.environ):
     if name in (*SETTING_NAMES, "AWS_PROFILE") or name.startswith(("MEMWAL_", "MEMORY_API_")):
@@ -185,3 +187,12 @@ def wait(monkeypatch):
         monkeypatch.setattr(time, "time", lambda: earlier() + seconds)
 
     return wait
+
+
+@pytest.fixture(scope="session")
+def mem0_library(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MEM0_DIR", str(tmp_path_factory.mktemp("mem0")))
+        import mem0
+
+        yield mem0

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from memory_api import VERSION
+from memory_api_common import VERSION
 
 _FOLDER = Path(__file__).with_name("commands")
 

@@ -11,13 +11,13 @@ from functools import partial
 import httpx
 import tenacity
 
-from memory_api.addresses import random_address
 from memory_api.admin.check import Finding, Problem, Skipped, finding
 from memory_api.admin.step import OperatorError
 from memory_api.auth import api_keys
 from memory_api_cli.deployed import DeployedStack
 from memory_api_cli.targets import SearchLog
 from memory_api_client.credentials import DelegateKey
+from memory_api_common.addresses import random_address
 
 LOG_SECONDS = 60
 # Below this, a few slow requests throttle all the others.

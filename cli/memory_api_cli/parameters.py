@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
-from memory_api.addresses import parse_address
+from memory_api_common.addresses import parse_address
 
 _UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
 

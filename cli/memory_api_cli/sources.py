@@ -24,6 +24,7 @@ from memory_api_client.credentials import (
     no_credential,
 )
 from memory_api_client.replica import OnProgress
+from memory_api_common import blocking
 
 P = ParamSpec("P")
 
@@ -150,7 +151,7 @@ def warn_of_empty(namespace: str | None) -> None:
 
 
 def _expected(client: Client, namespace: str | None) -> int | None:
-    page = next(client.feed.namespace_pages())
+    page = next(blocking.each(client.feed.namespace_pages()))
     if page.has_more:
         return None
     return sum(each.memory_count for each in page.items if namespace in (None, each.id))

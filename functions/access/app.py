@@ -4,8 +4,6 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from memory_api import VERSION
-from memory_api.addresses import parse_address
 from memory_api.auth import minting, owner_tokens
 from memory_api.auth.admission import admit_reader, presented_token
 from memory_api.auth.caller import Surface
@@ -20,6 +18,8 @@ from memory_api.web import cors
 from memory_api.web.endpoint import by_route, endpoint, not_found
 from memory_api.web.json_body import json_body
 from memory_api.web.messages import Request, Response, json_response
+from memory_api_common import VERSION
+from memory_api_common.addresses import parse_address
 
 COMPATIBILITY = {
     "relayerVersion": VERSION,

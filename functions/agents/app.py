@@ -4,9 +4,9 @@ from memory_api.auth.account_cache import account_of
 from memory_api.auth.admission import admit_reader
 from memory_api.auth.spaces import readable_feed
 from memory_api.errors import ChainUnavailable
-from memory_api.feed import SNAPSHOT_VERSION
 from memory_api.web.endpoint import endpoint
 from memory_api.web.messages import Request, Response, json_response
+from memory_api_common.replies.feed import SNAPSHOT_VERSION
 
 WEIGHT = 2
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memory_api.api import mcp_results, mcp_tools
-from memory_api.auth import scopes
+from memory_api.auth import api_keys, scopes
 from tests.support.oauth import ORIGIN, App, call_tool, query_of, submit
 from tests.support.writer import Writer, ok
 
@@ -188,9 +188,10 @@ def test_every_error_page_gives_a_next_step(service):
         assert "start connecting again" in service.get(target).text
 
 
-def test_the_tool_list_is_short_and_its_schemas_are_plain():
-    assert len(mcp_tools.listing()) <= 20
-    for tool in mcp_tools.listing():
+def test_the_tool_list_is_short_and_its_schemas_are_plain(person):
+    listed = mcp_tools.listing(api_keys.identify(person.key))
+    assert len(listed) <= 19
+    for tool in listed:
         assert tool.description
         assert tool.input_schema["properties"]
         assert set(tool.input_schema["required"]) <= tool.input_schema["properties"].keys()

@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 
 from memory_api.api.catalog import TOOLS
 from memory_api.auth import scopes
+from tests.support import oauth
 from tests.support.browser import page  # noqa: F401
 from tests.support.oauth import call_tool
 
@@ -72,6 +73,8 @@ async def use_every_tool(client, person):
     assert "cone 6" in json.dumps(
         await call("search_knowledge", query="How hot is the kiln fired?")
     )
+    [source] = (await call("search", query="kiln"))["results"]
+    assert (await call("fetch", id=source["id"])).items() >= source.items()
     todo = await call("create_memory_todo", content="Buy tea")
     await call("record_event", content="Opened the shop")
     await call("create_restart_snapshot", content="Half way")
@@ -82,7 +85,8 @@ async def use_every_tool(client, person):
     assert f"Owner ID: {person.owner}" in await call("get_mcp_identity")
 
     listed = {tool.name: tool for tool in (await client.list_tools()).tools}
-    assert called == listed.keys()
+    assert called - listed.keys() == {"recall_context", "explain_memory", "search_memory"}
+    assert called > listed.keys()
     destructive = {name for name, tool in listed.items() if tool.annotations.destructive_hint}
     assert destructive == {"update_memory", "forget"}
     assert listed["remember"].input_schema["required"] == ["content"]
@@ -157,7 +161,6 @@ def test_tools_are_charged_to_the_same_budgets_as_rest(service, person):
 def test_a_models_mistake_comes_back_as_a_result_that_it_can_read(service, person):
     for name, arguments, text in [
         ("remember", {"path": "p"}, "content: Field required"),
-        ("remember", {"content": "c", "path": "p", "semantic_key": "k"}, "semantic_key"),
         ("read_memory", {"memory_id": str(uuid.uuid4())}, "memory not found"),
         ("forget", {"target": "the one about tea"}, "invalid_memory_id"),
         ("recall", {"query": "x", "team_id": "0x1"}, "no active role"),
@@ -227,9 +230,12 @@ def test_nothing_streams_and_junk_is_a_4xx(service, person):
 def test_every_tool_but_identity_needs_a_scope(service):
     key = service.new_key("memories.read").key
     arguments = {"query": "q", "content": "c", "path": "p", "memory_id": str(uuid.uuid4())}
-    arguments["todo_id"] = arguments["memory_id"]
+    arguments["todo_id"] = arguments["id"] = arguments["memory_id"]
     unlisted = {
         "update_state": ["content"],
+        "search_memory": ["query"],
+        "recall_context": ["query"],
+        "explain_memory": ["memory_id"],
         "forget_memory": ["memory_id"],
         "redact_memory": ["memory_id"],
     }
@@ -239,3 +245,68 @@ def test_every_tool_but_identity_needs_a_scope(service):
         assert said["text"].endswith("scope required") == (
             name not in ("get_mcp_identity", "add_expense")
         ), name
+
+
+def listed_for(service, token):
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).encode()
+    headers = {"content-type": "application/json", "authorization": f"Bearer {token}"}
+    tools = service.request("POST", "/mcp", headers, body).json()["result"]["tools"]
+    return {tool["name"] for tool in tools}
+
+
+def test_only_tools_that_could_be_used_are_listed(service, person):
+    service.configure(PUBLIC_URL=oauth.ORIGIN)
+    reader = service.new_key("memory:read").key
+    reading = listed_for(service, reader)
+    assert reading == {
+        "recall", "search", "fetch", "read_memory", "memory_history", "memory_overview",
+        "list_memory_todos", "get_timeline", "get_mcp_identity",
+    }  # fmt: skip
+
+    app = oauth.App(service)
+    for key, expected in ((reader, reading), (person.key, listed_for(service, person.key))):
+        assert listed_for(service, app.tokens(key, scope="memory:read")["access_token"]) == expected
+
+
+def test_a_client_may_keep_the_list_for_itself(url, person):
+    async def listing():
+        async with (
+            httpx2.AsyncClient(headers={"authorization": f"Bearer {person.key}"}) as http,
+            Client(streamable_http_client(f"{url}/mcp", http_client=http)) as client,
+        ):
+            return await client.list_tools()
+
+    listed = asyncio.run(listing())
+    assert (listed.ttl_ms, listed.cache_scope) == (3_600_000, "private")
+
+
+def test_deep_research_gets_sources_in_its_own_shape_and_within_the_scopes(service, person):
+    def result(key, name, **arguments):
+        [content] = call_tool(service, key, name, **arguments).json()["result"]["content"]
+        return content["text"]
+
+    text = "The kiln is in the shed. " + "It was dear. " * 200
+    made = person.post("/v1/remember", {"content": text}).json()["id"]
+    sources = json.loads(result(person.key, "search", query="kiln"))["results"]
+    assert [each.keys() for each in sources] == [{"id", "title", "text", "url"}] * 2
+    assert json.loads(result(person.key, "fetch", id=made))["text"] == text
+
+    reader = service.new_key("memory:read", owner=person.owner).key
+    [document] = {each["id"] for each in sources} - {made}
+    assert document not in result(reader, "search", query="kiln")
+    assert result(reader, "fetch", id=document) == "knowledge:read scope required"
+
+
+def test_remember_takes_a_semantic_key_as_its_route_does(service, person):
+    for content in ("Tea", "Coffee", "Coffee"):
+        reply = call_tool(service, person.key, "remember", content=content, semantic_key="drink")
+    assert reply.json()["result"]["structuredContent"]["version"] == 2
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/mcp/", "/v1/recall"])
+def test_an_assistants_page_may_call_mcp_and_nothing_else(service, path):
+    for origin in ("https://claude.ai", "https://other.example"):
+        for method in ("OPTIONS", "POST"):
+            headers = service.request(method, path, {"origin": origin}).headers
+            is_allowed = headers.get("access-control-allow-origin") == origin
+            assert is_allowed == ("claude" in origin and "mcp" in path)

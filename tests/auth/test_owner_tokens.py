@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pytest
 
-from memory_api.addresses import random_address
+from memory_api_common.addresses import random_address
 from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET, b64, open_cursor
 
 

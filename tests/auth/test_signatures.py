@@ -8,8 +8,8 @@ import pytest
 from nacl.signing import SigningKey
 
 from memory_api import process
-from memory_api.addresses import random_address
 from memory_api_cli.server.events import http_event
+from memory_api_common.addresses import random_address
 
 ROUTES = ["memories", "namespaces", "agents"]
 

@@ -9,11 +9,11 @@ import pytest
 from starlette.responses import Response
 
 from memory_api import process
-from memory_api.addresses import address_of, random_address
 from memory_api.chain import accounts, client
 from memory_api.errors import ChainUnavailable
 from memory_api_cli.local.chain import SCHEMA
 from memory_api_cli.local.ledger import LONGEST_LABEL_BYTES, MOST_KEYS
+from memory_api_common.addresses import address_of, random_address
 
 QUERIES = sorted(Path(client.__file__).with_name("queries").glob("*.graphql"))
 

@@ -1,12 +1,11 @@
 import os
-import sys
 
 import httpx
 import pytest
 from click.testing import CliRunner
 
 from memory_api_cli.main import main
-from memory_api_client import Client, DelegateKey
+from memory_api_client import Client, DelegateKey, waiting
 from tests.client.relayer import Relayer
 
 NOWHERE = "http://127.0.0.1:1"
@@ -74,7 +73,7 @@ def sleeps(monkeypatch):
     """The client's pauses, which take no time."""
     taken = []
     nap = type("Clock", (), {"sleep": staticmethod(taken.append)})
-    monkeypatch.setattr(sys.modules["tenacity.nap"], "time", nap)
+    monkeypatch.setattr(waiting, "time", nap)
     return taken
 
 

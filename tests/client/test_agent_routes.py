@@ -5,9 +5,8 @@ from datetime import UTC, datetime, timedelta, timezone
 import httpx
 import pytest
 
-from memory_api.api.rest import ROUTES
 from memory_api.auth import scopes
-from memory_api_client import ApiKey, arguments, errors
+from memory_api_client import ApiKey, errors
 
 
 @pytest.fixture
@@ -159,7 +158,7 @@ def test_a_key_that_only_writes_gets_its_receipts(service, connect):
 def test_mistakes_are_named(client, connect):
     with pytest.raises(errors.InvalidRequest, match=r"body\.importance"):
         client.content.remember("Text", "a", importance=7)
-    with pytest.raises(TypeError, match="namespace"):
+    with pytest.raises(errors.InvalidRequest, match="namespace"):
         client.content.recall("anything", namespace="work")
     with pytest.raises(errors.ConfigurationError, match="UUID"):
         client.content.get("../recall")
@@ -183,7 +182,7 @@ def test_erasing_in_a_loop_over_a_list_leaves_only_what_was_not_listed(client):
         content.forget(memory.id, "hard_delete")
 
     assert [memory.id for memory in content.list()] == [kept]
-    with pytest.raises(errors.ConfigurationError, match="user_id is None"):
+    with pytest.raises(errors.InvalidRequest, match="user_id"):
         content.recall("note", user_id=None)
 
 
@@ -192,24 +191,3 @@ def test_a_refusal_has_the_servers_code(client):
     with pytest.raises(errors.InvalidRequest) as refused:
         client.content.remember("mate", "p", idempotency_key="k")
     assert (refused.value.status, refused.value.code) == (409, "idempotency_key_reused")
-
-
-@pytest.mark.parametrize(
-    ("keywords", "route", "elsewhere"),
-    [
-        (arguments.NewMemory, "POST /v1/remember", "content path idempotency_key"),
-        (arguments.Question, "GET /v1/recall", "query limit explain"),
-        (arguments.Listing, "GET /v1/memories", "path_prefix limit cursor offset"),
-        (arguments.Edit, "PATCH /v1/memories/{id}", "memory_id idempotency_key status"),
-        (
-            arguments.Exact,
-            "POST /v1/memories/export",
-            "cursor limit include_history include_knowledge",
-        ),
-        (arguments.Selection, "GET /v1/memories/stats", "group_by top_n"),
-        (arguments.ItemEdit, "PATCH /v1/knowledge-items/{id}", "knowledge_item_id idempotency_key"),
-    ],
-)
-def test_the_clients_keywords_are_the_routes_fields(keywords, route, elsewhere):
-    fields = ROUTES[route].request.model_fields.keys() - {"team_id", *elsewhere.split()}
-    assert keywords.__annotations__.keys() == fields

@@ -44,7 +44,9 @@ def test_it_follows_writes_deletions_a_new_token_and_a_resync(service, user, tab
     enter(tab, user.token(expires_at=1))
     says(tab, "has expired")
     service.db.execute("DELETE FROM vector_entries WHERE blob_size_bytes > 401")
-    with tab.expect_request(lambda request: request.method == "GET") as first:
+    with tab.expect_request(
+        lambda request: request.method == "GET" and "/memories" in request.url
+    ) as first:
         enter(tab, user.token())
     assert "updated_after" in first.value.url
     says(tab, "Memories: 402")

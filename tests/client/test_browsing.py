@@ -29,7 +29,7 @@ def test_browse_pages_in_order_and_asks_for_no_more_than_it_needs(connect, user,
     )
     assert ids("expiring", status="active", expires_before=datetime(2090, 1, 4, tzinfo=UTC)) == "76"
     with pytest.raises(errors.ConfigurationError, match="agent_id is None"):
-        client.browse(agent_id=None)
+        next(client.browse(agent_id=None))
     with pytest.raises(errors.InvalidRequest, match="order must be"):
         ids("biggest")
 

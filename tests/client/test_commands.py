@@ -17,6 +17,7 @@ from nacl.signing import SigningKey, VerifyKey
 
 from memory_api_cli.commands import export
 from memory_api_cli.spreadsheet import write_csv
+from memory_api_client import following
 from tests.chain.test_chain import OUTAGES
 from tests.client.copies import held, query
 from tests.support.service import SERVICE_CREDENTIAL
@@ -104,10 +105,11 @@ def test_watch_outlasts_an_outage_but_not_a_revocation(run, service, user, sleep
         lambda: user.store() and service.configure(READ_API_RATE_LIMIT_PER_MINUTE=1000),
         revoke,
     ]
-    clock = type("Clock", (), {"sleep": lambda _: between_polls.pop(0)()})
-    monkeypatch.setattr("memory_api_client.following.time", clock)
-    monkeypatch.setattr("memory_api_client.following._Socket.open_if_due", lambda _: None)
-    result = run("sync", "copy.db", "--watch")
+    clock = type("Clock", (), {"sleep": lambda seconds: seconds == 77 and between_polls.pop(0)()})
+    monkeypatch.setattr("memory_api_client.waiting.time", clock)
+    service.configure(SOCKETS_URL="ws://127.0.0.1:1")
+    monkeypatch.setattr(following.random, "uniform", lambda *_: 600)
+    result = run("sync", "copy.db", "--watch", "--interval", "77")
 
     assert "Still watching" in result.stderr
     assert (result.exit_code, held("copy.db")) == (3, user.rows())

@@ -9,8 +9,8 @@ import bech32
 import httpx
 import pytest
 
-from memory_api.addresses import random_address
 from memory_api_client import ApiKey, Client, DelegateKey, OwnerToken, ServiceCredential, errors
+from memory_api_common.addresses import random_address
 from tests.support.service import SERVICE_CREDENTIAL
 
 SEED = bytes(range(32))

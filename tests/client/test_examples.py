@@ -10,9 +10,9 @@ from pathlib import Path
 import playwright
 import pytest
 
-from memory_api.addresses import address_of
 from memory_api.auth import scopes
 from memory_api_client import DelegateKey
+from memory_api_common.addresses import address_of
 from tests.client.copies import query
 
 ROOT = Path(__file__).parents[2]

@@ -14,6 +14,11 @@ from tests.support.command import PROGRAM, eventually
 SOCKETS = "SELECT count(*) FROM memory_api.watchers"
 
 
+@pytest.fixture
+def sleeps():
+    """Here the pauses are real."""
+
+
 def client_of(url, user, **options):
     return Client(url, DelegateKey(bytes(user.key).hex(), user.account_id), **options)
 
@@ -81,7 +86,8 @@ def test_it_replaces_a_socket_that_missed_a_change(service, user, pushing, monke
 def test_it_slows_down_before_its_budget_is_gone(service, user, pushing, monkeypatch):
     service.configure(READ_API_RATE_LIMIT_PER_MINUTE=20)
     pauses = []
-    monkeypatch.setattr(following.time, "sleep", lambda s: pauses.append(s) or user.store())
+    clock = type("Clock", (), {"sleep": lambda seconds: pauses.append(seconds) or user.store()})
+    monkeypatch.setattr("memory_api_client.waiting.time", clock)
     user.store()
     for _ in range(14):
         user.get()

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from memory_api.auth import scopes
-from memory_api.transfer import sending
 from memory_api.transfer.reading.dates import Dates
 from memory_api_client import ApiKey, errors
+from memory_api_common import import_pages
 from tests.support.writer import Writer
 
 CSV = """content,user_id,created_at,importance,topic
@@ -140,7 +140,7 @@ def test_one_column_may_hold_any_separator(agent, bring):
 def test_a_bad_row_is_named_by_its_line_and_the_rest_are_stored(
     agent, bring, monkeypatch, name, text, places
 ):
-    monkeypatch.setattr(sending, "PAGE_LINES", 2)
+    monkeypatch.setattr(import_pages, "PAGE_LINES", 2)
     result = bring(name, text)
     assert [line.partition(":")[0] for line in result.stderr.splitlines()][:3] == places
     assert (result.exit_code, result.stdout) == (1, f"Imported 2; {len(places)} refused.\n")
@@ -409,7 +409,7 @@ def test_the_client_looks_back_counts_and_forgets(agent, connect):
 
     assert [version.content for version in content.history(new.id)] == ["Berlin", "Porto", "Lisbon"]
     assert content.stats("user_id").groups[0].count == 2
-    with pytest.raises(errors.ConfigurationError):
+    with pytest.raises(errors.InvalidRequest, match="bucket"):
         content.forget_matching("hard_delete", user_id="ana", bucket=None)
     assert content.forget_matching("hard_delete", user_id="ana").count == 2
 

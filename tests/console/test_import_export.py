@@ -5,7 +5,7 @@ import json
 import pytest
 
 from memory_api.console import exports, imports
-from memory_api.transfer import sending
+from memory_api_common import import_pages
 from tests.console.visitor import Visitor, found, words
 from tests.support.writer import Writer
 
@@ -58,7 +58,7 @@ def test_a_file_that_cannot_be_taken_says_why(agent, visitor, files, said):
 
 def test_a_long_import_goes_on_in_steps(agent, visitor, monkeypatch):
     monkeypatch.setattr(imports, "STEP_SECONDS", 0)
-    monkeypatch.setattr(sending, "PAGE_LINES", 2)
+    monkeypatch.setattr(import_pages, "PAGE_LINES", 2)
     file, sent, steps = {"a.csv": b"content\nA\nB\nC\nD\nE\n"}, ["{}"], 0
     while sent:
         page, steps = visitor.upload(file, **json.loads(sent[0])), steps + 1

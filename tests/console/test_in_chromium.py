@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from memory_api.console import imports, memory_list
 from memory_api.errors import Unavailable
-from memory_api.transfer import sending
+from memory_api_common import import_pages
 from tests.support.browser import page  # noqa: F401
 from tests.support.oauth import ORIGIN, App
 from tests.support.writer import Writer
@@ -74,7 +74,7 @@ def test_a_person_finds_edits_deletes_restores_and_erases_a_memory(tab, agent):
 
 def test_a_person_imports_in_steps_and_downloads_an_export(tab, agent, tmp_path, monkeypatch):
     monkeypatch.setattr(imports, "STEP_SECONDS", 0)
-    monkeypatch.setattr(sending, "PAGE_LINES", 2)
+    monkeypatch.setattr(import_pages, "PAGE_LINES", 2)
     sign_in(tab, agent.key)
     press(tab, "Import and export", "link")
     file = tmp_path / "notes.csv"

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from memory_api.addresses import address_of
 from memory_api.db.connection import database
 from memory_api.feed import browsing, reading
 from memory_api.maintenance.run import maintain
+from memory_api_common.addresses import address_of
 from tests.support.browsing import (
     ORDERS,
     assert_browsing_shows,

@@ -8,7 +8,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from starlette.responses import Response
 
-from memory_api import base64url
 from memory_api.admin import run_step
 from memory_api.admin import sweep as admin_sweep
 from memory_api.chain import walrus
@@ -20,6 +19,7 @@ from memory_api.maintenance.run import maintain
 from memory_api_cli.local.ledger import FIRST_EPOCH as EPOCH
 from memory_api_cli.local.ledger import Blob
 from memory_api_cli.server.application import LambdaContext, handler_of
+from memory_api_common import base64url
 from tests.support.command import run
 from tests.support.service import Replica
 

@@ -8,9 +8,9 @@ import httpx
 import pytest
 from jsonschema import ValidationError
 
-from memory_api.addresses import random_address
 from memory_api.api.inputs import MOST_BODY_BYTES
 from memory_api.auth import scopes
+from memory_api_common.addresses import random_address
 from tests.openapi import contract
 from tests.openapi.contract import OPERATIONS, SERVED
 from tests.support import oauth

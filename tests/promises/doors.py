@@ -33,7 +33,8 @@ class Theirs(str):
 USUAL = {
     "memory_id": Theirs("todo"), "todo_id": Theirs("todo"), "knowledge_item_id": Theirs("item"),
     "revision_id": Theirs("revision"), "knowledge_base_id": Theirs("base"), "key_id": Theirs("key"),
-    "user_id": Theirs("user"), "project_id": "plan", "connection_id": "1", "query": "quokka tea",
+    "user_id": Theirs("user"), "id": Theirs("todo"),
+    "project_id": "plan", "connection_id": "1", "query": "quokka tea",
     "durable_query": "quokka tea", "content": "quokka tea", "canonical_content": "quokka tea",
     "path": "p", "name": "n", "title": "t", "jsonl": '{"content": "new"}',
     "scopes": ["memory:read"], "confirmation_token": "t", "webhook_id": "wh_" + "0" * 16,

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from nacl.signing import SigningKey
 
-from memory_api.addresses import random_address
 from memory_api.auth import lookups, screening
 from memory_api.auth.api_keys import new_key
 from memory_api.auth.screening import PAUSE_SECONDS
@@ -17,6 +16,7 @@ from memory_api.chain import accounts
 from memory_api.db.connection import Database
 from memory_api.process import Recent
 from memory_api.web import endpoint
+from memory_api_common.addresses import random_address
 from tests.promises.sabotage import break_lua
 from tests.promises.verdict import caught, require
 from tests.support.service import User

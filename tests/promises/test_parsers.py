@@ -14,14 +14,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from memory_api import base64url
-from memory_api.addresses import parse_address
 from memory_api.chain import accounts, walrus
 from memory_api.chain.client import chain
 from memory_api.errors import ChainUnavailable
 from memory_api.feed import cursor as cursors
 from memory_api.web import endpoint
 from memory_api_cli.local.ledger import Blob
+from memory_api_common import base64url
+from memory_api_common.addresses import parse_address
 from tests.support.service import TOKEN_SECRET, b64, make_cursor, open_cursor
 
 FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "0"))

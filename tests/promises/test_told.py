@@ -247,7 +247,7 @@ def death_after_a_claim(service, user, listeners, monkeypatch):
     user.store()
     service.publish()
     service.db.execute("SELECT routines.spread_stirrings()")
-    service.db.execute("SELECT routines.claim_signals('127', 9, 1)")
+    service.db.execute("SELECT routines.claim_signals('127', false, 9, 1)")
 
 
 CASES = {

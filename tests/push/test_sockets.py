@@ -178,7 +178,11 @@ def test_a_round_reads_no_more_with_20000_idle_watchers(service, user):
     )
     service.db.execute("SELECT routines.begin_round('g', false)")
     service.db.execute("SELECT routines.add_socket('s', 'g', %s, NULL, NULL, 9)", (user.owner,))
-    statements = ("begin_round('g', false)", "spread_stirrings()", "claim_signals('g', 9, 0)")
+    statements = (
+        "begin_round('g', false)",
+        "spread_stirrings()",
+        "claim_signals('g', false, 9, 0)",
+    )
 
     def cost():
         user.store()

@@ -3,6 +3,7 @@
 import json
 import ssl
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
@@ -12,8 +13,9 @@ from standardwebhooks import Webhook
 
 from memory_api.push import delivery, endpoints, notifier
 from memory_api.web import outbound
+from memory_api_cli.server.application import LambdaContext, handler_of
 from tests.support.command import eventually, run
-from tests.support.listeners import Receiver
+from tests.support.listeners import Receiver, pushing_server, websocket_api
 from tests.support.service import User
 
 
@@ -101,7 +103,7 @@ def test_retries_follow_the_standard_with_one_id_and_then_it_is_disabled(
     assert [each["status"] for each in key.get("/v1/webhooks").json()["webhooks"]] == ["active"]
 
 
-@pytest.mark.parametrize(("asked", "least"), [("900", 900), ("soon", 5), ("9" * 400, 5)])
+@pytest.mark.parametrize(("asked", "least"), [("80000", 80_000), ("soon", 5), ("9" * 400, 5)])
 def test_retry_after_is_honoured_and_a_410_disables(service, user, key, receiver, asked, least):
     answers = iter([(429, {"retry-after": asked}), (410, {})])
     receiver.answer = lambda *_: next(answers)
@@ -128,6 +130,41 @@ def test_receivers_that_hang_delay_no_other_owners(service, user, key, receiver)
         eventually(lambda: state(key)["last_delivery_at"])
         assert not any(each["last_error"] for each in service.operate("list_webhooks")["webhooks"])
         released.set()
+
+
+def test_slow_receivers_never_fill_the_quick_ones_places(service, user, key, monkeypatch):
+    monkeypatch.setattr(notifier, "WEBHOOKS_AT_ONCE", 1)
+    monkeypatch.setattr(delivery, "SLOW_SECONDS", 0.5)
+    released, slow_user = threading.Event(), service.new_user()
+    with pushing_server(service), Receiver() as slow, Receiver() as quick:
+        slow.answer = lambda *_: (time.sleep(0.6) or 204, {})
+        service.operate("add_webhook", owner=slow_user.owner, url=slow.url)
+        slow_user.store()
+        eventually(lambda: service.value("SELECT is_slow FROM memory_api.watchers"))
+        slow.answer, before = lambda *_: (released.wait(60) and 204, {}), len(slow.deliveries)
+        slow_user.store()
+        eventually(lambda: len(slow.deliveries) > before)
+
+        make(key, quick.url)
+        user.store()
+        eventually(lambda: state(key)["last_delivery_at"])
+        assert not service.value("SELECT max(last_error) FROM memory_api.watchers")
+        released.set()
+
+
+def test_a_notifier_that_is_ending_hands_on_each_signal_as_it_finishes(service, user, key):
+    first, second = threading.Event(), threading.Event()
+    with websocket_api(service), Receiver() as slow, Receiver() as quick:
+        slow.answer = lambda *_: (second.wait(60) and 204, {})
+        quick.answer = lambda *_: (first.wait(60) and 204, {})
+        make(key, slow.url), make(key, quick.url)
+        with ThreadPoolExecutor() as thread:
+            thread.submit(handler_of("notifier"), {}, LambdaContext("notifier", 1))
+            eventually(lambda: slow.deliveries and quick.deliveries)
+            time.sleep(0.6)
+            first.set()
+            eventually(lambda: state(key)["last_delivery_at"], 10)
+            second.set()
 
 
 def test_a_receiver_that_never_answers_is_given_up_on(user, key, receiver, monkeypatch):
@@ -166,7 +203,8 @@ def test_each_delivery_checks_the_address_and_the_certificate(
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("hooks.example").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    monkeypatch.setattr(outbound, "resolve", lambda *_: ["127.0.0.1"])
+    # Nothing listens at the first.
+    monkeypatch.setattr(outbound, "resolve", lambda *_: ["127.0.0.2", "127.0.0.1"])
     receiver = Receiver()
     receiver.socket = context.wrap_socket(receiver.socket, server_side=True)
     with receiver:
@@ -178,7 +216,7 @@ def test_each_delivery_checks_the_address_and_the_certificate(
         fail_once_more(service, key, receiver)
         assert ("public address" in state(key)["last_error"], receiver.deliveries) == (True, [])
 
-        service.configure(WEBHOOK_ALLOWED_NETWORKS="::1, 127.0.0.1")
+        service.configure(WEBHOOK_ALLOWED_NETWORKS="::1, 127.0.0.1/30")
         service.pass_time(minutes=10)
         eventually(lambda: state(key)["status"] == "active")
 

@@ -6,7 +6,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 
-from memory_api.addresses import address_of
+from memory_api_common.addresses import address_of
 from tests.client.relayer import Relayer, text
 from tests.support.service import TOKEN_SECRET
 

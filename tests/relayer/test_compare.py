@@ -10,13 +10,13 @@ import pytest
 from click.testing import CliRunner
 from nacl.signing import SigningKey
 
-from memory_api.addresses import address_of
 from memory_api.web import cors
 from memory_api_cli.comparison import listings
 from memory_api_cli.comparison.rules import Verdict, judge
 from memory_api_cli.local import http
 from memory_api_cli.main import main
 from memory_api_cli.server.gateway import Gateway
+from memory_api_common.addresses import address_of
 from tests.client.relayer import ACCOUNT, OWNER, Relayer
 from tests.promises.sabotage import break_sql
 from tests.relayer.stand_in import StandIn

@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 
 import psycopg
 
-from memory_api import base64url
 from memory_api.admin import run_step
 from memory_api.db.connection import database
 from memory_api_cli.local import servers
 from memory_api_cli.local.ledger import FIRST_EPOCH, Blob
+from memory_api_common import base64url
 from tests.support.command import run
 from tests.support.service import Replica
 

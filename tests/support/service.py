@@ -15,13 +15,13 @@ import psycopg
 from nacl.signing import SigningKey
 
 from memory_api import process
-from memory_api.addresses import random_address
 from memory_api.admin import run_to_end
 from memory_api.db.connection import Cursor, database
 from memory_api.feed import outbox
 from memory_api_cli.server import application
 from memory_api_cli.server.events import http_event, reply_body
 from memory_api_cli.server.gateway import invoke
+from memory_api_common.addresses import random_address
 
 TOKEN_SECRET = "a token secret of more than 32 bytes"
 SERVICE_CREDENTIAL = "the console's service credential"

@@ -19,4 +19,8 @@ def environment_of(commit, folder):
         pytest.skip(f"this copy of the repository has no commit {commit}")
     folder.mkdir()
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    return os.environ | {"PYTHONPATH": f"{folder}/layers/shared{os.pathsep}{folder}/cli"}
+    return os.environ | {
+        "PYTHONPATH": os.pathsep.join(
+            f"{folder}/{part}" for part in ("layers/shared", "cli", "client")
+        )
+    }

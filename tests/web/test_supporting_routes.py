@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from memory_api import VERSION
 from memory_api.config import provenance
 from memory_api.config.settings import SettingsError, load
 from memory_api_cli.local.chain import LOCAL_IDS
 from memory_api_cli.local.servers import free_port
+from memory_api_common import VERSION
 
 ORIGIN = "https://console.example"
 

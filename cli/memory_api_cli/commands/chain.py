@@ -5,11 +5,11 @@ from typing import Any
 import click
 from nacl.signing import SigningKey
 
-from memory_api import base64url
-from memory_api.addresses import address_of, random_address
 from memory_api_cli.local.ledger import Blob, Ledger, LedgerError
 from memory_api_cli.parameters import address
 from memory_api_cli.state import LEDGER, state_dir_option
+from memory_api_common import base64url
+from memory_api_common.addresses import address_of, random_address
 
 account_argument = click.argument("account", type=address)
 

@@ -17,6 +17,7 @@ from memory_api_client import ApiKey, errors
 from memory_api_client.connection import checked_url
 from memory_api_client.credentials import credential_from_environment
 from memory_api_client.refusals import printable
+from memory_api_common.blocking import finish
 
 _POLICY = "x-ratelimit-policy"
 
@@ -124,8 +125,9 @@ def _is_memory_api(side: Side) -> bool:
     """A relayer sends no rate-limit headers. A server compared with itself would always pass."""
     connection = side.client.connection
     with side.blamed():
-        request = connection.build("GET", side.client.feed.path("namespaces"), query={"limit": 1})
-        return "read_delegate_key" in connection.send(request).headers.get_list(_POLICY)
+        path = finish(side.client.feed.path("namespaces"))
+        request = connection.build("GET", path, query={"limit": 1})
+        return "read_delegate_key" in finish(connection.send(request)).headers.get_list(_POLICY)
 
 
 def _described(owner: str, tallies: Mapping[Listing, Tally], checks: list[Check]) -> Iterator[str]:

@@ -6,6 +6,7 @@ import click
 import msgspec
 
 from memory_api_cli.sources import EPILOG, Source, client_command
+from memory_api_common.blocking import finish
 
 
 class _Link(msgspec.Struct):
@@ -26,7 +27,8 @@ def console(source: Source, no_browser: bool) -> None:
       memory-api console
       memory-api console --url https://memory.example.com --no-browser
     """
-    link = source.client(demo_api_key=True).connection.call(_Link, "POST", "/console/links")
+    connection = source.client(demo_api_key=True).connection
+    link = finish(connection.call(_Link, "POST", "/console/links"))
     if not link.url.startswith(("https://", "http://")) or not link.url.isprintable():
         raise click.ClickException("The server's reply is not a link.")
     if source.owner:

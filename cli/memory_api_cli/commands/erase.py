@@ -1,8 +1,8 @@
 import click
 
-from memory_api.memories.replies import Forgotten
 from memory_api_cli.progress import progress_bar
 from memory_api_cli.sources import API_KEY_EPILOG, Source, client_command
+from memory_api_common.replies.memories import Forgotten
 
 
 @click.command(epilog=API_KEY_EPILOG)

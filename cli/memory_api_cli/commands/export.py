@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 import msgspec
@@ -22,7 +22,6 @@ from memory_api_cli.sources import (
 )
 from memory_api_cli.spreadsheet import write_csv
 from memory_api_client import Memory, errors
-from memory_api_client.arguments import Exact
 
 SQLITE_HEADER = b"SQLite format 3\0"
 
@@ -100,7 +99,7 @@ def export(
 
 def _export_content(source: Source, output: Path, bucket: str | None, *, knowledge: bool) -> None:
     transfer = source.client(demo_api_key=True).transfer
-    filters: Exact = {} if bucket is None else {"bucket": bucket}
+    filters: dict[str, Any] = {} if bucket is None else {"bucket": bucket}
     try:
         with _opened(output) as file, progress_bar() as bar:
             lines = transfer.dump(knowledge=knowledge, **filters)

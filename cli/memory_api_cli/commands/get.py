@@ -8,6 +8,7 @@ import httpx
 
 from memory_api_cli.sources import EPILOG, Source, client_command
 from memory_api_client import Client, Credential, DelegateKey, OwnerToken, ServiceCredential
+from memory_api_common.blocking import finish
 
 _OWNERS_ROUTE = re.compile(
     r"/?((?:memories(?:/[^?]+)?|namespaces|agents|browse|summary|_token_probe)(?:\?.*)?)", re.S
@@ -48,7 +49,7 @@ def get(source: Source, path: str, explain: bool, as_json: bool) -> None:
     if explain and not as_json:
         click.echo(_described(explanation, client.connection.credential), err=True)
 
-    response = client.connection.attempt(request)
+    response = finish(client.connection.attempt(request))
     body = _body(response)
     if as_json:
         reply = {"status": response.status_code, "headers": dict(response.headers), "body": body}

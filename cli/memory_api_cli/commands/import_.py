@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import click
@@ -14,7 +15,6 @@ from memory_api.transfer.reading.file_import import FileImport
 from memory_api.transfer.reading.rows import Options, Unreadable, encoding_named
 from memory_api_cli.progress import progress_bar
 from memory_api_cli.sources import API_KEY_EPILOG, Source, client_command
-from memory_api_client.arguments import RowDefaults
 from memory_api_client.refusals import printable
 
 # Of the memories that share a note's path, only this many of the newest are looked at.
@@ -68,7 +68,7 @@ def import_(
       memory-api import notes/ --user ana
     """
     client = source.client(demo_api_key=True)
-    defaults: RowDefaults = {} if user is None else {"user_id": user}
+    defaults: dict[str, Any] = {} if user is None else {"user_id": user}
     if bucket is not None:
         defaults["bucket"] = bucket
     dates = Dates(date_order, timezone or ZoneInfo("UTC"))

@@ -11,7 +11,6 @@ from rich import box, filesize
 from rich.console import Console
 from rich.table import Column, Table
 
-from memory_api.addresses import address_of, parse_address
 from memory_api_cli.parameters import json_option
 from memory_api_cli.sources import (
     EPILOG,
@@ -24,6 +23,7 @@ from memory_api_cli.sources import (
 from memory_api_client import Agent, Client, Memory, models
 from memory_api_client.errors import NotFound
 from memory_api_client.refusals import printable
+from memory_api_common.addresses import address_of, parse_address
 
 Row = dict[str, Any]
 

@@ -1,6 +1,6 @@
 import json
 import signal
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from memory_api_cli.sources import (
     warn_of_empty,
 )
 from memory_api_client import Client, Replica, SyncReport, errors, following
+from memory_api_common.blocking import each
 
 LONGEST_INTERVAL = 86_400
 
@@ -61,7 +62,7 @@ def sync(
             return
         is_news = True
 
-        def poll() -> Iterator[SyncReport]:
+        async def poll() -> AsyncIterator[SyncReport]:
             nonlocal is_news
             report = _poll(client, replica, namespace)
             if is_news or report.received or report.deleted or report.resynced:
@@ -74,7 +75,7 @@ def sync(
             is_news = True
 
         with suppress(KeyboardInterrupt):
-            for report in following.follow(client.feed, poll, interval, on_outage):
+            for report in each(following.follow(client.feed, poll, interval, on_outage)):
                 _print(report, client, replica, file, namespace, as_json)
 
 

@@ -7,6 +7,7 @@ import httpx
 
 from memory_api_cli.comparison.sides import Side
 from memory_api_client import ServiceCredential
+from memory_api_common.blocking import finish
 
 # What the SDKs and consoles send to the read routes, and what they read of a reply.
 SENT_HEADERS = (
@@ -67,17 +68,17 @@ def _abilities(side: Side, origin: str) -> list[str]:
     """What a browser would let a page do, judged by a preflight and by the request after it."""
     connection = side.client.connection
     with side.blamed():
-        path = side.client.feed.path("namespaces")
+        path = finish(side.client.feed.path("namespaces"))
         request = connection.build("OPTIONS", path)
         request.headers["origin"] = origin
         request.headers["access-control-request-method"] = "GET"
         request.headers["access-control-request-headers"] = ",".join(SENT_HEADERS)
-        preflight = connection.exchange(request)
+        preflight = finish(connection.exchange(request))
         if not (preflight.is_success and _allows(preflight, origin)):
             return []
         request = connection.build("GET", path, query={"limit": 1})
         request.headers["origin"] = origin
-        reply = connection.send(request)
+        reply = finish(connection.send(request))
     if not _allows(reply, origin):
         return []
     return [
@@ -101,11 +102,11 @@ def _granted(response: httpx.Response, grant: str, wanted: Sequence[str]) -> lis
 def _check_tokens(relayer: Side, here: Side) -> Check:
     """Each side mints its own tokens for the comparison, which would hide a different secret."""
     theirs, ours = relayer.client.connection, here.client.connection
-    request = ours.build("GET", here.client.feed.path("_token_probe"))
+    request = ours.build("GET", finish(here.client.feed.path("_token_probe")))
     with relayer.blamed():
-        request.headers.update(theirs.credential.headers(request, theirs))
+        request.headers.update(finish(theirs.credential.headers(request, theirs)))
     with here.blamed():
-        reply = ours.exchange(request)
+        reply = finish(ours.exchange(request))
         if reply.status_code != 401:
             ours.checked(reply)
             return Check("owner tokens", "ok", "This API accepts the relayer's tokens.")

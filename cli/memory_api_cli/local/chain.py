@@ -13,11 +13,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from memory_api import base64url
-from memory_api.addresses import address_of, parse_address
 from memory_api.chain.deployment import Deployment
 from memory_api_cli.local.chain_limits import DEFAULT_PAGE, LARGEST_PAGE, PageMeter, check_request
 from memory_api_cli.local.ledger import EPOCH_MS, Ledger
+from memory_api_common import base64url
+from memory_api_common.addresses import address_of, parse_address
 
 Node = dict[str, Any]
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from nacl.signing import SigningKey
 
-from memory_api import base64url
 from memory_api.db.connection import Connection
 from memory_api_cli.local.ledger import EPOCH_MS, Blob, Ledger
+from memory_api_common import base64url
 
 MEMORIES = 3000
 DAYS = 120

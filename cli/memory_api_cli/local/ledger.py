@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from memory_api.addresses import random_address
+from memory_api_common.addresses import random_address
 
 EPOCH_MS = 14 * 86_400_000
 FIRST_EPOCH = 47

@@ -11,7 +11,6 @@ from pathlib import Path
 import filelock
 
 from memory_api import process, telemetry
-from memory_api.addresses import random_address
 from memory_api.admin import run_to_end
 from memory_api.auth import api_keys, opaque_tokens, scopes
 from memory_api.auth.audit import by_the_operator
@@ -29,6 +28,7 @@ from memory_api_cli.server import databases, model_files
 from memory_api_cli.server.gateway import Gateway
 from memory_api_cli.server.schedule import scheduled_work
 from memory_api_cli.state import SETTING_NAMES, Description, adopt_settings
+from memory_api_common.addresses import random_address
 
 RELAYER_TABLES = Path(__file__).with_name("relayer.sql")
 

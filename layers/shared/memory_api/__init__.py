@@ -1,3 +1,1 @@
 """The layer that every function shares."""
-
-VERSION = "0.3.0"

@@ -14,7 +14,7 @@ from xmemo_agent_framework.connection import Connection, XMemoError
 from xmemo_agent_framework.policy import Policy, ReadRoute
 from xmemo_agent_framework.provider import Provider
 
-from memory_api.addresses import random_address
+from memory_api_common.addresses import random_address
 
 # The Hermes plugin leaves its cache open, which Python 3.13 warns of when it is collected.
 pytestmark = pytest.mark.filterwarnings("ignore:unclosed database:ResourceWarning")

@@ -6,13 +6,13 @@ from uuid import UUID
 
 import msgspec
 
-from memory_api import base64url
-from memory_api.account.replies import AuditEntry, AuditTrail
 from memory_api.auth import scopes
 from memory_api.db.connection import database
 from memory_api.declarations.access import Access
 from memory_api.declarations.operation import operation
 from memory_api.declarations.requests import InSpace, about, unprocessable
+from memory_api_common import base64url
+from memory_api_common.replies.account import AuditEntry, AuditTrail
 
 _ENTRIES = """
     SELECT json_build_object('id', id, 'time', routines.rfc3339(happened_at), 'who', actor,

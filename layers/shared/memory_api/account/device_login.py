@@ -16,7 +16,6 @@ from memory_api.auth.audit import on_behalf_of
 from memory_api.db import redis_store
 from memory_api.declarations import fields
 from memory_api.declarations.operation import public
-from memory_api.declarations.replies import Address, Count, Reply
 from memory_api.declarations.requests import Input, about
 from memory_api.errors import (
     BadRequest,
@@ -28,6 +27,7 @@ from memory_api.errors import (
 )
 from memory_api.limits import budgets, limiter
 from memory_api.web.messages import Request
+from memory_api_common.replies.fields import Address, Count, Reply
 
 LIFE_SECONDS = 900
 POLL_SECONDS = 2

@@ -1,12 +1,12 @@
 """Giving one of an app's end users a credential that reaches only their own data."""
 
-from memory_api.account.replies import UserToken
 from memory_api.auth import scopes, spaces, user_tokens
 from memory_api.auth.admission import presented_token
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.operation import NO_SCOPE, operation
 from memory_api.declarations.requests import InSpace, about, unprocessable
+from memory_api_common.replies.account import UserToken
 
 LONGEST_LIFE_SECONDS = 30 * 86_400
 

@@ -7,13 +7,13 @@ from datetime import datetime
 import msgspec
 from psycopg.rows import dict_row
 
-from memory_api.account.replies import Connection, Key
 from memory_api.auth import api_keys, opaque_tokens, scopes
 from memory_api.auth.audit import Act
 from memory_api.auth.caller import Caller
 from memory_api.db.connection import database
 from memory_api.declarations.access import Access
 from memory_api.errors import Forbidden, InsufficientScope, NotFound
+from memory_api_common.replies.account import Connection, Key
 
 MOST_KEYS = 200
 MOST_CONNECTIONS_LISTED = 1000

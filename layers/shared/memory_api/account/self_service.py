@@ -8,14 +8,14 @@ from pydantic import AfterValidator, StringConstraints
 from pydantic_core import PydanticCustomError
 
 from memory_api.account import families
-from memory_api.account.replies import Connections, Ended, Keys, NewKey
 from memory_api.auth import api_keys, scopes
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.operation import KEYS_AND_USERS, NO_SCOPE, operation
-from memory_api.declarations.replies import Address, Reply
 from memory_api.declarations.requests import Input, about
 from memory_api.errors import NotFound
+from memory_api_common.replies.account import Connections, Ended, Keys, NewKey
+from memory_api_common.replies.fields import Address, Reply
 
 
 def _in_the_future(moment: datetime) -> datetime:

@@ -12,7 +12,6 @@ from memory_api.config.settings import settings
 from memory_api.declarations import fields
 from memory_api.declarations.access import Call, Claimable
 from memory_api.declarations.operation import NO_SCOPE, Audience, operation, public
-from memory_api.declarations.replies import Id, Reply
 from memory_api.declarations.requests import Input, about
 from memory_api.errors import (
     ConfirmationRequired,
@@ -25,6 +24,7 @@ from memory_api.errors import (
 )
 from memory_api.limits import budgets, limiter
 from memory_api.web.messages import Request
+from memory_api_common.replies.fields import Id, Reply
 
 
 class RegistrationMetadata(BaseModel):

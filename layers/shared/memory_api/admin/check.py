@@ -7,7 +7,6 @@ from typing import Literal, TypedDict
 
 import psycopg
 
-from memory_api.addresses import random_address
 from memory_api.admin.step import Step
 from memory_api.chain import accounts, walrus
 from memory_api.chain.client import Chain, Checkpoint, Shape, chain, require_fresh
@@ -19,6 +18,7 @@ from memory_api.errors import ApiError, ChainUnavailable, RedisDown
 from memory_api.feed import obstacles
 from memory_api.relayer import inspection
 from memory_api.search import background, models
+from memory_api_common.addresses import random_address
 
 SECONDS = 10
 # As for its alarm.

@@ -6,7 +6,6 @@ from typing import get_args
 from psycopg.rows import dict_row
 from psycopg.types.json import Jsonb
 
-from memory_api.addresses import random_address
 from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
 from memory_api.admin.teams import find_team, refuse_a_team
 from memory_api.auth import api_keys, opaque_tokens
@@ -14,6 +13,7 @@ from memory_api.auth.audit import by_the_operator
 from memory_api.auth.scopes import ALLOWS, allowed_by
 from memory_api.db.connection import Database
 from memory_api.limits.budgets import Policy
+from memory_api_common.addresses import random_address
 
 MOST_A_MINUTE = 1_000_000
 

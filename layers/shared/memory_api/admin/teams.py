@@ -2,10 +2,10 @@
 
 from psycopg.rows import dict_row
 
-from memory_api.addresses import parse_address, random_address
 from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
 from memory_api.auth.audit import by_the_operator
 from memory_api.db.connection import Connection, Database
+from memory_api_common.addresses import parse_address, random_address
 
 _CREATE = "INSERT INTO memory_api.teams VALUES (%s, %s) ON CONFLICT DO NOTHING RETURNING address"
 _FIND = """

@@ -25,6 +25,8 @@ def list_webhooks(database: Database, owner: str | None = None) -> Step:
 
 
 def remove_webhook(database: Database, webhook_id: str) -> Step:
+    if not webhook_id.isascii():
+        raise OperatorError("That is not a webhook's id. `memory-api webhooks list` shows them.")
     with _transaction(database) as connection:
         endpoints.remove(connection, by_the_operator(), webhook_id.strip().lower(), None)
     return Step()

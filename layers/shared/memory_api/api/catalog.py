@@ -1,6 +1,8 @@
 """Every agent operation. Declaring one in a module that is listed here is all that it takes."""
 
 from memory_api.account import audit_trail, device_login, end_users, self_service, temporary_agents
+from memory_api.adapters import chatgpt
+from memory_api.adapters.mem0 import routes as mem0
 from memory_api.adapters.xmemo import discovery, events, identity, not_ours, reminders, skill, state
 from memory_api.declarations.operation import Operation
 from memory_api.knowledge import bases, items, searching
@@ -21,7 +23,7 @@ from memory_api.transfer import exporting, importing
 PREFIXES = ("/v1", "/api/v1")
 
 _MODULES = {
-    "Memories": (writing, messages, forgetting, recall, context, reading, history, stats),
+    "Memories": (writing, messages, forgetting, recall, context, reading, history, stats, chatgpt),
     "Knowledge": (bases, items, searching),
     "Import and export": (importing, exporting),
     "Work in progress": (state, events, reminders),
@@ -39,6 +41,7 @@ OPERATIONS = [
     if isinstance(declared, Operation) and declared.perform.__module__ == module.__name__
 ]
 TOOLS = {tool.name: (tool, operation) for _, operation in OPERATIONS for tool in operation.tools}
+MEM0_PREFIX, serve_mem0 = f"{mem0.PREFIX}/", mem0.serve
 unknown_route = not_ours.unknown_route
 
 

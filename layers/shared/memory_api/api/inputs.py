@@ -28,7 +28,7 @@ def read(request: Request, shape: type[R], path_values: Mapping[str, str]) -> R:
     if not shape.model_fields:
         return shape()
     default = "query" if request.method == "GET" else "body"
-    values: dict[str, Any] = {} if default == "query" else _body(request)
+    values: dict[str, Any] = {} if default == "query" else json_object(request)
     places: dict[str, list[str]] = {}
 
     def take(name: str, value: str, *place: str) -> None:
@@ -68,7 +68,7 @@ def read(request: Request, shape: type[R], path_values: Mapping[str, str]) -> R:
     raise unprocessable(*problems)
 
 
-def _body(request: Request) -> dict[str, Any]:
+def json_object(request: Request) -> dict[str, Any]:
     """Whatever its Content-Type: `curl -d` calls JSON a form, and no cookie can authorize it."""
     body = request.body(MOST_BODY_BYTES).removeprefix(b"\xef\xbb\xbf")
     try:

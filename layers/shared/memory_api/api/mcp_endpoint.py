@@ -12,7 +12,6 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
-from memory_api import VERSION
 from memory_api.api import inputs, mcp_results, mcp_tools
 from memory_api.api.catalog import TOOLS
 from memory_api.auth import scopes
@@ -24,16 +23,14 @@ from memory_api.declarations.requests import Attributed, attribution, validated
 from memory_api.errors import ApiError, Forbidden, InsufficientScope, Unauthenticated, Unprocessable
 from memory_api.web import asgi, cors
 from memory_api.web.messages import Request, Response
+from memory_api_common import VERSION
 
+# How long a client may keep the list of tools. A credential's scopes never change.
+LISTING_SECONDS = 3600
 INSTRUCTIONS = (
     "This is the user's long-term memory. Recall before you answer anything that may depend on"
     " earlier conversations, and remember what will matter in later ones."
 )
-# These send their own origin, though no page of theirs holds the credential.
-ASSISTANTS_ORIGINS = (
-    "https://claude.ai", "https://claude.com", "https://chatgpt.com", "https://chat.openai.com",
-    "https://www.cursor.com", "https://cursor.com", "https://vscode.dev", "vscode-file://vscode-app",
-)  # fmt: skip
 
 
 @dataclass
@@ -51,7 +48,7 @@ _exchange: ContextVar[_Exchange] = ContextVar("exchange")
 
 def serve(request: Request) -> Response:
     origin = request.headers.get("origin")
-    if origin not in (None, request.origin, *ASSISTANTS_ORIGINS) and not cors.grant(request):
+    if origin not in (None, request.origin) and not cors.grant(request):
         raise Forbidden("this origin is not allowed")
     if not request.headers.get("accept"):
         headers = request.event.get("headers") or {}
@@ -134,7 +131,8 @@ def _is_for_the_model(failure: Exception, exchange: _Exchange) -> bool:
 
 
 async def _list_tools(context: object, params: object) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=mcp_tools.listing())
+    tools = mcp_tools.listing(_exchange.get().call.caller)
+    return types.ListToolsResult(tools=tools, ttl_ms=LISTING_SECONDS * 1000, cache_scope="private")
 
 
 async def _call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:

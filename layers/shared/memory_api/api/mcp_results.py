@@ -10,7 +10,7 @@ MOST_CHARACTERS = 25_000
 LONGEST_METADATA = 1000
 LONGEST_LISTED_TEXT = 2000
 MORE = (
-    "Cut to fit. For the rest, narrow the search, or use search_memory with a path and a period."
+    "Cut to fit. For the rest, narrow the search, or use recall with a path and a period."
     " read_memory gives a memory's whole text."
 )
 

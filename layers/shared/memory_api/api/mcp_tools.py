@@ -6,14 +6,20 @@ from typing import Any
 from mcp import types
 
 from memory_api.api.catalog import TOOLS
+from memory_api.auth.caller import Caller
+from memory_api.declarations.invocation import may_call
 from memory_api.declarations.operation import Operation, Tool
 
 # Gemini and OpenAI each refuse some of JSON Schema's other keywords.
 _TAKEN_BY_EVERY_MODEL = ("type", "description", "enum", "minimum", "maximum")
 
 
+def listing(caller: Caller) -> list[types.Tool]:
+    return [tool for tool in _listed() if may_call(caller, *TOOLS[tool.name])]
+
+
 @cache
-def listing() -> list[types.Tool]:
+def _listed() -> list[types.Tool]:
     return [
         types.Tool(
             name=tool.name,

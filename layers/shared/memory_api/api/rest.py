@@ -27,6 +27,8 @@ _PATTERNS = {key: re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", key) for key in ROUTES if
 def serve(request: Request) -> Response:
     if request.method == "OPTIONS":
         return cors.preflight(request)
+    if request.path.startswith(catalog.MEM0_PREFIX):
+        return catalog.serve_mem0(request, inputs.json_object)
     key, path_values = route_of(request.method, request.path)
     request.log["route"] = key
     operation = ROUTES[key]

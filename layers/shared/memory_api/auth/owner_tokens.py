@@ -6,13 +6,13 @@ import uuid
 
 import msgspec
 
-from memory_api import base64url
-from memory_api.addresses import parse_address
 from memory_api.auth.account_cache import account_of
 from memory_api.auth.caller import Caller, Surface
 from memory_api.auth.scopes import READ_METADATA
 from memory_api.config import secrets
 from memory_api.errors import Forbidden, Unauthenticated
+from memory_api_common import base64url
+from memory_api_common.addresses import parse_address
 
 AUDIENCE = "memwal"
 LONGEST_LIFE_SECONDS = 86_400

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from memory_api.web.reply_fields import Address, Time
+from memory_api_common.replies.read_fields import Address, Time
 
 Permissions = Annotated[list[str], Meta(examples=[["memories.read"]])]
 

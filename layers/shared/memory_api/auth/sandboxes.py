@@ -4,11 +4,11 @@ from datetime import timedelta
 from typing import Literal, NamedTuple
 from uuid import UUID
 
-from memory_api.addresses import random_address
 from memory_api.auth import opaque_tokens, scopes, screening
 from memory_api.auth.caller import Caller, Surface
 from memory_api.db.connection import database
 from memory_api.errors import ConfirmationRequired, Unauthenticated
+from memory_api_common.addresses import random_address
 
 Status = Literal["unclaimed", "pending_bind_confirmation", "claimed"]
 

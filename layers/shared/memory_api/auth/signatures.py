@@ -7,14 +7,14 @@ import uuid
 from nacl.bindings import crypto_sign_open
 from nacl.exceptions import BadSignatureError
 
-from memory_api.addresses import parse_address
 from memory_api.auth import delegate_keys
 from memory_api.auth.caller import Caller, Surface
 from memory_api.auth.scopes import READ_METADATA
 from memory_api.errors import SignatureRefused, StaleTimestamp, UpgradeRequired
 from memory_api.limits.nonces import Nonce
-from memory_api.signing import canonical_string
 from memory_api.web.messages import Request
+from memory_api_common.addresses import parse_address
+from memory_api_common.signing import canonical_string
 
 CLOCK_DRIFT_SECONDS = 300
 # A timestamp from the future passes for twice the drift; the rest allows for servers' clocks.

@@ -1,9 +1,9 @@
 """Whose data a request reaches. A scope says what may be done, never to whom."""
 
-from memory_api.addresses import parse_address
 from memory_api.auth import scopes
 from memory_api.auth.caller import Caller
 from memory_api.errors import Forbidden, InsufficientScope
+from memory_api_common.addresses import parse_address
 
 
 def authorize(caller: Caller, scope: str, team_id: str | None = None) -> str:

@@ -12,12 +12,12 @@ import msgspec
 from nacl.exceptions import CryptoError
 from nacl.signing import SigningKey, VerifyKey
 
-from memory_api import base64url
 from memory_api.auth import api_keys, opaque_tokens, scopes
 from memory_api.auth.caller import Caller, Surface
 from memory_api.db.connection import database
 from memory_api.errors import Unauthenticated
 from memory_api.limits import budgets
+from memory_api_common import base64url
 
 PREFIX = "mou_"
 

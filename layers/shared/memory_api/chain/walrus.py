@@ -4,9 +4,9 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from memory_api import base64url
 from memory_api.chain.client import Chain, Checkpoint, Shape, move_value, require_fresh
 from memory_api.errors import ChainUnavailable
+from memory_api_common import base64url
 
 # The feed's epochs are PostgreSQL integers.
 LAST_EPOCH = 2**31 - 1

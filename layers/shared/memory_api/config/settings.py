@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import msgspec
 from msgspec import Meta
 
-from memory_api.addresses import parse_address
 from memory_api.process import once_per_process
+from memory_api_common.addresses import parse_address
 
 SHORTEST_TOKEN_SECRET = 32
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -3,12 +3,12 @@
 from datetime import UTC, datetime, timedelta
 
 from memory_api.account import self_service
-from memory_api.account.replies import NewKey
 from memory_api.auth import opaque_tokens, scopes
 from memory_api.console import approval, sessions
 from memory_api.console.visit import Visit
 from memory_api.errors import BadRequest
 from memory_api.web.messages import Response
+from memory_api_common.replies.account import NewKey
 
 _MEANINGS = approval.MEANINGS | {
     scopes.MANAGE_KEYS: "Make and revoke keys",

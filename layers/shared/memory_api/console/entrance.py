@@ -3,13 +3,13 @@
 import re
 from urllib.parse import urlencode
 
-from memory_api.addresses import parse_address
 from memory_api.auth.admission import admit_reader, presented_token
 from memory_api.console import rendering, sessions, sign_in
 from memory_api.console.rendering import HOME
 from memory_api.console.sessions import Credential
 from memory_api.errors import Forbidden, Unauthenticated
 from memory_api.web.messages import Request, Response, json_response
+from memory_api_common.addresses import parse_address
 
 _OWN_PAGE = re.compile(r"/console(?:[/?][!-~]*)?")
 _DELEGATE_KEY = re.compile(r"(?:0x)?[0-9a-f]{64}|suiprivkey1\w+", re.IGNORECASE)

@@ -10,8 +10,8 @@ from memory_api.console.imports import MOST_UPLOAD_BYTES
 from memory_api.console.visit import Visit
 from memory_api.errors import BadRequest, TooLarge
 from memory_api.transfer import exporting
-from memory_api.transfer.replies import Exported
 from memory_api.web.messages import Response
+from memory_api_common.replies.transfer import Exported
 
 # So that the console can import each part again, even if it has grown a little since.
 PART_BYTES = MOST_UPLOAD_BYTES * 7 // 8

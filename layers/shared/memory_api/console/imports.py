@@ -3,6 +3,7 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,9 +13,10 @@ import msgspec
 from memory_api.console.forms import Form
 from memory_api.console.visit import Visit
 from memory_api.errors import BadRequest, TooLarge
-from memory_api.transfer import importing, sending
-from memory_api.transfer.replies import Imported
+from memory_api.transfer import importing
 from memory_api.web.messages import Response
+from memory_api_common import blocking, import_pages
+from memory_api_common.replies.transfer import Imported
 
 # Lambda takes 6 MiB, and gets an upload in base64.
 MOST_UPLOAD_BYTES = 4 * 1024 * 1024
@@ -62,10 +64,13 @@ def upload(visit: Visit) -> Response:
         raise BadRequest(str(error)) from None
     defaults = {"bucket": form["bucket"], "user_id": form["user"].strip() or None}
 
-    def send(jsonl: str, dry_run: bool = dry_run) -> Imported:
-        page = {"jsonl": jsonl, "limit": sending.PAGE_LINES, "dry_run": dry_run}
+    async def send(jsonl: str, dry_run: bool) -> Imported:
+        page = {"jsonl": jsonl, "limit": import_pages.PAGE_LINES, "dry_run": dry_run}
         imported: Imported = visit.run(importing.import_memories, **page, **defaults)
         return imported
+
+    def load(rows: Iterable[import_pages.Row], dry_run: bool = dry_run) -> Iterator[Imported]:
+        return blocking.each(import_pages.in_pages(rows, partial(send, dry_run=dry_run)))
 
     with TemporaryDirectory() as folder:
         text_column = form["text_column"].strip() or None
@@ -73,7 +78,7 @@ def upload(visit: Visit) -> Response:
         try:
             job = FileImport(_saved(form, Path(folder)), options, dates)
             if not named and so_far.done <= 0:
-                job.refuse_to_replace(partial(sending.in_pages, send=partial(send, dry_run=True)))
+                job.refuse_to_replace(partial(load, dry_run=True))
         except folder_names.Ambiguous as doubt:
             raise BadRequest(
                 f'{doubt} To replace them, enter "{doubt.name}" as the Folder name, under More'
@@ -83,7 +88,7 @@ def upload(visit: Visit) -> Response:
             raise BadRequest(_without_options(str(error))) from None
         job.done, job.counts = min(max(so_far.done, 0), job.total), Counter(so_far.counts)
         ends_at = time.monotonic() + STEP_SECONDS
-        for faults in job.pages(lambda rows: sending.in_pages(rows, send)):
+        for faults in job.pages(load):
             so_far.faults += map(_without_options, faults[: MOST_REMARKS - len(so_far.faults)])
             if time.monotonic() > ends_at:
                 break

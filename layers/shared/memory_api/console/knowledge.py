@@ -5,8 +5,8 @@ from typing import Any
 from memory_api.auth import scopes
 from memory_api.console.visit import Visit
 from memory_api.knowledge import bases, items, searching
-from memory_api.knowledge.replies import KnowledgeItem
 from memory_api.web.messages import Response
+from memory_api_common.replies.knowledge import KnowledgeItem
 
 ON_A_PAGE = 50
 

@@ -10,8 +10,8 @@ from memory_api.console.writers import Writers
 from memory_api.errors import BadRequest, NotFound
 from memory_api.feed import browsing
 from memory_api.memories import forgetting, history, reading, writing
-from memory_api.memories.replies import Memory
 from memory_api.web.messages import Response
+from memory_api_common.replies.memories import Memory
 
 VERSIONS_ON_A_PAGE = 20
 

@@ -14,8 +14,8 @@ from memory_api.errors import BadRequest
 from memory_api.feed import browsing
 from memory_api.memories import reading, recall
 from memory_api.memories.filters import exactly
-from memory_api.memories.replies import Memory
 from memory_api.web.messages import Response
+from memory_api_common.replies.memories import Memory
 
 ON_A_PAGE = 25
 IS_LIVE = "New memories appear by themselves."

@@ -5,7 +5,6 @@ from typing import Any
 from urllib.parse import urlencode
 
 from memory_api.account.memberships import Membership, teams_of
-from memory_api.addresses import parse_address
 from memory_api.auth import scopes
 from memory_api.auth.spaces import readable_feed
 from memory_api.console import forms, rendering
@@ -18,6 +17,7 @@ from memory_api.declarations.requests import validated
 from memory_api.errors import Forbidden
 from memory_api.limits import budgets, limiter
 from memory_api.web.messages import Request, Response
+from memory_api_common.addresses import parse_address
 
 
 class Visit:

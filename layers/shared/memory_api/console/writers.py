@@ -8,10 +8,10 @@ from memory_api.auth.account_cache import account_of
 from memory_api.chain.accounts import Account
 from memory_api.console.rendering import short_id
 from memory_api.console.visit import Visit
-from memory_api.declarations.replies import Writer
 from memory_api.errors import ChainUnavailable
-from memory_api.memories.replies import Memory, MemoryVersion
 from memory_api.shown_names import shown_name
+from memory_api_common.replies.fields import Writer
+from memory_api_common.replies.memories import Memory, MemoryVersion
 
 
 class Writers:

@@ -9,7 +9,7 @@ import msgspec
 from memory_api.auth import api_keys, sandboxes, spaces
 from memory_api.auth.caller import Caller, Surface
 from memory_api.declarations.access import Access, Call
-from memory_api.declarations.operation import Audience, Operation
+from memory_api.declarations.operation import Audience, Operation, Tool
 from memory_api.declarations.requests import Input
 from memory_api.errors import Forbidden
 
@@ -50,6 +50,16 @@ def within(access: Access, operation: Operation, request: Input, *, lent: str | 
     if access.owner != call.caller.owner:
         request = request.model_copy(update={"team_id": access.owner})
     return invoke(call, operation, lambda: request)
+
+
+def may_call(caller: Caller, tool: Tool, operation: Operation) -> bool:
+    """Whether it could, perhaps once the person has approved more."""
+    try:
+        _admit(caller, operation)
+    except Forbidden:
+        return False
+    needed = filter(None, (*operation.usual_scopes, tool.second_scope))
+    return (caller.scopes | caller.approvable).issuperset(needed)
 
 
 def note_returned(call: Call, ids: list[str]) -> None:

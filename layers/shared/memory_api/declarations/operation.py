@@ -46,6 +46,8 @@ class Tool:
     repeatable: bool = True
     # An unlisted tool works for a prompt that names it, and does not lengthen a model's choice.
     is_listed: bool = True
+    # A scope that its usual call needs, beyond the operation's.
+    second_scope: str | None = None
     # A subclass of the operation's request, where a model needs other fields or limits.
     request: type[Input] | None = None
     # Makes the result from the reply and the request, where a model needs it shorter.

@@ -1,3 +1,1 @@
 """The change feed, and the pages that are read from it."""
-
-SNAPSHOT_VERSION = 2

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from memory_api.addresses import address_of
 from memory_api.chain.accounts import Account
 from memory_api.errors import NotFound
 from memory_api.feed import cursor as cursors
 from memory_api.feed import query, reading
+from memory_api_common.addresses import address_of
 
 _PAGE = "SELECT * FROM routines.browse_page(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
 _MEMORY = "SELECT * FROM routines.one_memory(%s, %s, %s)"

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from memory_api import base64url
 from memory_api.errors import InvalidCursor
+from memory_api_common import base64url
 
 Listing = Literal["memories", "namespaces"]
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]

@@ -6,11 +6,12 @@ from typing import Any
 from msgspec import UNSET
 
 from memory_api.errors import InvalidCursor
-from memory_api.feed import SNAPSHOT_VERSION, reading
 from memory_api.feed import cursor as cursors
+from memory_api.feed import reading
 from memory_api.feed.cursor import START_OF_FEED, Cursor, Listing
 from memory_api.feed.query import PageQuery
 from memory_api.feed.reading import Page, Position
+from memory_api_common.replies.feed import SNAPSHOT_VERSION
 
 _FROM_THE_START = Position(Cursor(updated_at=START_OF_FEED).stamp, None, None)
 

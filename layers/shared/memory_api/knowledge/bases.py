@@ -13,8 +13,8 @@ from memory_api.declarations.operation import KEYS_AND_USERS, operation
 from memory_api.declarations.requests import InSpace, Write, about, nothing_to_change
 from memory_api.errors import NotFound
 from memory_api.knowledge.paging import Paged
-from memory_api.knowledge.replies import Deleted, KnowledgeBase, KnowledgeBases
 from memory_api.knowledge.storing import BASE, ListKnowledge, SaveBase, write
+from memory_api_common.replies.knowledge import Deleted, KnowledgeBase, KnowledgeBases
 
 # No batch starts after this, so that the last one ends within the function's own time.
 DELETING_SECONDS = 4

@@ -23,7 +23,6 @@ from memory_api.declarations.requests import (
 from memory_api.errors import NotFound
 from memory_api.knowledge.bases import OneBase
 from memory_api.knowledge.paging import Paged
-from memory_api.knowledge.replies import Deleted, KnowledgeItem, KnowledgeItems, KnowledgeRevision
 from memory_api.knowledge.storing import (
     BASE,
     ITEM,
@@ -36,6 +35,12 @@ from memory_api.knowledge.storing import (
 )
 from memory_api.search import indexing
 from memory_api.search.indexing import IndexedPassage
+from memory_api_common.replies.knowledge import (
+    Deleted,
+    KnowledgeItem,
+    KnowledgeItems,
+    KnowledgeRevision,
+)
 
 ItemStatus = Annotated[Literal["draft", "published"], fields.AnyCase]
 

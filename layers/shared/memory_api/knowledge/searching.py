@@ -13,11 +13,11 @@ from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
 from memory_api.declarations.requests import Searching, about
 from memory_api.errors import NotFound
 from memory_api.knowledge.paging import Paged
-from memory_api.knowledge.replies import Passage, Passages
 from memory_api.knowledge.storing import BASE
 from memory_api.search import choosing, ranking, scoring
 from memory_api.search.candidates import Gathered
 from memory_api.search.meaning import Direction
+from memory_api_common.replies.knowledge import Passage, Passages
 
 MOST_HITS = 1000
 PASSAGES_BY_MEANING = 200

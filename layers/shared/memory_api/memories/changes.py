@@ -5,7 +5,7 @@ import msgspec
 from memory_api.auth import scopes
 from memory_api.db.store import Json
 from memory_api.declarations.access import Access
-from memory_api.memories.replies import ForgetMode, Memory, Outcome, Receipt
+from memory_api_common.replies.memories import ForgetMode, Memory, Outcome, Receipt
 
 
 class Written(msgspec.Struct):

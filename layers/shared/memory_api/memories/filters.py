@@ -48,6 +48,8 @@ class MemoryFilter(Command, frozen=True, omit_defaults=True):
     without_scope: bool = False
     metadata: dict[str, Any] | None = None
     metadata_test: str | None = None
+    # The same kind of test, of the labels and times too: see `routines.as_tested`.
+    row_test: str | None = None
     status: State | None = None
     is_expired: bool | None = None
     # Leaves out the records that only keep track of restart snapshots.

@@ -7,11 +7,11 @@ import msgspec
 from memory_api.db import store
 from memory_api.db.commands import Command
 from memory_api.memories.filters import MemoryFilter
-from memory_api.memories.replies import Explanation, Match
 from memory_api.search import choosing, ranking, scoring
 from memory_api.search.candidates import Candidate, Gathered
 from memory_api.search.meaning import Direction
 from memory_api.search.ranking import Query, Word, WordQuery
+from memory_api_common.replies.memories import Explanation, Match
 
 # Unless words alone decide, this many more memories than were asked for are weighed.
 EXTRA_CANDIDATES = 20

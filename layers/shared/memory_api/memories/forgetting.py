@@ -23,8 +23,8 @@ from memory_api.memories.changes import Written
 from memory_api.memories.commands import ChangeMemory, Columns, ForgetMany, ForgetOne, Forgetting
 from memory_api.memories.filters import AnyStatus, ByLabels, InPeriod, MemoryFilter
 from memory_api.memories.reading import OneMemory
-from memory_api.memories.replies import ForgetMode, Forgotten, Memory, Receipt
 from memory_api.search import indexing
+from memory_api_common.replies.memories import ForgetMode, Forgotten, Memory, Receipt
 
 REDACTED = "[redacted]"
 
@@ -199,7 +199,9 @@ def forget_matching(access: Access, request: ForgetMatching) -> Forgotten:
     )
     asked: Json = msgspec.to_builtins(wanted)
     # The hash outlives the memories, so it has the names of the filters that could quote them.
-    asked |= dict.fromkeys(asked.keys() & {"metadata", "metadata_test", "semantic_key"}, True)
+    asked |= dict.fromkeys(
+        asked.keys() & {"metadata", "metadata_test", "row_test", "semantic_key"}, True
+    )
     # With the key mixed in, the stored hash cannot confirm a guess at who was erased.
     asked |= {"forget": request.mode, "status": request.status, "key": request.idempotency_key}
     writing = request.writing(access, asked)

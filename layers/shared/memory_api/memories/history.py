@@ -12,7 +12,7 @@ from memory_api.declarations.requests import about
 from memory_api.errors import NotFound
 from memory_api.memories.filters import MemoryFilter
 from memory_api.memories.reading import GetMemory
-from memory_api.memories.replies import History, MemoryVersion
+from memory_api_common.replies.memories import History, MemoryVersion
 
 CHARACTERS_FOR_A_MODEL = 1500
 

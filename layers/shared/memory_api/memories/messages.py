@@ -13,8 +13,8 @@ from memory_api.declarations.access import Access
 from memory_api.declarations.operation import KEYS_AND_USERS, operation
 from memory_api.declarations.requests import Attributed, Input, Write, about, unprocessable
 from memory_api.memories.commands import Columns, StoreMemory, StoreMessages
-from memory_api.memories.replies import StoredMessages
 from memory_api.search import indexing
+from memory_api_common.replies.memories import StoredMessages
 
 MOST_MESSAGES = 200
 MOST_BYTES = 1_048_576
@@ -44,6 +44,7 @@ class AddMessages(Write, Attributed):
     path: fields.Path = about("Where they are filed.", "conversations")
     bucket: fields.Bucket = about("As for any memory. Its limit counts bytes.", "default")
     scope: fields.Label | None = about("As for any memory.", None)
+    expires_at: fields.Moment | None = about("As for any memory.", None)
 
     def weight(self) -> int:
         return math.ceil(len(self.messages) / MESSAGES_IN_A_WRITE)
@@ -79,7 +80,7 @@ def add_messages(access: Access, request: AddMessages) -> StoredMessages:
         raise unprocessable({"loc": ["body", "messages"], "msg": problem, "type": "too_long"})
 
     memories = []
-    for place, memory_id in enumerate(_ids(uuid.uuid4(), count)):
+    for place, memory_id in enumerate(ids_from(uuid.uuid4(), count)):
         message = request.messages[place]
         columns: store.Json = shared | message.model_dump(exclude={"name"}, exclude_none=True)
         if message.name:
@@ -87,12 +88,12 @@ def add_messages(access: Access, request: AddMessages) -> StoredMessages:
         indexed = indexing.memory(message.content, at_once=count - place <= MESSAGES_IN_A_WRITE)
         memories.append(StoreMemory(Columns(memory_id, **columns), indexed, False, 0, None, None))
     # With the key mixed in, the stored hash cannot confirm a guess at a message that is erased.
-    asked = request.model_dump(exclude={"team_id"})
+    asked = request.model_dump(exclude={"team_id"}, exclude_none=True)
     writing = access.writing(request.idempotency_key, asked, guesses_at=scopes.READ)
     stored = store.run(_Stored, "store_messages", access.owner, writing, StoreMessages(memories))
-    return StoredMessages(_ids(stored.first_id, count), stored.outcome)
+    return StoredMessages(ids_from(stored.first_id, count), stored.outcome)
 
 
-def _ids(first: uuid.UUID, count: int) -> list[str]:
+def ids_from(first: uuid.UUID, count: int) -> list[str]:
     """The rest follow from the first, which is all that a repeat of the request finds."""
     return [str(uuid.uuid5(first, str(place)) if place else first) for place in range(count)]

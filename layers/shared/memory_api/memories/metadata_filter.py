@@ -7,6 +7,8 @@ import msgspec
 from pydantic_core import PydanticCustomError
 
 MOST_CONDITIONS = 200
+# In place of a value: any but null.
+PRESENT = object()
 
 _COMPARISONS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 _OPERATORS = ("eq", "ne", *_COMPARISONS, "in", "nin")
@@ -27,10 +29,14 @@ def split(given: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
         for key, value in given.items()
         if _logic_of(key, value) or _is_misplaced(key) or _has_operators(value)
     }
-    if rest and _count(rest) > MOST_CONDITIONS:
-        raise _wrong(f"A filter with operators may hold {MOST_CONDITIONS} values at most")
     plain = {key: value for key, value in given.items() if key not in rest}
-    return plain or None, _filter(rest) if rest else None
+    return plain or None, as_path(rest) if rest else None
+
+
+def as_path(given: dict[str, Any]) -> str:
+    if _count(given) > MOST_CONDITIONS:
+        raise _wrong(f"A filter with operators may hold {MOST_CONDITIONS} values at most")
+    return _filter(given)
 
 
 def _count(value: Any) -> int:
@@ -82,6 +88,8 @@ def _combined(logic: str, parts: Any) -> str:
 
 def _value(path: str, value: Any, *, literal: bool = False) -> str:
     """Contains it, as the operator `@>` has it."""
+    if value is PRESENT:
+        return f'exists({path}.type() ? (@ != "null"))'
     if isinstance(value, dict):
         if not literal and any(_is_operator(*each) for each in value.items()):
             return _all(_operator(path, name, operand) for name, operand in value.items())

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from memory_api.knowledge.replies import Passage
-from memory_api.memories.replies import ContextBudget, ContextItem, Match
 from memory_api.search import ranking
 from memory_api.search.passages import passages, sections
+from memory_api_common.replies.knowledge import Passage
+from memory_api_common.replies.memories import ContextBudget, ContextItem, Match
 
 BYTES_PER_TOKEN = 3
 # A quotation shorter than this says too little to be worth its place.

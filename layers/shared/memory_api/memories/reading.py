@@ -8,7 +8,6 @@ import msgspec
 from pydantic import model_validator
 from pydantic_core import PydanticCustomError
 
-from memory_api import base64url
 from memory_api.auth import scopes
 from memory_api.db import store
 from memory_api.db.commands import Command
@@ -19,10 +18,11 @@ from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
 from memory_api.declarations.requests import Input, about, unprocessable
 from memory_api.errors import BadRequest, NotFound
 from memory_api.memories.filters import AnyStatus, ByLabels, Filtered, MemoryFilter
-from memory_api.memories.replies import Explained, Explanation, Memory, MemoryList
 from memory_api.search import ranking
 from memory_api.search.meaning import Direction
-from memory_api.search.replies import Pieces
+from memory_api.search.pieces import Pieces
+from memory_api_common import base64url
+from memory_api_common.replies.memories import Explained, Explanation, Memory, MemoryList
 
 M = TypeVar("M", bound=Memory)
 
@@ -116,14 +116,7 @@ class ExplainMemory(GetMemory):
     scope=scopes.READ,
     audience=KEYS_AND_USERS,
     errors=[NotFound],
-    tools=[
-        Tool(
-            "explain_memory",
-            "Explain a match",
-            "Show one memory, who wrote it, and how a query matches it.",
-            ["memory_id", "query", "team_id"],
-        )
-    ],
+    tools=[Tool("explain_memory", "", "", is_listed=False)],
 )
 def explain_memory(access: Access, request: ExplainMemory) -> Explained:
     """Show which of a query's words a memory has, and how near its meaning is.
@@ -165,9 +158,9 @@ class SeveralMemories(ByLabels):
     memory_ids: list[str]
 
 
-@operation({}, scope=scopes.READ)
+@operation({}, scope=scopes.READ, audience=KEYS_AND_USERS)
 def get_memories(access: Access, request: SeveralMemories) -> list[Memory]:
-    """For the console: a page's texts in one round trip."""
+    """Several in one round trip. Those that are not found are left out."""
     wanted = GetMemories(request.memory_ids, request.labels("readable"))
     return store.look_up(list[Memory], "get_memories", access.owner, wanted)
 

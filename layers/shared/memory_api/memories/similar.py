@@ -7,10 +7,10 @@ from memory_api.db import store
 from memory_api.errors import OverBudget, Unavailable
 from memory_api.memories import finding
 from memory_api.memories.filters import MemoryFilter
-from memory_api.memories.replies import Memory, Similar
 from memory_api.search import choosing, meaning, models, ranking
 from memory_api.search.candidates import Gathered
 from memory_api.search.indexing import IndexedText
+from memory_api_common.replies.memories import Memory, Similar
 
 MOST_SIMILAR = 3
 CANDIDATES = 20

@@ -14,9 +14,9 @@ from memory_api.declarations.access import Access
 from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
 from memory_api.declarations.requests import about
 from memory_api.memories.filters import AnyStatus, InPeriod, MemoryFilter
-from memory_api.memories.replies import Group, Indexing, MemoryStats, Storage
 from memory_api.search import indexing
 from memory_api.search.models import EmbeddingFailed
+from memory_api_common.replies.memories import Group, Indexing, MemoryStats, Storage
 
 GROUPED_BY = (
     "memory_type", "status", "bucket", "scope", "path", "user_id", "session_id", "agent_id",

@@ -4,8 +4,6 @@ from typing import Annotated, ClassVar, Literal
 from uuid import UUID
 
 import msgspec
-from pydantic import field_validator
-from pydantic_core import PydanticCustomError
 
 from memory_api.auth import sandboxes, scopes
 from memory_api.db import store
@@ -27,9 +25,9 @@ from memory_api.memories.changes import Written
 from memory_api.memories.commands import ChangeMemory, Columns, SandboxLimits, StoreMemory
 from memory_api.memories.filters import MemoryFilter
 from memory_api.memories.reading import OneMemory
-from memory_api.memories.replies import Memory, Receipt, RememberedMemory
 from memory_api.memories.similar import similar_to
 from memory_api.search import indexing
+from memory_api_common.replies.memories import Memory, Receipt, RememberedMemory
 
 _MOVES: dict[str | None, Literal["edit", "delete", "activate"]] = {
     None: "edit", "deleted": "delete", "active": "activate",
@@ -104,13 +102,6 @@ class Remember(_Properties):
 class _RememberNew(Remember):
     # A host that retries a call sends nothing else to know it by.
     dedupe: bool = True
-
-    @field_validator("semantic_key")
-    @classmethod
-    def _overwrites_nothing(cls, key: str) -> str:
-        raise PydanticCustomError(
-            "not_in_mcp", "This tool only adds. Use supersedes, or update_memory, to replace a fact"
-        )
 
 
 @operation(

@@ -12,9 +12,9 @@ from memory_api.db import redis_store
 from memory_api.db.connection import database
 from memory_api.errors import OverBudget, Unauthenticated
 from memory_api.feed import query
-from memory_api.feed.replies import Watch
 from memory_api.push import standing
 from memory_api.web.messages import Request, Response, json_response
+from memory_api_common.replies.feed import Watch
 
 TICKET_SECONDS = 60
 MOST_SOCKETS = 100

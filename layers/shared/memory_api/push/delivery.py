@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import time
 from datetime import UTC, datetime
 
 import msgspec
@@ -9,13 +10,13 @@ from standardwebhooks import Webhook
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from memory_api import VERSION
 from memory_api.config.settings import settings
 from memory_api.push import standing
 from memory_api.push.signals import Outcome, Signal
 from memory_api.web import outbound
+from memory_api_common import VERSION
 
-SECONDS = 15
+SECONDS, SLOW_SECONDS = 15, 1
 _HOUR = 3600
 RETRY_SECONDS = (5, 300, 1800, *(hours * _HOUR for hours in (2, 5, 10, 14, 20, 24)))
 KEY_ENDED = "The key that made it has ended, or may no longer manage these webhooks."
@@ -24,6 +25,13 @@ KEY_ENDED = "The key that made it has ended, or may no longer manage these webho
 def deliver(signal: Signal) -> Outcome:
     if not standing.may_have_webhooks(signal.owner, signal.key_hash):
         return signal.ended(KEY_ENDED)
+    started = time.monotonic()
+    outcome = _attempt(signal)
+    outcome.is_slow = time.monotonic() - started > SLOW_SECONDS
+    return outcome
+
+
+def _attempt(signal: Signal) -> Outcome:
     try:
         reply = _post(signal)
     except outbound.Failed as failure:
@@ -57,11 +65,11 @@ def _retry(signal: Signal, error: str, at_least: float = 0) -> Outcome:
     if signal.failures >= len(RETRY_SECONDS):
         return signal.ended(error)
     usual = RETRY_SECONDS[signal.failures] * random.uniform(1, 1.2)
-    return signal.failed(error, max(usual, min(at_least, RETRY_SECONDS[-1])))
+    return signal.failed(error, max(usual, at_least))
 
 
 def _seconds_asked(retry_after: str) -> float:
     try:
-        return Retry().parse_retry_after(retry_after)
+        return Retry(retry_after_max=24 * _HOUR).parse_retry_after(retry_after)
     except (InvalidHeader, ValueError, OverflowError):
         return 0

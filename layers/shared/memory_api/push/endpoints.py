@@ -11,8 +11,8 @@ from memory_api.config.settings import settings
 from memory_api.db.connection import Connection
 from memory_api.errors import BadRequest, Conflict, NotFound
 from memory_api.push.delivery import KEY_ENDED
-from memory_api.push.replies import NewWebhook, Webhook
 from memory_api.web import outbound
+from memory_api_common.replies.webhooks import NewWebhook, Webhook
 
 MOST_WEBHOOKS = 10
 LONGEST_URL = 2000

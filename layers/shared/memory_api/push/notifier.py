@@ -7,8 +7,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import msgspec
@@ -27,12 +28,14 @@ REPORT_SECONDS = 20
 # A socket is registered before its handshake ends, and until then a gateway calls it gone.
 HANDSHAKE_SECONDS = 15
 STATEMENT_SECONDS = 5
+# To quick receivers, and as many to slow ones. Each takes two threads, of Lambda's 1,024.
+WEBHOOKS_AT_ONCE = 150
 CHANGED = '{"type":"changed"}'
 
 _BEGIN = "SELECT * FROM routines.begin_round(%s, %s)"
 _PUBLISH = "SELECT * FROM routines.publish_outbox(%s)"
 _LAPSES = "SELECT routines.unless_restoring(NULL), routines.publish_lapses(%s)"
-_CLAIM = "SELECT * FROM routines.claim_signals(%s, %s, %s)"
+_CLAIM = "SELECT * FROM routines.claim_signals(%s, %s, %s, %s)"
 _UNKNOWN = "SELECT unnest(%s::text[]) EXCEPT SELECT id FROM memory_api.watchers"
 _RETIRE = "UPDATE memory_api.gateways SET tended_until = '-infinity' WHERE name = %s RETURNING name"
 
@@ -48,16 +51,17 @@ class Sockets(Protocol):
     def held(self) -> Collection[str]: ...
 
 
+@dataclass
 class _Lane:
     """Signals of one kind that are under way. Each has a thread, so none waits for another."""
 
-    def __init__(
-        self, gateway: str, send: Callable[[Signal], Outcome], width: int, seconds: float
-    ) -> None:
-        self.gateway, self.send, self.width = gateway, send, width
-        # How long a notifier that has died keeps one from the others.
-        self.seconds = seconds
-        self.under_way: set[Future[Outcome]] = set()
+    gateway: str
+    send: Callable[[Signal], Outcome]
+    width: int
+    # How long a notifier that has died keeps one from the others.
+    seconds: float
+    is_slow: bool = False
+    under_way: set[Future[Outcome]] = field(default_factory=set)
 
 
 class Notifier:
@@ -67,7 +71,10 @@ class Notifier:
         self._database, self._for_threads = Database(urls), SharedDatabase(urls, 2)
         self._lanes = (
             _Lane(sockets.name, self._to_socket, width=256, seconds=5),
-            _Lane("webhooks", delivery.deliver, width=300, seconds=delivery.SECONDS + 5),
+            _Lane("webhooks", delivery.deliver, WEBHOOKS_AT_ONCE, delivery.SECONDS + 5),
+            _Lane(
+                "webhooks", delivery.deliver, WEBHOOKS_AT_ONCE, delivery.SECONDS + 5, is_slow=True
+            ),
         )
         self._threads = ThreadPoolExecutor(
             1 + sum(lane.width for lane in self._lanes),
@@ -97,9 +104,12 @@ class Notifier:
                     report_at = started + REPORT_SECONDS
                     self._report()
                 stopping.wait(max(started + pause - time.monotonic(), pause / 10))
-            self._threads.shutdown()
+            # One by one, or a slow receiver would keep the others from the next notifier.
             with self._noting_failure():
-                self._settle()
+                while waiting := [each for lane in self._lanes for each in lane.under_way]:
+                    wait(waiting, return_when=FIRST_COMPLETED)
+                    self._settle()
+            self._threads.shutdown()
             return self._report()
 
     def round(self) -> bool:
@@ -133,7 +143,7 @@ class Notifier:
         self._ask("SELECT routines.spread_stirrings()")
         for lane in self._lanes:
             room = lane.width - len(lane.under_way)
-            for (text,) in self._ask(_CLAIM, lane.gateway, room, lane.seconds):
+            for (text,) in self._ask(_CLAIM, lane.gateway, lane.is_slow, room, lane.seconds):
                 signal = msgspec.json.decode(text, type=Signal)
                 lane.under_way.add(self._threads.submit(self._attempt, lane, signal))
 

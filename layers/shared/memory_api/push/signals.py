@@ -19,6 +19,8 @@ class Outcome(msgspec.Struct):
     pause: float
     # For the list of webhooks.
     error: str | None
+    # None if no receiver was called.
+    is_slow: bool | None = None
 
 
 class Signal(msgspec.Struct):

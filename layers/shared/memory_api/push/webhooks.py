@@ -12,7 +12,7 @@ from memory_api.declarations.operation import operation
 from memory_api.declarations.requests import InSpace, about
 from memory_api.errors import BadRequest, Conflict, NotFound
 from memory_api.push import endpoints
-from memory_api.push.replies import NewWebhook, WebhookRemoved, Webhooks
+from memory_api_common.replies.webhooks import NewWebhook, WebhookRemoved, Webhooks
 
 
 class CreateWebhook(InSpace):

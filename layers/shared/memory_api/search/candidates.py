@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from memory_api.search.pieces import Pieces
 from memory_api.search.ranking import Query
-from memory_api.search.replies import Pieces
 
 
 class Candidate(msgspec.Struct, array_like=True, eq=False):

@@ -6,7 +6,8 @@ from memory_api.db.commands import Command
 from memory_api.search import models
 from memory_api.search.indexing import IndexedText
 from memory_api.search.models import EmbeddingFailed
-from memory_api.search.replies import MeaningUse, Pieces
+from memory_api.search.pieces import Pieces
+from memory_api_common.replies.fields import MeaningUse
 
 if TYPE_CHECKING:
     from memory_api.search.vectors import Likeness, Vector

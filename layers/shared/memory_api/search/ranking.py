@@ -10,7 +10,7 @@ from typing import NamedTuple
 from memory_api.db.commands import Command
 from memory_api.search import meaning, terms
 from memory_api.search.meaning import Direction, Meaning
-from memory_api.search.replies import MeaningUse
+from memory_api_common.replies.fields import MeaningUse
 
 # How soon repeats of a word stop counting, and how much length counts against a text.
 K1 = 0.9

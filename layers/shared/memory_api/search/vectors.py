@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_api.search.replies import Pieces
+from memory_api.search.pieces import Pieces
 
 Vector = NDArray[np.float32]
 

@@ -11,7 +11,7 @@ from memory_api.declarations.operation import KEYS_AND_USERS, operation
 from memory_api.declarations.requests import about
 from memory_api.memories.filters import ByLabels, MemoryFilter
 from memory_api.transfer.names import FORMAT
-from memory_api.transfer.replies import Exported
+from memory_api_common.replies.transfer import Exported
 
 # Raw, so that each number keeps all of its digits.
 _Record = dict[str, msgspec.Raw]

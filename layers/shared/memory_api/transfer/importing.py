@@ -16,7 +16,7 @@ from memory_api.declarations.operation import operation
 from memory_api.declarations.requests import Write, about
 from memory_api.errors import Unprocessable
 from memory_api.transfer import records
-from memory_api.transfer.replies import BadLine, Imported
+from memory_api_common.replies.transfer import BadLine, Imported
 
 # A page counts as one write for each of these, by whichever gives more.
 LINES_IN_A_WRITE = 1000

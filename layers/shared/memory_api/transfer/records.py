@@ -15,10 +15,10 @@ from memory_api.declarations import fields
 from memory_api.declarations.requests import Input, unprocessable, validated
 from memory_api.knowledge.items import ItemStatus, passages_of
 from memory_api.memories.forgetting import REDACTED
-from memory_api.memories.replies import MemoryType, Status
 from memory_api.search import indexing
 from memory_api.search.indexing import IndexedPassage, IndexedText
 from memory_api.transfer import names
+from memory_api_common.replies.memories import MemoryType, Status
 
 DEFAULT_PATH = "imported"
 # How many rows under one semantic key a memory knows again, beside its first.

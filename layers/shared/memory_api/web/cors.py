@@ -14,6 +14,7 @@ REQUEST_HEADERS = (
     "mcp-method",
     "mcp-name",
     "mcp-protocol-version",
+    "mcp-session-id",
     "x-account-id",
     "x-api-key",
     "x-correlation-id",
@@ -47,6 +48,11 @@ EXPOSED_HEADERS = (
 PREFLIGHT_SECONDS = 7200
 # An OAuth client may run in any page. No cookie counts on these.
 OPEN_TO_ALL = ("/.well-known/", "/oauth/register", "/oauth/token", "/oauth/revoke")
+# These may call /mcp, where no cookie counts either.
+ASSISTANTS_ORIGINS = (
+    "https://claude.ai", "https://claude.com", "https://chatgpt.com", "https://chat.openai.com",
+    "https://www.cursor.com", "https://cursor.com", "https://vscode.dev", "vscode-file://vscode-app",
+)  # fmt: skip
 
 
 @once_per_process
@@ -60,7 +66,8 @@ def grant(request: Request) -> dict[str, str]:
     origin = request.headers.get("origin")
     if origin and request.path.startswith(OPEN_TO_ALL):
         return {"access-control-allow-origin": "*"}
-    if not origin or allowed_origins().isdisjoint((origin, "*")):
+    is_an_assistant = origin in ASSISTANTS_ORIGINS and request.path in ("/mcp", "/mcp/")
+    if not origin or (allowed_origins().isdisjoint((origin, "*")) and not is_an_assistant):
         return {}
     return {
         "access-control-allow-origin": "*" if "*" in allowed_origins() else origin,

@@ -11,7 +11,7 @@ from http.client import HTTPException
 from typing import NamedTuple, TypeVar, cast
 
 from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.exceptions import HTTPError
+from urllib3.exceptions import ConnectTimeoutError, HTTPError
 from urllib3.util import Url, parse_url
 
 from memory_api.process import once_per_process
@@ -115,12 +115,20 @@ def _addresses(url: Url, allowed: Networks) -> list[str]:
 
 
 def _connected(url: Url, allowed: Networks, deadline: float) -> HTTPConnection:
-    # To the address that was checked: a second look-up could give another.
-    address, name = _addresses(url, allowed)[0], str(url.host).strip("[]")
+    # To an address that was checked: a second look-up could give another.
+    *others, last = _addresses(url, allowed)
+    for address in others:
+        with suppress(ConnectTimeoutError):
+            return _connected_to(address, url, deadline)
+    return _connected_to(last, url, deadline)
+
+
+def _connected_to(address: str, url: Url, deadline: float) -> HTTPConnection:
     if (seconds := min(CONNECT_SECONDS, deadline - time.monotonic())) <= 0:
         raise TimeoutError
     connection = HTTPConnection(address, _port(url), timeout=seconds)
     if url.scheme == "https":
+        name = str(url.host).strip("[]")
         connection = HTTPSConnection(
             address, _port(url), timeout=seconds, server_hostname=name, ssl_context=_tls()
         )

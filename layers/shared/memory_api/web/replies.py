@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from memory_api.web.reply_fields import Time
+from memory_api_common.replies.read_fields import Time
 
 Check = Literal["ok", "down"]
 Budget = Annotated[str, Meta(description="The budget that refused.")]

@@ -7,9 +7,9 @@ from msgspec import Meta
 from memory_api.auth import sandboxes
 from memory_api.config.settings import settings
 from memory_api.declarations.operation import public
-from memory_api.declarations.replies import Count, Reply
 from memory_api.declarations.requests import Input
 from memory_api.web.messages import Request
+from memory_api_common.replies.fields import Count, Reply
 
 
 class ServiceUrls(Reply):

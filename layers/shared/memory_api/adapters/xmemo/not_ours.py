@@ -5,9 +5,9 @@ from typing import Literal
 
 from memory_api.declarations.access import Access
 from memory_api.declarations.operation import KEYS_AND_USERS, NO_SCOPE, Tool, operation
-from memory_api.declarations.replies import Reply
 from memory_api.declarations.requests import Input
 from memory_api.errors import NotFound
+from memory_api_common.replies.fields import Reply
 
 # Each with its routes, and what to do instead.
 _FEATURES = {

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.invocation import within
-from memory_api.declarations.replies import Id, Reply, Time
 from memory_api.declarations.requests import Attributed, InSpace, Write, about, validated
 from memory_api.memories.filters import MemoryFilter, exactly
 from memory_api.memories.reading import ListMemories, list_memories
-from memory_api.memories.replies import Memory
 from memory_api.memories.writing import Remember, remember
+from memory_api_common.replies.fields import Id, Reply, Time
+from memory_api_common.replies.memories import Memory
 
 Fields = dict[str, Any]
 

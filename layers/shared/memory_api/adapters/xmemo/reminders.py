@@ -12,12 +12,12 @@ from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.invocation import within
 from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
-from memory_api.declarations.replies import Id, Reply, Time
 from memory_api.declarations.requests import Versioned, about, validated
 from memory_api.errors import NotFound
 from memory_api.memories.reading import GetMemory, OneMemory, get_memory
-from memory_api.memories.replies import Content
 from memory_api.memories.writing import UpdateMemory, update_memory
+from memory_api_common.replies.fields import Id, Reply, Time
+from memory_api_common.replies.memories import Content
 
 OPEN, DONE = "reminders/open", "reminders/done"
 

@@ -11,7 +11,6 @@ from memory_api.declarations import fields
 from memory_api.declarations.access import Access, Call
 from memory_api.declarations.invocation import invoke
 from memory_api.declarations.operation import KEYS_AND_USERS, Operation, operation, public
-from memory_api.declarations.replies import Reply
 from memory_api.declarations.requests import (
     Attributed,
     Input,
@@ -32,8 +31,9 @@ from memory_api.errors import (
 )
 from memory_api.limits import budgets, limiter
 from memory_api.memories import reading, recall, stats, writing
-from memory_api.memories.replies import MemoryList, MemoryStats
 from memory_api.web.messages import Request
+from memory_api_common.replies.fields import Reply
+from memory_api_common.replies.memories import MemoryList, MemoryStats
 
 # Flags that tell the script how to print or connect.
 _THE_SCRIPTS_OWN = {

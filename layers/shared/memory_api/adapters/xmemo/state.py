@@ -18,13 +18,13 @@ from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.invocation import within
 from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
-from memory_api.declarations.replies import Id, Reply, Time
 from memory_api.declarations.requests import Attributed, Write, about, validated
 from memory_api.errors import NotFound
 from memory_api.memories.filters import exactly
 from memory_api.memories.history import GetHistory, get_history
 from memory_api.memories.reading import GetMemory, get_memory
-from memory_api.memories.replies import Memory
+from memory_api_common.replies.fields import Id, Reply, Time
+from memory_api_common.replies.memories import Memory
 
 DEFAULT_KEY = "active_task"
 SNAPSHOTS = "snapshots/"
@@ -194,6 +194,7 @@ class Restored(Reply, omit_defaults=True):
             "Get the latest snapshot of where work stood, with its recent events and open to-dos."
             " Use it when the user wants to go on from before.",
             ["state_key", "scope", "team_id"],
+            second_scope=scopes.WRITE,
             effect="adds",
             repeatable=False,
         )

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from memory_api import VERSION
 from memory_api.api.openapi import (
     assistants,
     headers,
@@ -15,6 +14,7 @@ from memory_api.api.openapi import (
 from memory_api.api.openapi.declaration import Answer, Json, Route
 from memory_api.api.openapi.reply_schemas import schema_of
 from memory_api.config.settings import settings
+from memory_api_common import VERSION
 
 
 def build() -> Json:

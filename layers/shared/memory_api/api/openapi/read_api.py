@@ -6,9 +6,9 @@ from memory_api.api.openapi import headers, refusals, security
 from memory_api.api.openapi.declaration import Answer, Route, Tag, json_body, path, query, text
 from memory_api.auth.replies import Identity, OwnerToken, TokenProbe
 from memory_api.auth.scopes import READ_METADATA
-from memory_api.feed import replies
 from memory_api.feed.query import DEFAULT_LIMIT, LARGEST_LIMIT, LONGEST_NAMESPACE_BYTES
 from memory_api.web.replies import Compatibility
+from memory_api_common.replies import feed as replies
 
 _OWNER = path(
     "owner",

@@ -37,7 +37,9 @@ CREATE TABLE memory_api.watchers (
     failures integer NOT NULL DEFAULT 0,
     last_error text,
     last_error_at timestamptz,
-    is_disabled boolean NOT NULL DEFAULT false
+    is_disabled boolean NOT NULL DEFAULT false,
+    -- Whether its receiver kept the last delivery waiting.
+    is_slow boolean NOT NULL DEFAULT false
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 CREATE INDEX watchers_by_owner ON memory_api.watchers (owner);
 CREATE INDEX watchers_by_gateway ON memory_api.watchers (gateway) WHERE NOT is_disabled;

@@ -1,5 +1,14 @@
 -- Single expressions about a memory, which PostgreSQL inlines into the statements that call them.
 
+-- What a filter's `row_test` sees. Times are in microseconds since 1970.
+CREATE FUNCTION routines.as_tested(m memory_api.memories) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN jsonb_build_object(
+        'id', m.id, 'user_id', m.user_id, 'agent_id', m.agent_id, 'session_id', m.session_id, 'scope', m.scope,
+        'metadata', m.metadata, 'created_at', extract(epoch FROM m.created_at) * 1000000,
+        'updated_at', extract(epoch FROM m.updated_at) * 1000000);
+END $$;
+
 CREATE FUNCTION routines.matches(f routines.memory_filter, m memory_api.memories, moment timestamptz)
 RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
     SELECT (f.path IS NULL OR m.path = f.path)
@@ -20,6 +29,7 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
        -- The first test lets the planner use the partial index.
        AND (f.metadata IS NULL OR (m.metadata <> '{}' AND m.metadata @> f.metadata))
        AND (f.metadata_test IS NULL OR jsonb_path_match(m.metadata, f.metadata_test))
+       AND (f.row_test IS NULL OR jsonb_path_match(routines.as_tested(m), f.row_test))
        AND CASE f.status
                WHEN 'live' THEN m.deleted_at IS NULL
                WHEN 'superseded' THEN m.deleted_at IS NOT NULL AND NOT routines.is_deleted(m)

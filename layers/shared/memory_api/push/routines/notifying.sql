@@ -86,8 +86,8 @@ END $$;
 
 -- Gives signals to the caller for some seconds, after which another may send them. A retry leaves
 -- later changes owed, since a receiver may take its id for one that it has already dealt with.
-CREATE FUNCTION routines.claim_signals(gateway_name text, at_most integer, seconds float8) RETURNS SETOF text
-LANGUAGE plpgsql
+CREATE FUNCTION routines.claim_signals(gateway_name text, slow boolean, at_most integer, seconds float8)
+RETURNS SETOF text LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_sort = off
 AS $$
@@ -101,6 +101,7 @@ BEGIN
     WHERE id = ANY (ARRAY(
         SELECT id FROM memory_api.watchers
         WHERE gateway = gateway_name AND not_before <= moment AND (owed_since IS NOT NULL OR sending_since IS NOT NULL)
+          AND is_slow = slow
         ORDER BY not_before LIMIT at_most FOR UPDATE SKIP LOCKED))
     RETURNING json_build_object(
         'id', id, 'owner', owner, 'key_hash', encode(key_hash, 'base64'), 'credential', credential, 'url', url,
@@ -118,7 +119,7 @@ DECLARE
 BEGIN
     PERFORM routines.lock_watchers();
     FOR outcome IN SELECT * FROM jsonb_to_recordset(outcomes)
-        AS (id text, since timestamptz, kind text, pause float8, error text)
+        AS (id text, since timestamptz, kind text, pause float8, error text, is_slow boolean)
     LOOP
         IF outcome.kind = 'ended' THEN
             DELETE FROM memory_api.watchers WHERE id = outcome.id AND url IS NULL;
@@ -127,7 +128,7 @@ BEGIN
         SET not_before = moment + make_interval(secs => outcome.pause),
             sending_since = CASE WHEN outcome.kind IN ('failed', 'put_off') THEN sending_since END,
             owed_since = CASE WHEN outcome.kind <> 'ended' THEN owed_since END,
-            is_disabled = outcome.kind = 'ended',
+            is_disabled = outcome.kind = 'ended', is_slow = coalesce(outcome.is_slow, is_slow),
             told_at = CASE WHEN outcome.kind = 'sent' THEN moment ELSE told_at END,
             failures = CASE outcome.kind WHEN 'sent' THEN 0 WHEN 'failed' THEN failures + 1 ELSE failures END,
             last_error = coalesce(outcome.error, last_error),

@@ -8,13 +8,13 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from memory_api.transfer import sending
 from memory_api.transfer.reading import files, folder_names, notes
 from memory_api.transfer.reading.dates import Dates
 from memory_api.transfer.reading.rows import Options, Row
-from memory_api.transfer.replies import Imported
+from memory_api_common import import_pages
+from memory_api_common.replies.transfer import Imported
 
-LoadPages = Callable[[Iterable[sending.Row]], Iterator[Imported]]
+LoadPages = Callable[[Iterable[import_pages.Row]], Iterator[Imported]]
 
 
 class FileImport:
@@ -71,7 +71,7 @@ class FileImport:
         waiting: deque[Row] = deque()
         skipped = self.done
 
-        def sent() -> Iterator[sending.Row]:
+        def sent() -> Iterator[import_pages.Row]:
             for row in islice(files.rows_of(self._path, self._options), skipped, None):
                 row = self._prepared(row)
                 waiting.append(Row(row.place, "", row.fault))

@@ -1,0 +1,3 @@
+"""What the server and the client both use. It needs only msgspec."""
+
+VERSION = "0.3.0"

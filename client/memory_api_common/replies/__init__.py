@@ -1,0 +1,1 @@
+"""The replies that the server encodes, and the client decodes."""
