@@ -126,7 +126,8 @@ CREATE TABLE memory_api.memories (
     import_key uuid,
     later_import_keys uuid[],
     deleted_by jsonb,
-    role text
+    role text,
+    source_key uuid
 );
 ALTER TABLE ONLY memory_api.memories ALTER COLUMN path SET STATISTICS 0;
 ALTER TABLE ONLY memory_api.memories ALTER COLUMN semantic_key SET STATISTICS 0;
@@ -139,6 +140,7 @@ ALTER TABLE ONLY memory_api.memories ALTER COLUMN user_id SET STATISTICS 0;
 ALTER TABLE ONLY memory_api.memories ALTER COLUMN session_id SET STATISTICS 0;
 ALTER TABLE ONLY memory_api.memories ALTER COLUMN import_key SET STATISTICS 0;
 ALTER TABLE ONLY memory_api.memories ALTER COLUMN later_import_keys SET STATISTICS 0;
+ALTER TABLE ONLY memory_api.memories ALTER COLUMN source_key SET STATISTICS 0;
 
 ALTER TABLE memory_api.memories ALTER COLUMN number ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME memory_api.memories_number_seq
@@ -587,7 +589,8 @@ CREATE TABLE memory_api.watchers (
     failures integer DEFAULT 0 NOT NULL,
     last_error text,
     last_error_at timestamp with time zone,
-    is_disabled boolean DEFAULT false NOT NULL
+    is_disabled boolean DEFAULT false NOT NULL,
+    is_slow boolean DEFAULT false NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000');
 
@@ -783,6 +786,8 @@ CREATE INDEX memories_by_scope ON memory_api.memories USING btree (corpus, scope
 CREATE INDEX memories_by_session_id ON memory_api.memories USING btree (corpus, session_id, created_at, number) WHERE (session_id IS NOT NULL);
 
 CREATE INDEX memories_by_source ON memory_api.memories USING btree (corpus, source, created_at, number) WHERE (source IS NOT NULL);
+
+CREATE INDEX memories_by_source_key ON memory_api.memories USING btree (source_key) WHERE (source_key IS NOT NULL);
 
 CREATE INDEX memories_by_successor ON memory_api.memories USING btree (superseded_by) WHERE (superseded_by IS NOT NULL);
 

@@ -16,4 +16,4 @@ soak: install
 	HISTORIES=$(HISTORIES) $(LONG_RUN) tests/promises/test_histories.py
 
 fuzz: install
-	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(LONG_RUN) tests/promises/test_parsers.py
+	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(LONG_RUN) tests/promises/test_parsers.py tests/transfer/test_hostile_files.py

@@ -102,6 +102,7 @@ class ListMemories(TypedDict, total=False):
     time_order: Literal["asc", "desc"] | None
     temporal_axis_mode: Literal["created_at", "updated_at", "split_filter_created_order_updated"]
     prefer_working: bool
+    semantic_key_prefix: str
 
 class ForgetMatching(TypedDict, total=False):
     path: str

@@ -142,7 +142,7 @@ def test_a_bad_row_is_named_by_its_line_and_the_rest_are_stored(
 ):
     monkeypatch.setattr(import_pages, "PAGE_LINES", 2)
     result = bring(name, text)
-    assert [line.partition(":")[0] for line in result.stderr.splitlines()][:3] == places
+    assert re.findall(r"^(line [^:]*):", result.stderr, re.M) == places
     assert (result.exit_code, result.stdout) == (1, f"Imported 2; {len(places)} refused.\n")
     assert len(stored(agent)) == 2
 
@@ -156,8 +156,8 @@ def test_a_bad_row_is_named_by_its_line_and_the_rest_are_stored(
         ("a.csv", 'text\ngood\n"unclosed\nmore', "Line 3 has a stray or unclosed quote"),
         ("a.csv", "text\ngood\ncafé".encode("cp1252"), "--encoding"),
         ("a.json", '[{"text": "good"},\n{"text": }]', "Line 2 is not valid JSON"),
-        ("a.json", '{\n"text": "alone"}', "must be a list"),
-        ("a.xlsx", b"PK\3\4", "save it as CSV"),
+        ("a.json", '{\n"a": "alone"}', "must be a list"),
+        ("a.xlsx", b"PK\3\4", "Save it as CSV"),
     ],
 )
 def test_a_file_that_cannot_be_read_stores_nothing(agent, bring, name, data, cause):
@@ -190,6 +190,12 @@ def read_alone(value):
         ("1-Mar-24", "2024-03-01T00:00:00+00:00"),
         ("13. 3. 2024", "2024-03-13T00:00:00+00:00"),
         ("Fri Mar 01 2024 09:00:00 GMT+0100 (CET)", "2024-03-01T09:00:00+01:00"),
+        ("June 9, 2023 10:15 AM (GMT+2)", "2023-06-09T10:15:00+02:00"),
+        ("09/13/2023 10:15 (UTC-05:30)", "2023-09-13T10:15:00-05:30"),
+        ("June 9, 2023 10:15 (UTC)", "2023-06-09T10:15:00+00:00"),
+        ("@March 5, 2024", "2024-03-05T00:00:00+00:00"),
+        (45352, "2024-03-01T00:00:00+00:00"),
+        ("45352,375", "2024-03-01T09:00:00+00:00"),
         (20240301, "2024-03-01T00:00:00+00:00"),
         (1709283600, "2024-03-01T09:00:00+00:00"),
         ("1709283600250", "2024-03-01T09:00:00.250000+00:00"),
@@ -209,14 +215,16 @@ def test_a_date_with_one_meaning_is_read(written, meant):
         "0001-01-01",
         "March 2024",
         "1 March",
-        45352,
+        4535,
+        "1 Mar 2024 9:00 (PST)",
+        "March 5, 2024 → March 9, 2024",
         "1 Mar 2024 9:00 CST",
         "31/02/2024",
         True,
     ],
 )
 def test_any_other_date_is_refused(written):
-    with pytest.raises(ValueError, match=r"ambiguous|not a"):
+    with pytest.raises(ValueError, match=r"ambiguous|not a|is a period"):
         read_alone(written)
 
 
@@ -235,14 +243,14 @@ def test_notes_keep_their_paths_and_dates_and_an_edit_is_a_new_version(agent, ru
         (folder / name).write_bytes(text.encode())
 
     result = run("import", "notes")
-    assert result.stdout == "Imported 2; 2 refused.\n"
-    assert "empty.md: content" in result.stderr
-    assert "not Markdown, and are not imported: 1" in result.stderr
+    assert result.stdout == "Imported 2; 1 refused.\n"
+    assert "empty notes (1)" in result.stderr
+    assert "Left out: 1, such as photo.png" in result.stderr
     ana, rules = agent.listed(time_order="asc")
     assert [ana[name] for name in ("content", "path", "user_id", "created_at", "metadata")] == [
         "# Ana\nTea", "people/Ana", "007", "2020-05-06T00:00:00Z", {"tags": ["a"]}
     ]  # fmt: skip
-    assert rules["content"] == "---\nNot front matter\n---\nMore"
+    assert rules["content"] == "rules\n\n---\nNot front matter\n---\nMore"
 
     (folder / "empty.md").unlink(), (folder / "late.md").unlink()
     (folder / "rules.md").write_text("New rules")
@@ -264,7 +272,7 @@ def bring_notes(run, tmp_path):
 
 
 def texts(agent):
-    return sorted(memory["content"] for memory in agent.listed())
+    return sorted(memory["content"].rpartition("\n")[2] for memory in agent.listed())
 
 
 def offered(result):
@@ -324,7 +332,7 @@ def test_a_note_with_a_yaml_alias_is_refused_and_a_star_in_its_text_is_not(agent
     result = run("import", "notes")
 
     assert "alias.md: Its front matter cannot be read: it has an alias" in result.stderr
-    assert [memory["content"] for memory in agent.listed()] == ["*text*"]
+    assert texts(agent) == ["*text*"]
 
 
 def test_a_note_is_imported_again_only_if_its_text_has_changed(agent, bring):
@@ -332,7 +340,9 @@ def test_a_note_is_imported_again_only_if_its_text_has_changed(agent, bring):
         # Files' times are coarser than the database's.
         time.sleep(0.02)
         bring("a.md", text)
-        return [(m["content"], m["metadata"]) for m in agent.listed(status="all")]
+        return [
+            (m["content"].removeprefix("a\n\n"), m["metadata"]) for m in agent.listed(status="all")
+        ]
 
     assert said("---\nsecret: a\n---\none") == [("one", {"secret": "a"})]
     assert said("two") == [("two", {})]
@@ -346,9 +356,9 @@ def test_a_note_is_imported_again_only_if_its_text_has_changed(agent, bring):
 
 def test_the_rest_of_a_json_file_is_named_and_an_empty_date_gives_way(agent, bring):
     rows = [{"text": "a", "created_at": "", "date": "1 March 2024"}, {"text": "b", "n": "HUGE"}]
-    text = json.dumps({"results": rows, "relations": [1]}).replace('"HUGE"', "9" * 5000)
+    text = json.dumps({"results": rows, "links": [1]}).replace('"HUGE"', "9" * 5000)
     said = bring("a.json", text).stderr
-    assert ("'relations'" in said, "item 2" in said) == (True, True)
+    assert ("'links'" in said, "item 2" in said) == (True, True)
     assert [row["created_at"] for row in stored(agent)] == ["2024-03-01T00:00:00Z"]
 
 

@@ -27,7 +27,7 @@ def test_a_spreadsheet_is_checked_then_imported_once(agent, visitor):
 
 def test_several_notes_go_together_whatever_their_names(agent, visitor):
     visitor.upload({"../up.md": b"One", ".hidden.md": b"Two", "é" * 300 + ".md": b"Three"})
-    assert contents(agent) == ["One", "Three", "Two"]
+    assert sorted(text.split()[-1] for text in contents(agent)) == ["One", "Three", "Two"]
 
 
 def test_a_note_replaces_its_namesake_only_in_a_folder_that_is_named(agent, visitor):
@@ -36,10 +36,10 @@ def test_a_note_replaces_its_namesake_only_in_a_folder_that_is_named(agent, visi
     others = {"todo.md": b"Two", "more.md": b"More"}
     page = visitor.upload(others)
     assert (page.is_client_error, "as the Folder name" in words(page)) == (True, True)
-    assert contents(agent) == ["One"]
+    assert contents(agent) == ["todo\n\nOne"]
     visitor.upload(others, folder_name="work")
     visitor.upload({"todo.md": b"Edited"}, folder_name=" console ")
-    assert contents(agent) == ["Edited", "More", "Two"]
+    assert contents(agent) == ["More", "todo\n\nEdited", "todo\n\nTwo"]
 
 
 @pytest.mark.parametrize(
@@ -82,3 +82,15 @@ def test_an_export_imports_again_whole_or_in_parts(service, agent, visitor, monk
         for file in files:
             importer.upload({"export.jsonl": file.content})
         assert contents(other) == contents(agent)
+
+
+def test_the_console_has_the_commands_options_and_says_the_same(agent, visitor):
+    page = visitor.upload({"a.csv": b"text,seen\nx,2020-01-02\ny,"}, date_column="Seen")
+    assert "Name one with Date column, under More options" in words(page)
+    assert agent.listed()[-1]["created_at"] == "2020-01-02T00:00:00Z"
+
+    visitor.upload({"1.md": b"One", "2.md": b"Two"}, folder_name="work")
+    assert "2.md is in that folder" in words(visitor.upload({"1.md": b"One"}, folder_name="work"))
+    assert visitor.upload({"1.md": b"One"}, prune="yes").is_client_error
+    assert "1 removed" in words(visitor.upload({"1.md": b"One"}, folder_name="work", prune="yes"))
+    assert contents(agent) == ["One", "x", "y"]

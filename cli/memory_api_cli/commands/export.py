@@ -47,6 +47,7 @@ SQLITE_HEADER = b"SQLite format 3\0"
     help="All that agents stored: text, history and knowledge, for `import`. Needs an API key.",
 )
 @click.option("--no-knowledge", is_flag=True, help="With --content, leave knowledge out.")
+@click.option("--user", metavar="ID", help="With --content, only what is held about this person.")
 @namespace_option
 @client_command
 def export(
@@ -56,6 +57,7 @@ def export(
     as_json: bool,
     content: bool,
     no_knowledge: bool,
+    user: str | None,
     namespace: str | None,
 ) -> None:
     """Write every memory's metadata as JSON Lines or CSV.
@@ -80,10 +82,12 @@ def export(
     is_csv = form == "csv" or (form is None and not as_json and output.suffix.lower() == ".csv")
     if content and is_csv:
         raise click.UsageError("--content is JSON Lines only, since CSV cannot hold all of it.")
-    if no_knowledge and not content:
-        raise click.UsageError("--no-knowledge needs --content.")
+    if (no_knowledge or user is not None) and not content:
+        raise click.UsageError("--no-knowledge and --user need --content.")
     if content:
-        _export_content(source, output, namespace, knowledge=not (no_knowledge or namespace))
+        chosen = {"bucket": namespace, "user_id": user}
+        filters = {name: value for name, value in chosen.items() if value is not None}
+        _export_content(source, output, filters, knowledge=not (no_knowledge or namespace))
         return
 
     client = source.client()
@@ -97,9 +101,10 @@ def export(
         _write(chain(first, rest), file, is_csv, "utf-8" if output == Path("-") else "utf-8-sig")
 
 
-def _export_content(source: Source, output: Path, bucket: str | None, *, knowledge: bool) -> None:
+def _export_content(
+    source: Source, output: Path, filters: dict[str, Any], *, knowledge: bool
+) -> None:
     transfer = source.client(demo_api_key=True).transfer
-    filters: dict[str, Any] = {} if bucket is None else {"bucket": bucket}
     try:
         with _opened(output) as file, progress_bar() as bar:
             lines = transfer.dump(knowledge=knowledge, **filters)

@@ -11,7 +11,7 @@ import click
 
 from memory_api.transfer.reading import folder_names
 from memory_api.transfer.reading.dates import ORDERS, Dates, zone_named
-from memory_api.transfer.reading.file_import import FileImport
+from memory_api.transfer.reading.file_import import PRUNED, FileImport
 from memory_api.transfer.reading.rows import Options, Unreadable, encoding_named
 from memory_api_cli.progress import progress_bar
 from memory_api_cli.sources import API_KEY_EPILOG, Source, client_command
@@ -33,6 +33,13 @@ MOST_NAMESAKES = 100
     help="Notes update those imported under this name. Default: a name for the folder's place.",
 )
 @click.option("--text-column", metavar="NAME", help="Default: content, memory or text.")
+@click.option("--date-column", metavar="NAME", help="Default: created_at, date, Created time…")
+@click.option("--prune", is_flag=True, help="Delete the notes or documents that the folder lost.")
+@click.option(
+    "--knowledge",
+    metavar="BASE",
+    help="Store Markdown, text, HTML and PDF as documents of this base, which may be new.",
+)
 @click.option(
     "--date-order",
     type=click.Choice(ORDERS, case_sensitive=False),
@@ -51,23 +58,40 @@ def import_(
     bucket: str | None,
     folder_name: str | None,
     text_column: str | None,
+    date_column: str | None,
+    prune: bool,
+    knowledge: str | None,
     date_order: str | None,
     timezone: ZoneInfo | None,
     encoding: str | None,
 ) -> None:
     """Store the memories of a file or a folder.
 
-    PATH is our own `export --content`, JSON Lines, JSON (a list, or mem0's export), CSV with a
-    header, or a folder of Markdown notes. Only the text is required. Columns that are not ours go
-    into metadata. Each bad row is named, the others are stored, and the exit code is then 1. Run it
+    PATH is our own `export --content`, an export of mem0, OpenMemory, ChatGPT, Claude, Notion or
+    the MCP memory server, any JSON or CSV with a text in each row, a text file with a fact on each
+    line, or a folder of Markdown notes. Columns that are not ours go into metadata.
+
+    Each bad row is named, the others are stored, and the exit code is then 1. Run it
     again to go on: what was imported before is skipped.
 
     \b
     Examples:
       memory-api import mem0.json --dry-run
-      memory-api import notes/ --user ana
+      memory-api import notes/ --user ana --prune
+      memory-api import handbook/ --knowledge Handbook
     """
+    if prune and not path.is_dir():
+        raise click.UsageError("--prune needs a folder.")
     client = source.client(demo_api_key=True)
+    if knowledge is not None:
+        if any((bucket, text_column, date_column, date_order, timezone)):
+            raise click.UsageError("Documents have no bucket, columns or dates to choose.")
+        # Its libraries are slow to load.
+        from memory_api_cli.documents import DocumentImport
+
+        documents = DocumentImport(client.knowledge, knowledge, user, _tell, dry_run=dry_run)
+        click.echo(documents.run(path, folder_name, encoding, prune=prune))
+        click.get_current_context().exit(1 if documents.counts["refused"] else 0)
     defaults: dict[str, Any] = {} if user is None else {"user_id": user}
     if bucket is not None:
         defaults["bucket"] = bucket
@@ -79,8 +103,9 @@ def import_(
         return (memory.semantic_key for memory in islice(stored, MOST_NAMESAKES))
 
     try:
+        name, user = folder_name or own_name, user and user.strip()
         job = FileImport(
-            path, Options(encoding, text_column, _tell, folder_name or own_name), dates
+            path, Options(encoding, text_column, _tell, name, date_column, user), dates
         )
         if not folder_name:
             job.find_folder(keys_at, partial(client.transfer.load_pages, dry_run=True, **defaults))
@@ -105,6 +130,16 @@ def import_(
     finally:
         if 0 < job.done < job.total:
             _tell(f"Stopped after {job.done:,} of {job.total:,} rows. Run it again to go on.")
+    if path.is_dir():
+        stored_under = partial(client.content.list, **defaults)
+        for memory_id, name in job.notes_gone(
+            lambda key: stored_under(semantic_key_prefix=key)
+        ).items():
+            advice = "" if prune else " --prune deletes its memory."
+            _tell(f"{name} is no longer in the folder.{advice}")
+            job.counts["pruned"] += prune
+            if prune and not dry_run:
+                client.content.forget(memory_id, reason=PRUNED)
     if dates.lacked_a_zone and not timezone:
         _tell("Times that name no zone are taken as UTC. --timezone names another.")
     click.echo(job.summary(dry_run))

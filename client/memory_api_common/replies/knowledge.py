@@ -79,6 +79,7 @@ class Citation(Reply):
     revision_id: Id
     offset: Count
     length: Count
+    source: Annotated[str | None, Meta(description="The item's, such as its file.")] = None
 
 
 class Passage(Reply):

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,9 +13,11 @@ import msgspec
 from memory_api.console.forms import Form
 from memory_api.console.visit import Visit
 from memory_api.errors import BadRequest, TooLarge
+from memory_api.memories import forgetting, reading
 from memory_api.transfer import importing
 from memory_api.web.messages import Response
 from memory_api_common import blocking, import_pages
+from memory_api_common.replies.memories import Memory
 from memory_api_common.replies.transfer import Imported
 
 # Lambda takes 6 MiB, and gets an upload in base64.
@@ -29,6 +31,8 @@ UNNAMED_FOLDER = "console"
 _FIELD_OF_OPTION = {
     "--encoding cp1252": "cp1252, under More options",
     "--text-column": "Text column, under More options",
+    "--date-column": "Date column, under More options",
+    "--user": "User, under More options",
     "--date-order": "Date order, under More options",
 }
 
@@ -49,7 +53,7 @@ def upload(visit: Visit) -> Response:
     # No other page needs the readers and their parsers.
     from memory_api.transfer.reading import folder_names
     from memory_api.transfer.reading.dates import ORDERS, Dates, zone_named
-    from memory_api.transfer.reading.file_import import FileImport
+    from memory_api.transfer.reading.file_import import PRUNED, FileImport
     from memory_api.transfer.reading.rows import Options, Unreadable, encoding_named
 
     form, remarks = visit.form, list[str]()
@@ -62,6 +66,8 @@ def upload(visit: Visit) -> Response:
         so_far = msgspec.json.decode(form["progress"] or "{}", type=_Progress)
     except ValueError as error:
         raise BadRequest(str(error)) from None
+    if form["prune"] and not named:
+        raise BadRequest("To delete a folder's other notes, enter its Folder name too.")
     defaults = {"bucket": form["bucket"], "user_id": form["user"].strip() or None}
 
     async def send(jsonl: str, dry_run: bool) -> Imported:
@@ -74,7 +80,10 @@ def upload(visit: Visit) -> Response:
 
     with TemporaryDirectory() as folder:
         text_column = form["text_column"].strip() or None
-        options = Options(encoding, text_column, remarks.append, named or UNNAMED_FOLDER)
+        name, date_column = named or UNNAMED_FOLDER, form["date_column"].strip() or None
+        options = Options(
+            encoding, text_column, remarks.append, name, date_column, defaults["user_id"]
+        )
         try:
             job = FileImport(_saved(form, Path(folder)), options, dates)
             if not named and so_far.done <= 0:
@@ -92,12 +101,28 @@ def upload(visit: Visit) -> Response:
             so_far.faults += map(_without_options, faults[: MOST_REMARKS - len(so_far.faults)])
             if time.monotonic() > ends_at:
                 break
+    if named and job.done == job.total:
+        for memory_id, name in job.notes_gone(partial(_stored_under, visit, defaults)).items():
+            remarks.append(f"{name} is in that folder here, and was not among these files.")
+            job.counts["pruned"] += bool(form["prune"])
+            if form["prune"] and not dry_run:
+                visit.run(forgetting.forget_memory, memory_id=memory_id, reason=PRUNED)
     if dates.lacked_a_zone and not form["timezone"].strip():
         remarks.append("Times that name no zone were taken as UTC.")
     progress = msgspec.json.encode(_Progress(job.done, job.counts, so_far.faults)).decode()
-    remarks = remarks[:MOST_REMARKS] + so_far.faults
+    remarks = [*map(_without_options, remarks[:MOST_REMARKS]), *so_far.faults]
     shown = {"remarks": remarks, "most_remarks": MOST_REMARKS, "progress": progress}
     return visit.page("transfer", job=job, dry_run=dry_run, **shown)
+
+
+def _stored_under(visit: Visit, defaults: Mapping[str, str | None], key: str) -> Iterator[Memory]:
+    wanted = {name: value for name, value in defaults.items() if value}
+    while True:
+        page = visit.run(reading.list_memories, semantic_key_prefix=key, limit=500, **wanted)
+        yield from page.memories
+        if page.next_cursor is None:
+            return
+        wanted["cursor"] = page.next_cursor
 
 
 def _saved(form: Form, folder: Path) -> Path:

@@ -44,6 +44,7 @@ class MemoryFilter(Command, frozen=True, omit_defaults=True):
     agent_id: str | None = None
     source: str | None = None
     semantic_key: str | None = None
+    semantic_key_prefix: str | None = None
     without_user: bool = False
     without_scope: bool = False
     metadata: dict[str, Any] | None = None

@@ -166,6 +166,7 @@ def get_memories(access: Access, request: SeveralMemories) -> list[Memory]:
 
 
 class ListMemories(Filtered):
+    never_blank = Filtered.never_blank | {"semantic_key_prefix"}
     wants_total: ClassVar[bool] = True
 
     status: AnyStatus = about(  # type: ignore[assignment]
@@ -174,6 +175,7 @@ class ListMemories(Filtered):
     path_prefix: fields.PathFilter | None = about(
         "Only paths that start with exactly this. It cannot go with `path`.", None
     )
+    semantic_key_prefix: fields.Line | None = about("Only keys that start with exactly this.", None)
     limit: int = about("The most memories.", 100, ge=1, le=500)
     cursor: str | None = about("The last reply's `next_cursor`, with the same order.", None)
     offset: int = about(
@@ -193,7 +195,8 @@ class ListMemories(Filtered):
 
     def filter(self) -> MemoryFilter:
         wanted = super().filter()
-        return msgspec.structs.replace(wanted, path_prefix=self.path_prefix or wanted.path_prefix)
+        path, key = self.path_prefix or wanted.path_prefix, self.semantic_key_prefix
+        return msgspec.structs.replace(wanted, path_prefix=path, semantic_key_prefix=key)
 
 
 class ListPlace(Command, frozen=True):

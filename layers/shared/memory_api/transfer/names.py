@@ -1,26 +1,37 @@
 """The format's name, and what other programs call our fields. The command shares these."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 FORMAT_FAMILY = "memory-api/"
 FORMAT = f"{FORMAT_FAMILY}1"
+
+# In a row: what names it in its file, so that another reading of it corrects the first.
+SOURCE = f"{FORMAT_FAMILY}source"
+# mem0's last day of a memory. Only by exactly this name: a passport has an "Expiration date" too.
+LAST_DAY = "expiration_date"
 
 TIMES = ("created_at", "updated_at", "expires_at")
 FRACTIONS = ("importance", "confidence")
 # Each field with its other names. If a row has several, the first is the field.
 NAMES: dict[str, tuple[str, ...]] = {
     "content": ("memory", "text", "body", "note", "fact"),
-    "created_at": ("created", "date", "timestamp"),
-    "updated_at": ("updated",),
+    "created_at": (
+        "created", "date", "timestamp", "created time", "create time", "date created", "created on",
+        "created date", "creation date", "creation time", "date added",
+    ),
+    "updated_at": (
+        "updated", "last edited time", "update time", "updated on", "date updated", "last updated",
+        "modified", "date modified", "last modified",
+    ),
     "session_id": ("run_id",),
     "user_id": ("user",),
     "bucket": ("namespace",),
     **dict.fromkeys(
         (
             "expires_at", "path", "scope", "memory_type", "semantic_key", "metadata", "provenance",
-            "source", "agent_id", "agent_instance_id", "status", *FRACTIONS,
+            "source", "agent_id", "agent_instance_id", "status", "role", *FRACTIONS,
         ),
         (),
     ),
@@ -39,6 +50,11 @@ _RANKS = {
 }
 
 
+@lru_cache(maxsize=1024)
+def field_named(name: str) -> str | None:
+    return _RANKS.get(plain(name), (0, None))[1]
+
+
 def columns_of(names: Iterable[str]) -> dict[str, str]:
     """For each of our fields that a row has, the row's own name for it."""
     return _columns_of(tuple(names))
@@ -53,6 +69,16 @@ def _columns_of(names: tuple[str, ...]) -> dict[str, str]:
 
 def is_exported(row: dict[str, object]) -> bool:
     return isinstance(form := row.get("format"), str) and form.startswith(FORMAT_FAMILY)
+
+
+def is_withdrawn(row: Mapping[str, object]) -> bool:
+    """Whether the program that it came from no longer recalls it. `state` is OpenMemory's."""
+    status, state = (row.get(name) for name in (columns_of(row).get("status", ""), "state"))
+    return (
+        str(status).strip().lower() == "deleted"
+        or str(state).strip().lower() in ("deleted", "archived", "paused")
+        or (isinstance(at := row.get("deleted_at"), str) and at[:1].isdigit())
+    )
 
 
 def is_empty(value: object) -> bool:

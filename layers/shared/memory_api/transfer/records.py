@@ -1,8 +1,8 @@
 """What one line of an import may hold: a record of our own export, or another program's row."""
 
 import hashlib
-from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar, Literal
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any, ClassVar, Literal, get_args
 from uuid import UUID
 
 import msgspec
@@ -30,8 +30,11 @@ _Metadata = Annotated[
     dict[str, Any],
     AfterValidator(lambda value: fields.storable_json(value, fields.MOST_MERGED_METADATA_BYTES)),
 ]
-# What other programs mean by a status is unknown, so any other goes into the metadata.
-_FOREIGN_STATUSES = ("active", "deleted")
+_CHOICES = {
+    "status": ("active", "deleted"),
+    "memory_type": get_args(MemoryType),
+    "role": get_args(get_args(fields.Role)[0]),
+}
 
 
 class ImportEntry(Command, frozen=True):
@@ -89,6 +92,7 @@ class _Memory(_Text):
     kind = "memory"
 
     user_id: fields.Name | None = None
+    role: fields.Role | None = None
     semantic_key: fields.Line | None = None
     created_at: fields.Moment | None = None
     status: Annotated[Status, fields.AnyCase] = "active"
@@ -114,15 +118,21 @@ class _Memory(_Text):
 
 class ForeignMemory(_Memory):
     metadata: Annotated[fields.Metadata, BeforeValidator(fields.from_json_text)] | None = None
+    source_key: str | None = None
 
     def stored(self, importer: Actor) -> Json:
-        return super().stored(importer) | {"written_by": importer, "import_key": self.import_key()}
+        columns = super().stored(importer)
+        # A semantic key already says which memory a row is.
+        if columns.pop("source_key", None) and not self.semantic_key:
+            columns["source_key"] = _hash((self.source_key, self.bucket, self.user_id))
+        return columns | {"written_by": importer, "import_key": self.import_key()}
 
     def import_key(self) -> str:
         """The same for the same row, in whichever file it comes, and on whichever stack."""
         # Not `updated_at`, which for a note changes when its file is copied.
-        row = msgspec.json.encode(self.columns() | {"updated_at": None}, order="sorted")
-        return hashlib.sha256(row).hexdigest()[:32]
+        columns = self.columns() | {"updated_at": None}
+        columns.pop("source_key", None)
+        return _hash(columns)
 
 
 class _Writer(BaseModel):
@@ -151,13 +161,13 @@ class _Exported(_Text):
 
 
 class ExportedMemory(_Exported, _Memory):
-    role: fields.Role | None = None
     status_reason: fields.Note | None = None
     superseded_by: UUID | None = None
     redacted_at: fields.Moment | None = None
     deleted_at: fields.Moment | None = None
     deleted_by: _Writer | None = None
     import_key: UUID | None = None
+    source_key: UUID | None = None
     later_import_keys: Annotated[list[UUID], Field(max_length=MOST_LATER_KEYS)] | None = None
 
     def columns(self) -> Json:
@@ -219,11 +229,17 @@ def record_of(row: Json, defaults: Json) -> Record:
 
 def _in_our_fields(row: Json) -> Json:
     row = {name: value for name, value in row.items() if not names.is_empty(value)}
-    ours = {field: row.pop(name) for field, name in names.columns_of(row).items()}
+    ours = {"source_key": row.pop(names.SOURCE, None)}
+    is_withdrawn = names.is_withdrawn(row)
+    for field, name in names.columns_of(row).items():
+        if _means_the_same(field, str(row[name]).strip().lower()):
+            ours[field] = row.pop(name)
     if "content" not in ours:
         raise _wrong("content", "There is no text under content, memory or text")
-    if str(ours.get("status", "active")).strip().lower() not in _FOREIGN_STATUSES:
-        row["status"] = ours.pop("status")
+    if is_withdrawn:
+        ours["status"] = "deleted"
+    if names.LAST_DAY in row and "expires_at" not in ours:
+        ours["expires_at"] = _end_of(row.pop(names.LAST_DAY))
     if not row:
         return ours
     try:
@@ -236,6 +252,24 @@ def _in_our_fields(row: Json) -> Json:
         if metadata.setdefault(name, value) != value:
             raise _wrong(name[:100], "The metadata has another value under this name")
     return ours | {"metadata": metadata}
+
+
+def _means_the_same(field: str, value: str) -> bool:
+    """Other programs have kinds and statuses of their own, which go into the metadata."""
+    if field in names.FRACTIONS:
+        return not value.isalpha()
+    return value in _CHOICES.get(field, (value,))
+
+
+def _end_of(last_day: object) -> object:
+    try:
+        return datetime.combine(date.fromisoformat(str(last_day).strip()), time.max, UTC)
+    except ValueError:
+        return last_day
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]
 
 
 def _wrong(field: str, message: str) -> Exception:

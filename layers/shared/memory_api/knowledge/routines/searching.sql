@@ -86,7 +86,8 @@ BEGIN
             SELECT json_build_object(
                 'knowledge_item_id', i.id, 'knowledge_base_id', i.base, 'title', i.title, 'heading', coalesce(p.heading, ''),
                 'content', p.content, 'citation', json_build_object(
-                    'knowledge_item_id', i.id, 'revision_id', i.revision_id, 'offset', p.start, 'length', length(p.content)))
+                    'knowledge_item_id', i.id, 'revision_id', i.revision_id, 'offset', p.start, 'length', length(p.content),
+                    'source', i.source))
             FROM memory_api.passages p, routines.readable_item(address, p.item, command.user_id) i WHERE p.number = wanted)
         FROM unnest(command.numbers) AS wanted));
 END $$;

@@ -61,7 +61,8 @@ RETURNS memory_api.memories LANGUAGE plpgsql AS $$
 BEGIN
     m.written_by := CASE WHEN m.content = replacement AND NOT w.cannot_read THEN m.written_by ELSE w.actor END;
     SELECT replacement, '{}', memory_api.clock() INTO m.content, m.metadata, m.redacted_at;
-    SELECT NULL, NULL, NULL, NULL, NULL INTO m.provenance, m.semantic_key, m.status_reason, m.import_key, m.later_import_keys;
+    SELECT NULL, NULL, NULL, NULL, NULL, NULL
+    INTO m.provenance, m.semantic_key, m.status_reason, m.import_key, m.later_import_keys, m.source_key;
     RETURN m;
 END $$;
 
@@ -132,7 +133,7 @@ BEGIN
         agent_id = new.agent_id, agent_instance_id = new.agent_instance_id, written_by = new.written_by,
         created_at = new.created_at, expires_at = new.expires_at, deleted_at = new.deleted_at, deleted_by = new.deleted_by,
         superseded_by = new.superseded_by, import_key = new.import_key, later_import_keys = new.later_import_keys,
-        redacted_at = new.redacted_at, status_reason = new.status_reason, version = version + 1,
+        source_key = new.source_key, redacted_at = new.redacted_at, status_reason = new.status_reason, version = version + 1,
         updated_at = greatest(memory_api.clock(), updated_at + interval '1 microsecond')
     WHERE id = old.id RETURNING * INTO new;
     IF (new.content, new.terms) <> (old.content, old.terms) THEN

@@ -24,6 +24,7 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
        AND (f.agent_id IS NULL OR m.agent_id = f.agent_id)
        AND (f.source IS NULL OR m.source = f.source)
        AND (f.semantic_key IS NULL OR m.semantic_key = f.semantic_key)
+       AND (f.semantic_key_prefix IS NULL OR starts_with(m.semantic_key, f.semantic_key_prefix) IS TRUE)
        AND (f.without_user IS NOT TRUE OR m.user_id IS NULL)
        AND (f.without_scope IS NOT TRUE OR m.scope IS NULL)
        -- The first test lets the planner use the partial index.

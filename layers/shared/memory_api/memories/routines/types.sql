@@ -1,6 +1,6 @@
 CREATE TYPE routines.memory_filter AS (
     path text, path_prefix text, bucket text, bucket_prefix text, scope text, scope_prefix text, memory_type text,
-    user_id text, session_id text, role text, agent_id text, source text, semantic_key text,
+    user_id text, session_id text, role text, agent_id text, source text, semantic_key text, semantic_key_prefix text,
     without_user boolean, without_scope boolean, metadata jsonb, metadata_test jsonpath, row_test jsonpath,
     status text, is_expired boolean, for_recall boolean,
     created_since timestamptz, created_until timestamptz, updated_since timestamptz, updated_until timestamptz);

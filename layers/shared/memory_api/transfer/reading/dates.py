@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -15,7 +15,10 @@ _THREE_NUMBERS = re.compile(r"(?<![\d:])(\d{1,4})([./ -]) ?(\d{1,2})\2 ?(\d{1,4}
 _UNIX_TIME = re.compile(r"(\d{10})(?:(\d{3})|(\.\d+))?")
 _DATE_AND_HOUR = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d")
 # JavaScript writes "GMT+0100 (CET)", where dateutil would turn the sign round.
-_ZONE_WORDS = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)|\([^()]*\)$", re.IGNORECASE)
+_ZONE_WORDS = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)|(?<=[+-]\d{4}) ?\([^()]*\)$", re.IGNORECASE)
+# Days since 1900, as a spreadsheet keeps them. These are the years 1954 to 2119.
+_SERIAL = re.compile(r"[2-7]\d{4}([.,]\d+)?")
+_DAY_ZERO = datetime.fromisoformat("1899-12-30")
 _LONGEST = 100
 
 
@@ -42,12 +45,15 @@ class Dates:
 
     def read(self, value: object) -> str:
         """As RFC 3339. Raises a ValueError that says what is wrong."""
-        text = str(value).strip()[:_LONGEST]
+        # Notion writes "@March 5, 2024".
+        text = str(value).strip()[:_LONGEST].removeprefix("@").replace("\u2212", "-")
         if unix := _UNIX_TIME.fullmatch(text):
             if _DATE_AND_HOUR.fullmatch(text):
                 raise ValueError(f"{text!r} is ambiguous: a Unix time, or a date and an hour")
             fraction = float(unix[3] or f".{unix[2] or 0}")
             return datetime.fromtimestamp(int(unix[1]) + fraction, UTC).isoformat()
+        if "→" in text:
+            raise ValueError(f"{text!r} is a period. Name another column with --date-column")
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:
@@ -60,14 +66,16 @@ class Dates:
         return moment.isoformat()
 
     def _spelled_otherwise(self, text: str) -> datetime:
-        spelled = _ZONE_WORDS.sub("", text)
+        if _SERIAL.fullmatch(text):
+            return _DAY_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+        spelled = re.sub(r"[()]", " ", _ZONE_WORDS.sub("", text))
         if numbers := _THREE_NUMBERS.search(spelled):
             day = self._day(text, _meanings(*numbers.group(1, 3, 4)), len(numbers[1]) == 4)
             rest = f"{spelled[: numbers.start()]} {spelled[numbers.end() :].removeprefix('T')}"
             spelled = f"{day:%d %b} {day.year:04} {rest}"
         # Without a month's name, dateutil would guess the order.
         if any(map(parser.parserinfo().month, re.findall("[A-Za-z]+", spelled))):
-            with suppress(parser.ParserError, OverflowError):
+            with suppress(ValueError, ArithmeticError):
                 # What the text leaves out comes from the default, so two defaults must agree.
                 first, second = (
                     parser.parse(

@@ -8,11 +8,16 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from memory_api.transfer.reading import files, folder_names, notes
+from memory_api.transfer.reading import cells, files, folder_names, notes
 from memory_api.transfer.reading.dates import Dates
 from memory_api.transfer.reading.rows import Options, Row
+from memory_api.transfer.reading.survey import Survey
 from memory_api_common import import_pages
+from memory_api_common.replies.memories import Memory
 from memory_api_common.replies.transfer import Imported
+
+# `routines.was_pruned` knows such a memory by this, and lets its note come back.
+PRUNED = "Its note is no longer in the folder"
 
 LoadPages = Callable[[Iterable[import_pages.Row]], Iterator[Imported]]
 
@@ -25,15 +30,26 @@ class FileImport:
         # The second reading would only repeat the remarks of the first.
         self._options = replace(options, remark=lambda _: None)
         self.counts: Counter[str] = Counter()
-        self.done = self.total = 0
-        self._notes = 0
-        for row in files.rows_of(path, options):
-            self.total += 1
-            self._notes += notes.is_keyed_by_folder(row, options)
-            for value in files.times_of(row).values():
-                dates.learn(value)
+        survey = Survey(files.rows_of(path, options), options, dates)
+        survey.check()
+        self.done, self.total, self._notes, self._places = (
+            0,
+            survey.total,
+            survey.notes,
+            survey.places,
+        )
+        for remark in survey.remarks():
+            options.remark(remark)
         if not self.total:
             options.remark(f"{path.name or path} holds no memories.")
+
+    def notes_gone(self, stored_under: Callable[[str], Iterable[Memory]]) -> dict[str, str]:
+        """The names of the folder's stored notes that it no longer has, by their memories' ids."""
+        if not self._notes:
+            return {}
+        start = notes.key_of("", self._options)
+        named = {m.id: str(m.semantic_key).removeprefix(start) for m in stored_under(start)}
+        return {memory_id: name for memory_id, name in named.items() if name not in self._places}
 
     def find_folder(self, keys_at: folder_names.KeysAt, dry_run: LoadPages) -> None:
         """Goes on under the name that these notes already have, if they were stored before."""
@@ -63,7 +79,7 @@ class FileImport:
         return counts
 
     def _prepared(self, row: Row) -> Row:
-        return files.prepared(row, self._dates, self._options.text_column)
+        return cells.prepared(row, self._dates, self._options)
 
     def pages(self, load_pages: LoadPages) -> Iterator[list[str]]:
         """Imports the rows after the first `done`, and gives each page's faults."""
@@ -72,7 +88,8 @@ class FileImport:
         skipped = self.done
 
         def sent() -> Iterator[import_pages.Row]:
-            for row in islice(files.rows_of(self._path, self._options), skipped, None):
+            rows = (row for row in files.rows_of(self._path, self._options) if not row.passed_over)
+            for row in islice(rows, skipped, None):
                 row = self._prepared(row)
                 waiting.append(Row(row.place, "", row.fault))
                 yield "" if row.fault else row.values
@@ -92,6 +109,11 @@ class FileImport:
     def summary(self, dry_run: bool) -> str:
         counts = self.counts
         parts = [f"{'Would import' if dry_run else 'Imported'} {counts['imported']:,}"]
-        words = {"updated": "updated", "skipped": "already there or repeated", "bad": "refused"}
+        words = {
+            "updated": "updated",
+            "skipped": "already there or repeated",
+            "bad": "refused",
+            "pruned": "removed",
+        }
         parts += [f"{counts[name]:,} {said}" for name, said in words.items() if counts[name]]
         return f"{'; '.join(parts)}."

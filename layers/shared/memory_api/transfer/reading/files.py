@@ -1,71 +1,82 @@
-"""Picks a path's reader, and turns its rows into what the import route takes."""
+"""Picks a path's reader, by its name and how it begins."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from memory_api.transfer import names
 from memory_api.transfer.reading import json_rows, notes, tables
-from memory_api.transfer.reading.dates import Dates
-from memory_api.transfer.reading.rows import Options, Row, Unreadable, text_of
+from memory_api.transfer.reading.rows import Options, Row, Unreadable, lines_of, text_of
 
-_PACKED = (".xlsx", ".xls", ".ods", ".numbers", ".zip", ".gz")
-_DECIMAL_COMMA = re.compile(r"\s*[01]?,\d+\s*")
+_OTHER_KINDS = {
+    "a PDF": ((".pdf",), "Import it as a document, with `memory-api import --knowledge BASE`"),
+    "a spreadsheet": ((".xlsx", ".xls", ".ods", ".numbers"), "Save it as CSV UTF-8"),
+    "a word processor's document": ((".docx", ".doc", ".odt", ".pages"), "Save it as text"),
+    "an archive": ((".zip", ".gz", ".tar", ".7z"), "Unpack it, and import what is inside"),
+    "a picture": (
+        (".png", ".jpg", ".jpeg", ".gif", ".webp", ".heic", ".bmp", ".tiff", ".svg"),
+        "Only text can be imported, so copy its text into a file",
+    ),
+    "a web page": (
+        (".html", ".htm", ".xhtml"),
+        "Import it as a document, with `memory-api import --knowledge BASE`",
+    ),
+}
+# For a file whose name is wrong, or has no ending.
+_SIGNATURES = {
+    b"%PDF-": ".pdf",
+    b"PK\3\4": ".zip",
+    b"\x1f\x8b": ".gz",
+    b"\x89PNG": ".png",
+    b"\xff\xd8\xff": ".jpg",
+}
+_JSON = re.compile(r"""\s*(\{\s*["}]|\[\s*[\[{"\]])""")
+_WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
+_BULLET = re.compile(r"[-*•]\s+")
 
 
 def rows_of(path: Path, options: Options) -> Iterator[Row]:
     suffix = path.suffix.lower()
     if path.is_dir():
         yield from notes.folder(path, options)
-    elif not path.is_file():
+        return
+    if not path.is_file():
         raise Unreadable("An import reads its input twice, so save it as a file first.")
-    elif suffix in notes.SUFFIXES:
-        yield notes.note(path, path.parent, options)
-    elif suffix in _PACKED:
-        raise Unreadable(f"A {suffix} file is not text. Unpack it, or save it as CSV UTF-8.")
-    else:
-        with text_of(path, options.encoding) as text:
-            starts_as_json = text.read(4096).lstrip().startswith(("{", "["))
-            text.seek(0)
-            named_as_lines = suffix in (".jsonl", ".ndjson")
-            if suffix in (".csv", ".tsv") or not (starts_as_json or "json" in suffix):
-                yield from tables.rows(text, options)
-            elif json_rows.is_lines(text, named_as_lines):
-                yield from json_rows.lines(text)
-            else:
-                yield from json_rows.document(text, options)
+    _refuse_other_kinds(path, suffix)
+    with text_of(path, options.encoding) as text:
+        with path.open("rb") as file:
+            head = file.read(8)
+        _refuse_other_kinds(path, *(kind for s, kind in _SIGNATURES.items() if head.startswith(s)))
+        start = text.read(4096)
+        text.seek(0)
+        if "\0" in start:
+            raise Unreadable(f"{path.name} is not text. Save its text as CSV, JSON or a text file.")
+        if not start.strip() and not any(map(str.strip, lines_of(text))):
+            raise Unreadable(f"{path.name} is empty. Check that it was saved or downloaded whole.")
+        text.seek(0)
+        if suffix in notes.SUFFIXES:
+            yield notes.note(path, path.parent, options)
+        elif _WEB_PAGE.match(start):
+            _refuse_other_kinds(path, ".html")
+        elif suffix in (".csv", ".tsv"):
+            yield from tables.rows(text, options)
+        elif "json" in suffix or _JSON.match(start):
+            is_lines = json_rows.is_lines(text, by_name=suffix in (".jsonl", ".ndjson"))
+            yield from json_rows.lines(text) if is_lines else json_rows.document(text, options)
+        elif tables.is_plainly_one(text, options):
+            yield from tables.rows(text, options)
+        elif suffix in (".txt", ".text", ""):
+            options.remark("It has no header, so each of its lines is one memory.")
+            for number, line in enumerate(map(str.strip, lines_of(text)), 1):
+                if any(map(str.isalnum, line)):
+                    bullet = _BULLET.match(line)
+                    yield Row(f"line {number}", {"content": line[bullet.end() if bullet else 0 :]})
+        else:
+            raise Unreadable(
+                f"A {suffix} file cannot be read. Save it as .csv, .json, .md or .txt."
+            )
 
 
-def times_of(row: Row) -> dict[str, object]:
-    """The row's dates, under its own names for them."""
-    if isinstance(row.values, str):
-        return {}
-    given = (name for name, value in row.values.items() if not names.is_empty(value))
-    columns = names.columns_of(given)
-    return {name: row.values[name] for field in names.TIMES if (name := columns.get(field))}
-
-
-def prepared(row: Row, dates: Dates, text_column: str | None) -> Row:
-    if isinstance(row.values, str) or row.fault:
-        return row
-    values = dict(row.values)
-    for name, value in times_of(row).items():
-        try:
-            values[name] = dates.read(value)
-        except ValueError as error:
-            return Row(row.place, {}, f"{name}: {error}")
-    columns = names.columns_of(values)
-    for column in filter(None, map(columns.get, names.FRACTIONS)):
-        if _DECIMAL_COMMA.fullmatch(str(values[column])):
-            values[column] = values[column].replace(",", ".")
-    return Row(row.place, _with_text_from(text_column, values) if text_column else values)
-
-
-def _with_text_from(column: str, values: dict[str, Any]) -> dict[str, Any]:
-    def renamed(name: str) -> str:
-        if names.plain(name) == names.plain(column):
-            return "content"
-        return f"{name} column" if names.plain(name) == "content" else name
-
-    return {renamed(name): value for name, value in values.items()}
+def _refuse_other_kinds(path: Path, suffix: str = "") -> None:
+    for kind, (suffixes, advice) in _OTHER_KINDS.items():
+        if suffix in suffixes:
+            raise Unreadable(f"{path.name} is {kind}. {advice}.")

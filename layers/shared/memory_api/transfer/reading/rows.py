@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+# Of a line, and so of a cell. It is past any memory's limit.
+LONGEST_LINE = 6_000_000
+
 
 class Row(NamedTuple):
     # Such as "line 7", or a note's name.
@@ -16,6 +19,10 @@ class Row(NamedTuple):
     values: dict[str, Any] | str
     # Why it cannot be imported, if it cannot.
     fault: str | None = None
+    # What it is, if it is no memory at all, such as "empty notes".
+    passed_over: str | None = None
+    # What names it in every export that has it. By default, all of its values do.
+    identity: object = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,9 @@ class Options:
     remark: Callable[[str], None]
     # What notes' semantic keys start with.
     folder_name: str = ""
+    date_column: str | None = None
+    # For rows that have none.
+    user: str | None = None
 
 
 class Unreadable(Exception):
@@ -38,6 +48,13 @@ def encoding_named(name: str) -> str:
     except LookupError:
         raise ValueError(f"{name!r} is not an encoding, such as cp1252") from None
     return codecs.lookup(name).name.replace("utf-8", "utf-8-sig").replace("-sig-sig", "-sig")
+
+
+def lines_of(text: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
+        if len(line) == LONGEST_LINE:
+            raise Unreadable(f"Line {number} has over {LONGEST_LINE:,} characters.")
+        yield line
 
 
 @contextmanager

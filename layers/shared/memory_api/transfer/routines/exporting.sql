@@ -22,8 +22,10 @@ BEGIN
          FROM memory_api.memory_versions v JOIN memory_api.memories m ON id = memory_id
          WHERE $6 AND v.corpus = $2 AND routines.matches($3, m, $8) AND v.number >= $4 ORDER BY 1 LIMIT $5)
         UNION ALL
-        (SELECT number, 'knowledge_base', id::text, NULL FROM memory_api.knowledge_bases
-         WHERE $7 AND owner = $1 AND number >= $4 ORDER BY number LIMIT $5)
+        (SELECT number, 'knowledge_base', id::text, NULL FROM memory_api.knowledge_bases b
+         WHERE $7 AND owner = $1 AND number >= $4 AND ($3.user_id IS NULL OR EXISTS (
+             SELECT FROM memory_api.knowledge_items WHERE base = b.id AND user_id = $3.user_id))
+         ORDER BY number LIMIT $5)
         UNION ALL
         (SELECT i.* FROM memory_api.knowledge_bases b, LATERAL (
              SELECT number, 'knowledge_item', id::text, version FROM memory_api.knowledge_items
@@ -38,7 +40,8 @@ BEGIN
         CASE listed.kind
             WHEN 'memory' THEN
                 SELECT routines.memory_json(m, moment),
-                       json_strip_nulls(json_build_object('import_key', import_key, 'later_import_keys', later_import_keys))
+                       json_strip_nulls(json_build_object(
+                           'import_key', import_key, 'later_import_keys', later_import_keys, 'source_key', source_key))
                 INTO rendered, import_keys FROM memory_api.memories m WHERE id = listed.id;
             WHEN 'version' THEN
                 SELECT jsonb_build_object('id', memory_id) || fields INTO rendered

@@ -31,18 +31,31 @@ LANGUAGE sql STABLE AS $$
         ELSE metadata END
 $$;
 
+-- The memory that the same row of a file became, when it was read in another way.
+CREATE FUNCTION routines.earlier_reading(corpus_id integer, arriving memory_api.memories)
+RETURNS memory_api.memories LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT memories FROM memory_api.memories
+            WHERE source_key = arriving.source_key AND corpus IS NOT DISTINCT FROM corpus_id LIMIT 1);
+END $$;
+
+-- A note that was pruned may come back.
+CREATE FUNCTION routines.was_pruned(m memory_api.memories) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT (m.deleted_at IS NOT NULL AND m.status_reason = 'Its note is no longer in the folder') IS TRUE
+$$;
+
 CREATE FUNCTION routines.was_imported(corpus_id integer, arriving memory_api.memories)
 RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 DECLARE
     earlier memory_api.memories;
 BEGIN
     SELECT * INTO earlier FROM memory_api.memories
-    WHERE import_key = arriving.import_key AND corpus IS NOT DISTINCT FROM corpus_id LIMIT 1;
+    WHERE import_key = arriving.import_key AND corpus IS NOT DISTINCT FROM corpus_id AND NOT routines.was_pruned(memories) LIMIT 1;
     IF NOT FOUND AND arriving.semantic_key IS NOT NULL THEN
         SELECT * INTO earlier FROM memory_api.memories
         WHERE hashtextextended(semantic_key, corpus) = hashtextextended(arriving.semantic_key, corpus_id)
           AND coalesce(user_id, '') = coalesce(arriving.user_id, '') AND semantic_key IS NOT NULL
-          AND arriving.import_key = ANY (later_import_keys) LIMIT 1;
+          AND arriving.import_key = ANY (later_import_keys) AND NOT routines.was_pruned(memories) LIMIT 1;
     END IF;
     -- A note that was changed back to an earlier text is new all the same.
     RETURN FOUND AND (arriving.updated_at > earlier.updated_at AND earlier.deleted_at IS NULL AND arriving.import_key
@@ -72,6 +85,25 @@ BEGIN
     RETURN CASE WHEN differs THEN coalesce(holder.id, '') END;
 END $$;
 
+-- Returns the memory's id if it changed. One that is no longer live stays as it is.
+CREATE FUNCTION routines.correct_reading(corpus_id integer, w routines.writing, entry routines.import_entry, dry_run boolean)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    old memory_api.memories := routines.earlier_reading(corpus_id, jsonb_populate_record(NULL::memory_api.memories, entry.columns));
+    next memory_api.memories := routines.edited(
+        old, w, '{"expires_at": null, "metadata": {}}' || (entry.columns - '{written_by, updated_at, deleted_at, deleted_by}'::text[]));
+BEGIN
+    IF old.deleted_at IS NOT NULL THEN
+        RETURN NULL;
+    END IF;
+    next.created_at := coalesce(entry.columns->>'created_at', entry.columns->>'updated_at', old.created_at::text);
+    IF NOT dry_run THEN
+        PERFORM routines.revise(
+            old, CASE WHEN entry.columns ? 'deleted_at' THEN routines.deleted(next, w, NULL) ELSE next END, w, entry.indexed);
+    END IF;
+    RETURN old.id;
+END $$;
+
 -- An exported memory is known by its id, and any other row by its `import_key`.
 CREATE FUNCTION routines.import_memories(
     address text, w routines.writing, numbers bigint[], command routines.import_page, OUT imported text[], OUT updated text[]
@@ -84,7 +116,8 @@ DECLARE
     texts routines.indexed_text[];
     added_length bigint;
     added_bytes bigint;
-    -- The entries whose semantic key is taken, by a stored memory or by an earlier entry.
+    -- The entries whose semantic key is taken, by a stored memory or by an earlier entry, and those that
+    -- correct an earlier reading.
     contested routines.import_entry[];
     contender routines.import_entry;
 BEGIN
@@ -99,7 +132,8 @@ BEGIN
     ), missing AS MATERIALIZED (
         SELECT *, (m).semantic_key IS NOT NULL AND (m).deleted_at IS NULL AND (
                       row_number() OVER same_key > 1 OR (routines.key_holder(corpus_id, m)).id IS NOT NULL
-                  ) AS is_contested
+                  ) OR (m).id IS NULL AND (m).source_key IS NOT NULL AND (routines.earlier_reading(corpus_id, m)).id IS NOT NULL
+                  AS is_contested
         FROM given WHERE CASE WHEN (m).id IS NULL THEN NOT routines.was_imported(corpus_id, m)
                               ELSE routines.owner_of('memory', new_id) IS DISTINCT FROM address END
         WINDOW same_key AS (
@@ -110,13 +144,13 @@ BEGIN
     ), inserted AS (
         INSERT INTO memory_api.memories (
             number, id, owner, corpus, version, created_at, updated_at, expires_at, deleted_at, deleted_by,
-            redacted_at, status_reason, superseded_by, import_key, later_import_keys, importance, confidence,
+            redacted_at, status_reason, superseded_by, import_key, later_import_keys, source_key, importance, confidence,
             path, bucket, scope, user_id, session_id, role, memory_type, semantic_key, agent_id,
             agent_instance_id, source, written_by, metadata, provenance, content, length, terms)
         OVERRIDING SYSTEM VALUE
         SELECT new_number, new_id, address, corpus_id, coalesce(version, 1), coalesce(created_at, updated_at, moment),
                coalesce(updated_at, created_at, moment), expires_at, deleted_at, deleted_by, redacted_at, status_reason,
-               routines.imported_id(address, 'memory', superseded_by), import_key, later_import_keys,
+               routines.imported_id(address, 'memory', superseded_by), import_key, later_import_keys, source_key,
                importance, confidence, path, bucket, scope, user_id, session_id, role, coalesce(memory_type, 'semantic'),
                semantic_key, agent_id, agent_instance_id, source, written_by,
                routines.imported_metadata(address, path, coalesce(metadata, '{}')), provenance,
@@ -138,6 +172,8 @@ BEGIN
         IF contender.columns ? 'id' THEN
             PERFORM routines.retire_older(w, m, routines.key_holder(corpus_id, m)) FROM memory_api.memories m
             WHERE number = numbers[contender.place] AND deleted_at IS NULL;
+        ELSIF contender.columns ? 'source_key' THEN
+            updated := updated || routines.correct_reading(corpus_id, w, contender, is_dry_run);
         ELSE
             updated := updated || routines.import_over(corpus_id, w, contender, is_dry_run, command.most_keys);
         END IF;
