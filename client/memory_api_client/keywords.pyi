@@ -65,6 +65,7 @@ class Recall(TypedDict, total=False):
     scope: str | None
     memory_type: Literal["auto", "semantic", "episodic", "procedural", "working", "identity", "%", "*"]
     user_id: str
+    without_user: bool
     session_id: str
     role: Literal["user", "assistant", "system", "developer", "tool"]
     agent_id: str
@@ -89,6 +90,7 @@ class ListMemories(TypedDict, total=False):
     scope: str | None
     memory_type: Literal["auto", "semantic", "episodic", "procedural", "working", "identity", "%", "*"]
     user_id: str
+    without_user: bool
     session_id: str
     role: Literal["user", "assistant", "system", "developer", "tool"]
     agent_id: str
@@ -110,6 +112,7 @@ class ForgetMatching(TypedDict, total=False):
     scope: str
     memory_type: Literal["auto", "semantic", "episodic", "procedural", "working", "identity", "%", "*"]
     user_id: str
+    without_user: bool
     session_id: str
     role: Literal["user", "assistant", "system", "developer", "tool"]
     agent_id: str
@@ -128,6 +131,7 @@ class GetStats(TypedDict, total=False):
     scope: str | None
     memory_type: Literal["auto", "semantic", "episodic", "procedural", "working", "identity", "%", "*"]
     user_id: str
+    without_user: bool
     session_id: str
     role: Literal["user", "assistant", "system", "developer", "tool"]
     agent_id: str
@@ -163,6 +167,7 @@ class ExportMemories(TypedDict, total=False):
     scope: str | None
     memory_type: Literal["auto", "semantic", "episodic", "procedural", "working", "identity", "%", "*"]
     user_id: str
+    without_user: bool
     session_id: str
     role: Literal["user", "assistant", "system", "developer", "tool"]
     agent_id: str

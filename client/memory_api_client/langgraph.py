@@ -37,13 +37,16 @@ from memory_api_common.replies.memories import Memory
 MOST_GROUPS, MOST_HITS = 200, 5000
 # Before each of a value's names, so that the server takes none for an operator.
 _TOP = "value."
+# Tells items from other memories in the bucket.
+_SOURCE = "langgraph"
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
 
 class MemoryApiStore(BaseStore):
     """`fields` are the paths in a value whose text is searched. By default, all of its text is.
 
-    A deleted item can be restored in the console. With `erase`, it is gone for good.
+    A deleted item can be restored in the console. With `erase`, it is gone for good. A key and each
+    user's token have stores of their own, so that no user can write what the key then reads.
     """
 
     supports_ttl = True
@@ -57,7 +60,10 @@ class MemoryApiStore(BaseStore):
         ttl: TTLConfig | None = None,
         erase: bool = False,
     ) -> None:
+        if not isinstance(client, Client):
+            raise errors.ConfigurationError("Give a Client, which serves the async methods too")
         self._content, self._bucket, self._fields = client.content, bucket, fields
+        self._own: dict[str, Any] = {"bucket": bucket, "without_user": True, "source": _SOURCE}
         self.ttl_config, self._erase = ttl, erase
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -76,7 +82,7 @@ class MemoryApiStore(BaseStore):
     def _read(self, op: Op) -> Result:
         match op:
             case GetOp():
-                for memory in self._content.list(**self._one(op)):
+                for memory in self._content.list(**self._own, **_one(op)):
                     return Item(**self._fields_of(memory, op.refresh_ttl))
             case SearchOp():
                 found = islice(self._search(op), op.offset, op.offset + op.limit)
@@ -93,7 +99,7 @@ class MemoryApiStore(BaseStore):
     def _write(self, op: PutOp) -> None:
         if op.value is None:
             self._content.forget_matching(
-                "hard_delete" if self._erase else "soft_delete", **self._one(op)
+                "hard_delete" if self._erase else "soft_delete", **self._own, **_one(op)
             )
             return
         value, paths = dict(op.value), op.index or self._fields
@@ -102,8 +108,10 @@ class MemoryApiStore(BaseStore):
         now = datetime.now(UTC)
         kept = {"key": op.key, "searched": bool(text), "ttl": op.ttl, "put_at": now}
         self._content.remember(
-            text or "(no text)",
-            **self._one(op),
+            text or "-",
+            **_one(op),
+            bucket=self._bucket,
+            source=_SOURCE,
             metadata=kept | {f"{_TOP}{name}": each for name, each in value.items()},
             expires_at=None if op.ttl is None else now + timedelta(minutes=op.ttl),
         )
@@ -112,7 +120,7 @@ class MemoryApiStore(BaseStore):
         """The hits, and then the rest: LangGraph's stores fill a page however poor the matches."""
         wanted = op.filter or {}
         _check_operators(wanted)
-        among: dict[str, Any] = {"bucket": self._bucket, "path": _path(op.namespace_prefix) + "%"}
+        among: dict[str, Any] = self._own | {"path": _path(op.namespace_prefix) + "%"}
         tests = [{f"{_TOP}{n}": test} for n, each in wanted.items() if (test := _for_server(each))]
         hits: Sequence[Memory] = ()
         if op.query and op.query.strip():
@@ -132,18 +140,13 @@ class MemoryApiStore(BaseStore):
         conditions = op.match_conditions or ()
         prefix = next((tuple(c.path) for c in conditions if c.match_type == "prefix"), ())
         start = _path(prefix[: (*prefix, "*").index("*")]) + "%"
-        among: dict[str, Any] = {"bucket": self._bucket, "path": start, "status": "active"}
+        among: dict[str, Any] = self._own | {"path": start, "status": "active"}
         groups = self._content.stats("path", top_n=MOST_GROUPS, **among).groups
         paths = {str(group.group_by["path"]) for group in groups}
         if len(paths) == MOST_GROUPS:
             paths = {memory.path for memory in self._content.list(**among)}
         found = (ns for ns in map(_namespace, paths) if all(_fits(ns, c) for c in conditions))
         return sorted({namespace[: op.max_depth] for namespace in found})
-
-    def _one(self, op: GetOp | PutOp) -> dict[str, Any]:
-        # Hashed, since a semantic key is short and loses its outer spaces.
-        name = hashlib.sha256(msgspec.json.encode((op.namespace, op.key))).hexdigest()
-        return {"bucket": self._bucket, "path": _path(op.namespace), "semantic_key": name}
 
     def _fields_of(self, memory: Memory, refreshes: bool) -> dict[str, Any]:
         kept = memory.metadata
@@ -152,7 +155,7 @@ class MemoryApiStore(BaseStore):
             end = datetime.now(UTC) + life
             # Each refresh is a write, so one that gains next to nothing is left out.
             if end - datetime.fromisoformat(memory.expires_at) > life / 100:
-                with suppress(errors.Conflict, errors.NotFound):
+                with suppress(errors.Conflict, errors.NotFound, errors.Forbidden):
                     self._content.update(memory.id, expires_at=end, expected_version=memory.version)
         return {
             "namespace": _namespace(memory.path),
@@ -161,6 +164,12 @@ class MemoryApiStore(BaseStore):
             "created_at": min(map(datetime.fromisoformat, (memory.created_at, kept["put_at"]))),
             "updated_at": datetime.fromisoformat(kept["put_at"]),
         }
+
+
+def _one(op: GetOp | PutOp) -> dict[str, Any]:
+    # Hashed, since a semantic key is short and loses its outer spaces.
+    name = hashlib.sha256(msgspec.json.encode((op.namespace, op.key))).hexdigest()
+    return {"path": _path(op.namespace), "semantic_key": name}
 
 
 def _path(namespace: Sequence[str]) -> str:

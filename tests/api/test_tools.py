@@ -297,6 +297,22 @@ def test_deep_research_gets_sources_in_its_own_shape_and_within_the_scopes(servi
     assert result(reader, "fetch", id=document) == "knowledge:read scope required"
 
 
+def test_a_long_source_is_fetched_whole_in_parts(service, person):
+    def result(name, **arguments):
+        return call_tool(service, person.key, name, **arguments).json()["result"][
+            "structuredContent"
+        ]
+
+    text = "It was a dull day.\n\n" * 3000 + "The heron came."
+    [base] = person.get("/v1/knowledge-bases").json()["items"]
+    person.post(
+        f"/v1/knowledge-bases/{base['knowledge_base_id']}/items", {"title": "Log", "content": text}
+    )
+    found = result("fetch", id=result("search", query="heron")["results"][0]["id"])
+    assert "heron" in found["text"]
+    assert "".join(result("fetch", id=each)["text"] for each in found["metadata"]["parts"]) == text
+
+
 def test_remember_takes_a_semantic_key_as_its_route_does(service, person):
     for content in ("Tea", "Coffee", "Coffee"):
         reply = call_tool(service, person.key, "remember", content=content, semantic_key="drink")

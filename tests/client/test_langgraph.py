@@ -8,8 +8,9 @@ import pytest
 from langgraph.store.base import GetOp, PutOp
 from langgraph.store.memory import InMemoryStore
 
-from memory_api_client import ApiKey, langgraph
+from memory_api_client import ApiKey, AsyncClient, errors, langgraph
 from memory_api_client.langgraph import MemoryApiStore
+from tests.promises.doors import token_of
 
 LABELS = ("a", "ab", " a ", "A%", "名\\")
 KEYS = ("k", " k", "", "K" * 600)
@@ -98,3 +99,28 @@ def test_an_item_expires_unless_it_is_read_or_put_again(service, client, monkeyp
         assert store.get(("u",), "read") == before
         store.get(("u",), "peeked at", refresh_ttl=False)
     assert sorted(item.key for item in store.search(("u",))) == ["kept", "read"]
+
+
+def test_no_user_and_no_other_memory_gets_into_the_keys_store(agent, client, connect):
+    ours, anas = MemoryApiStore(client), MemoryApiStore(connect(ApiKey(token_of(agent).key)))
+    ours.put(("u",), "k", {"of": "key"})
+    anas.put(("u",), "k", {"of": "ana"})
+    anas.put(("only hers",), "k", {})
+    client.content.remember("of a person", bucket="langgraph", path="store.u.")
+    assert (ours.get(("u",), "k").value, ours.list_namespaces()) == ({"of": "key"}, [("u",)])
+    assert [item.value for item in ours.search((), query="ana")] == [{"of": "key"}]
+    ours.delete(("u",), "k")
+    assert (ours.get(("u",), "k"), anas.get(("u",), "k").value) == (None, {"of": "ana"})
+
+
+def test_a_key_that_only_reads_gets_items_that_expire(agent, client, connect):
+    MemoryApiStore(client).put(("u",), "k", {"n": 1}, ttl=10)
+    [memory] = client.content.list()
+    client.content.update(memory.id, metadata={"ttl": 1000})
+    reader = MemoryApiStore(connect(ApiKey(agent.with_only("memory:read").key)))
+    assert reader.get(("u",), "k").value == {"n": 1}
+
+
+def test_an_async_client_is_refused_since_its_writes_would_never_be_sent(url, agent):
+    with pytest.raises(errors.ConfigurationError, match="Give a Client"):
+        MemoryApiStore(AsyncClient(url, ApiKey(agent.key)))

@@ -46,9 +46,10 @@ def test_a_memorys_life(mem0, agent):
     messages = [
         {"role": "user", "content": [{"type": "text", "text": "I drink tea"}]},
         {"role": "assistant", "content": None, "tool_calls": []},
-        {"role": "assistant", "content": "Noted"},
+        {"role": "assistant", "content": ["Noted", {"type": "tool_use", "id": "1"}]},
     ]
     ids = {"user_id": "ana", "agent_id": "bot", "run_id": "r1", "app_id": "shop"}
+    assert mem0.add(messages[1:2], **ids)["results"] == []
     added = mem0.add(messages, **ids, metadata={"a": 1}, timestamp=1_700_000_000, infer=True)
     assert [each["data"]["memory"] for each in added["results"]] == ["I drink tea", "Noted"]
     assert mem0.client.get(f"/v1/event/{added['event_id']}/").json().items() >= added.items()
@@ -85,19 +86,26 @@ def test_pages_batches_and_entities(mem0, agent, mem0_library):
     ]  # fmt: skip
 
     mem0.batch_update([{"memory_id": each, "text": "z"} for each in made[:2]])
-    stopped = refusal(mem0.batch_delete, [{"memory_id": each} for each in (made[2], *made[2:])])
-    assert "The first 1 of the batch were done" in stopped[1]
+    stopped = refusal(mem0.batch_delete, [{"memory_id": each} for each in (made[2], "?", made[3])])
+    assert "Only the first 1 of the batch were done" in stopped[1]
+    assert "deleted 0" in mem0.batch_delete([{"memory_id": made[2]}])["message"]
     mem0.delete_all(mem0_library.client.types.DeleteAllMemoryOptions(filters={"run_id": "x%"}))
     mem0.delete_all(app_id="x")
     assert everything(mem0) == ["agent_id", "app_id", "d", "e", "user_id", "z", "z"]
 
-    assert [each["type"] for each in mem0.users()["results"]] == ["user", "user", "agent", "app"]
+    assert [each["type"] for each in mem0.users()["results"]] == [
+        "user",
+        "user",
+        "agent",
+        "run",
+        "app",
+    ]
     mem0.delete_users(user_id="*")
     mem0.delete_users(user_id="ana/é *")
     assert everything(mem0) == ["agent_id", "app_id", "user_id"]
     assert agent.listed(status="all", user_id="ana/é *") == []
     mem0.reset()
-    assert everything(mem0) == []
+    assert agent.listed(status="all") == []
 
 
 def test_nothing_that_matters_is_passed_over(mem0):
@@ -113,6 +121,8 @@ def test_nothing_that_matters_is_passed_over(mem0):
         "timestamp": refusal(mem0.update, made, text="x", timestamp=5),
         "categories": refusal(mem0.search, "x", **of_ana, categories=["food"]),
         "show_expired": refusal(mem0.search, "x", **of_ana, show_expired=True),
+        "own metadata": refusal(mem0.add, [{"content": "x", "metadata": {"a": 1}}], user_id="a"),
+        "only be alone": refusal(mem0.get_all, filters={"user_id": ["*"]}),
         "must name": refusal(mem0.search, "x"),
         "not empty": refusal(mem0.get_all, filters={"user_id": None}),
         "keywords": refusal(mem0.get_all, filters={"user_id": "ana", "keywords": "x"}),
@@ -147,6 +157,10 @@ def test_scopes_user_tokens_and_owners_hold(service, agent, mem0, connect):
 
     usual = connect(agent.with_only("memory:read", "memory:write"))
     assert refusal(usual.reset) == (403, "hard_delete scope required")
+    guess = refusal(
+        connect(agent.with_only("memory:write")).delete_all, user_id="bo", metadata={"a": 1}
+    )
+    assert guess[0] == 403
     assert refusal(connect(agent.with_only("memory:read")).add, "x", user_id="a")[0] == 403
 
 

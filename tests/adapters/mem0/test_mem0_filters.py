@@ -29,7 +29,8 @@ def random_filter(rng, depth):
             return kind, [random_filter(rng, depth - 1) for _ in range(rng.randint(1, 3))]
         if kind == "created_at":
             return kind, random_test(rng, DAYS)
-        test = "*" if rng.random() < 0.2 else random_test(rng, NAMES if kind in IDS else (1, 2, 3))
+        test = random_test(rng, NAMES if kind in IDS else (1, 2, 3))
+        test = rng.choice(["*", {"eq": "*"}, {"ne": "*"}]) if rng.random() < 0.25 else test
         return kind, test if kind in IDS else {"n": test}
 
     return dict(condition() for _ in range(rng.randint(1, 2)))
@@ -42,8 +43,8 @@ def passes(row, filters):
             return {"AND": all(found), "OR": any(found), "NOT": not any(found)}[name]
         if name == "metadata":
             return passes(row[name], wanted)
-        if wanted == "*":
-            return name in row
+        if wanted in ("*", {"eq": "*"}, {"ne": "*"}):
+            return (name in row) != (wanted == {"ne": "*"})
         tests = wanted if isinstance(wanted, dict) else {"eq": wanted}
         if name not in row:
             return tests.keys() <= {"ne", "nin"}
@@ -57,7 +58,8 @@ def test_lists_searches_and_deletes_select_what_the_filter_means(agent):
     for _ in range(40):
         row = {name: rng.choice(NAMES) for name in rng.sample(IDS, rng.randint(1, 4))}
         row["metadata"], day = rng.choice([{}, {"n": 1}, {"n": 2}, {"n": 3}]), rng.choice(DAYS)
-        made = agent.post("/mem0/v3/memories/add/", row | {"messages": "tea", "timestamp": day})
+        said = {"messages": "tea", "timestamp": day + rng.choice(["", "T12:00", "T23:59:59.9"])}
+        made = agent.post("/mem0/v3/memories/add/", row | said)
         rows[made.json()["event_id"]] = row | {"created_at": day}
 
     sizes = set()

@@ -8,6 +8,7 @@ from memory_api.declarations.access import Access
 from memory_api.declarations.invocation import within
 from memory_api.declarations.operation import KEYS_AND_USERS, Operation, Tool, operation
 from memory_api.declarations.requests import Input, about, validated
+from memory_api.errors import NotFound
 from memory_api.knowledge.items import get_item, get_revision
 from memory_api.knowledge.searching import search_knowledge
 from memory_api.memories.packing import excerpt
@@ -18,6 +19,8 @@ from memory_api.search import ranking
 MOST_RESULTS, LONGEST_TITLE, LONGEST_PASSAGE = 10, 80, 600
 # Before a knowledge item's id.
 _DOCUMENT = "document:"
+# A longer text is fetched in parts, as `ID#2` and so on, to stay within a result's limit.
+PART_CHARACTERS = 16_000
 
 
 class Search(Input):
@@ -53,7 +56,15 @@ def search(access: Access, request: Search) -> dict[str, Any]:
     ]
     if spaces.may(access.caller, scopes.KNOWLEDGE_READ):
         found += [
-            (p.score, _source(access, _DOCUMENT + p.knowledge_item_id, p.title, p.content))
+            (
+                p.score,
+                _source(
+                    access,
+                    _part_id(_DOCUMENT + p.knowledge_item_id, p.citation.offset),
+                    p.title,
+                    p.content,
+                ),
+            )
             for p in _run(access, search_knowledge, **asked).items
         ]
     found.sort(key=lambda each: -each[0])
@@ -65,20 +76,38 @@ def search(access: Access, request: Search) -> dict[str, Any]:
     scope=scopes.READ,
     audience=KEYS_AND_USERS,
     tools=[
-        Tool("fetch", "Fetch a source", "Read a memory or a document that search found.", ["id"])
+        Tool(
+            "fetch",
+            "Fetch a source",
+            "Read a memory or a document that search found. A long one comes in parts.",
+            ["id"],
+        )
     ],
 )
 def fetch(access: Access, request: Fetch) -> dict[str, Any]:
-    """The same, with the whole text."""
-    name = request.id.strip().lower()
-    if not name.startswith(_DOCUMENT):
+    """The same, with the whole text or one part of it."""
+    name, _, part = request.id.strip().lower().partition("#")
+    details: dict[str, object] = {}
+    if name.startswith(_DOCUMENT):
+        wanted = {"knowledge_item_id": name.removeprefix(_DOCUMENT)}
+        item = _run(access, get_item, **wanted)
+        revision = _run(access, get_revision, **wanted, revision_id=item.current_revision_id)
+        title, text = item.title, revision.canonical_content
+    else:
         memory = _run(access, get_memory, memory_id=name)
+        title = text = memory.content
         details = {"created_at": memory.created_at, "path": memory.path, "status": memory.status}
-        return _source(access, memory.id, memory.content, memory.content) | {"metadata": details}
-    wanted = {"knowledge_item_id": name.removeprefix(_DOCUMENT)}
-    item = _run(access, get_item, **wanted)
-    text = _run(access, get_revision, **wanted, revision_id=item.current_revision_id)
-    return _source(access, name, item.title, text.canonical_content)
+    starts = {_part_id(name, at): at for at in range(0, len(text) or 1, PART_CHARACTERS)}
+    name += f"#{part}" if part not in ("", "1") else ""
+    if name not in starts:
+        raise NotFound("part not found")
+    details |= {"parts": list(starts)} if len(starts) > 1 else {}
+    text = text[starts[name] : starts[name] + PART_CHARACTERS]
+    return _source(access, name, title, text) | ({"metadata": details} if details else {})
+
+
+def _part_id(name: str, offset: int) -> str:
+    return f"{name}#{offset // PART_CHARACTERS + 1}".removesuffix("#1")
 
 
 def _run(access: Access, called: Operation, **values: object) -> Any:
@@ -87,5 +116,6 @@ def _run(access: Access, called: Operation, **values: object) -> Any:
 
 def _source(access: Access, name: str, title: str, text: str) -> dict[str, Any]:
     page = "knowledge/item" if name.startswith(_DOCUMENT) else "memory"
-    url = f"{access.call.http.origin}/console/{page}?id={name.removeprefix(_DOCUMENT)}"
+    record = name.removeprefix(_DOCUMENT).partition("#")[0]
+    url = f"{access.call.http.origin}/console/{page}?id={record}"
     return {"id": name, "title": " ".join(title[:LONGEST_TITLE].split()), "text": text, "url": url}

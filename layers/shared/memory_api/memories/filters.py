@@ -87,7 +87,7 @@ def _is_understood(given: dict[str, Any]) -> dict[str, Any]:
 
 
 class ByLabels(InSpace):
-    never_null = frozenset({*_EXACT, "metadata"})
+    never_null = frozenset({*_EXACT, "metadata", "without_user"})
     never_blank = InSpace.never_blank | never_null
 
     path: fields.PathFilter | None = about(f"Only this path. {_WILDCARD}", None)
@@ -99,6 +99,9 @@ class ByLabels(InSpace):
         "Only this type. `auto`, `%` and `*` mean any.", "auto"
     )
     user_id: fields.Name | None = about("Only memories that were stored with this `user_id`.", None)
+    without_user: bool = about(
+        "Only those that have no user, unless `user_id` or a user token names one.", False
+    )
     session_id: fields.Name | None = about("Only those stored with this `session_id`.", None)
     role: fields.Role | None = about("Only the messages of this role.", None)
     agent_id: fields.Name | None = about("Only this agent's.", None)
@@ -119,6 +122,7 @@ class ByLabels(InSpace):
             found["memory_type"] = self.memory_type
         if self.metadata:
             found["metadata"], found["metadata_test"] = metadata_filter.split(self.metadata)
+        found["without_user"] = self.without_user and self.user_id is None
         return MemoryFilter(status=status, **found)
 
 

@@ -44,9 +44,12 @@ class _Reasoned(ByLabels, Write):
         None,
     )
 
+    def tests_what_is_held(self) -> bool:
+        """Whether these filters match would tell a caller what a memory holds."""
+        return bool(self.metadata or self.semantic_key)
+
     def with_reading(self, scope: str) -> list[str]:
-        """Whether these two filters match would tell a caller what a memory holds."""
-        return [scope] + [scopes.READ] * bool(self.metadata or self.semantic_key)
+        return [scope] + [scopes.READ] * self.tests_what_is_held()
 
 
 class _Forgetting(_Reasoned):

@@ -36,8 +36,8 @@ def known_options(options: object, known: Iterable[str]) -> Json:
     for name in sorted(options.keys() - _HARMLESS.union(known)):
         if options[name] not in (None, False, "false", [], {}):
             raise BadRequest(
-                f"The option {name[:40]!r} is not supported. To leave it out could"
-                " change what is kept or who sees it",
+                f"The option {name[:40]!r} is not supported, and to ignore it could"
+                " change the result",
                 code="not_supported",
             )
     return {name: options[name] for name in known if name in options}

@@ -1,6 +1,6 @@
 """mem0's filters, as the fields of our requests and a test of the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
@@ -19,6 +19,7 @@ ENTITIES = {"user_id": "user_id", "agent_id": "agent_id", "run_id": "session_id"
 _TIMES = {"created_at": "created_at", "updated_at": "updated_at", "timestamp": "created_at"}
 _LOGIC = ("AND", "OR", "NOT")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 _moments: TypeAdapter[datetime] = TypeAdapter(fields.LocalMoment, config={"defer_build": True})
 
 
@@ -63,6 +64,10 @@ def moment(value: object) -> datetime:
         raise BadRequest("A time must be in ISO 8601, or in seconds since 1970") from None
 
 
+def is_a_day(value: object) -> bool:
+    return isinstance(value, str) and len(value.strip()) == len("2030-01-31") and "-" in value
+
+
 def entity_id(name: str, value: object) -> str:
     # A lost id must not come to mean everyone.
     if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
@@ -91,19 +96,46 @@ def _condition(name: str, wanted: Any) -> Json:
         return {name.upper(): [_translated(part) for part in parts]}
     if name in ENTITIES:
         test = _each_operand(wanted, lambda value: entity_id(name, value))
-        return {ENTITIES[name]: metadata_filter.PRESENT if test == "*" else test}
+        return _with_wildcard(lambda each: {ENTITIES[name]: each}, test)
     if name in _TIMES:
-        micros = timedelta(microseconds=1)
-        return {_TIMES[name]: _each_operand(wanted, lambda each: (moment(each) - _EPOCH) // micros)}
+        tests = _each_operand(wanted, lambda each: each)
+        tests = tests if tests and isinstance(tests, dict) else {"eq": tests}
+        return {"AND": [_in_time(_TIMES[name], *each) for each in tests.items()]}
     if name == "memory_ids":
         return {"id": _each_operand(wanted, lambda value: entity_id(name, value).lower())}
     if name == "metadata" and wanted and isinstance(wanted, dict):
-        present = metadata_filter.PRESENT
-        return {"AND": [{name: {k: present if v == "*" else v}} for k, v in wanted.items()]}
+        return {"AND": [_in_metadata(*each) for each in wanted.items()]}
     raise BadRequest(
         f"The filter {name[:40]!r} cannot be applied, or is empty. Filter by {', '.join(ENTITIES)},"
         " created_at, updated_at, memory_ids or metadata, and combine them with AND, OR or NOT"
     )
+
+
+def _in_metadata(key: str, wanted: Any) -> Json:
+    return _with_wildcard(lambda each: {"metadata": {key: each}}, wanted)
+
+
+def _with_wildcard(condition: Callable[[Any], Json], wanted: Any) -> Json:
+    if wanted in ("*", {"eq": "*"}):
+        return condition(metadata_filter.PRESENT)
+    if wanted == {"ne": "*"}:
+        return {"NOT": [condition(metadata_filter.PRESENT)]}
+    for operand in wanted.values() if isinstance(wanted, dict) else ():
+        if "*" in (operand if isinstance(operand, list) else [operand]):
+            raise BadRequest("* stands for any value. It may only be alone, or under eq or ne")
+    return condition(wanted)
+
+
+def _in_time(field: str, operator: str, operand: Any) -> Json:
+    """A date with no time is the whole of that day."""
+    if operator in ("in", "nin") and operand and isinstance(operand, list):
+        days = [_in_time(field, "eq", each) for each in operand]
+        return {"OR" if operator == "in" else "NOT": days}
+    first = (moment(operand) - _EPOCH) // _MICROSECOND
+    last = first + (timedelta(days=1) // _MICROSECOND - 1) * is_a_day(operand)
+    if operator in ("eq", "ne"):
+        return {"AND" if operator == "eq" else "NOT": [{field: {"gte": first, "lte": last}}]}
+    return {field: {operator: last if operator in ("lte", "gt") else first}}
 
 
 def _each_operand(wanted: Any, convert: Any) -> Any:

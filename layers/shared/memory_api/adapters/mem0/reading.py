@@ -60,7 +60,7 @@ def added(texts: dict[str, str]) -> Json:
         {"id": memory_id, "event": "ADD", "memory": text, "data": {"memory": text}}
         for memory_id, text in texts.items()
     ]
-    return {"event_id": next(iter(texts)), "status": "SUCCEEDED", "results": results}
+    return {"event_id": next(iter(texts), None), "status": "SUCCEEDED", "results": results}
 
 
 def ping(asked: Asked) -> Json:
@@ -79,14 +79,16 @@ def event(asked: Asked, event_id: str) -> Json:
 
 
 def search(asked: Asked) -> Json:
-    given = asked.only("query", "filters", "metadata", "top_k", "threshold", "reference_date")
+    given = asked.only(
+        "query", "filters", "metadata", "top_k", "limit", "threshold", "reference_date"
+    )
     now = given.get("reference_date")
     found = asked.run(
         recall,
         _Search,
         **_selection(asked, given.get("filters"), {"metadata": given.get("metadata")}),
         query=given.get("query"),
-        limit=given.get("top_k"),
+        limit=given.get("top_k", given.get("limit")),
         threshold=given.get("threshold"),
         reference_time=now and filters.moment(now),
     )
@@ -99,8 +101,6 @@ def get_all(asked: Asked) -> Json:
     if size > LARGEST_PAGE:
         raise BadRequest(f"page_size may be {LARGEST_PAGE} at most")
     bounds = {"gte": given.get("start_date"), "lte": given.get("end_date")}
-    if isinstance(end := bounds["lte"], str) and len(end.strip()) == len("2030-01-31"):
-        bounds["lte"] = f"{end.strip()}T23:59:59.999999"
     period = {"created_at": {name: each for name, each in bounds.items() if each}}
     wanted = _selection(asked, given.get("filters"), period)
     wanted["shows_expired"] = is_on(given, "show_expired")
@@ -144,14 +144,20 @@ def entities(asked: Asked) -> Json:
     """With no page size it gives them all, since `reset` deletes only those that it is given."""
     given, found = asked.only("page", "page_size"), []
     for theirs, ours in ENTITIES.items():
-        groups = asked.run(get_stats, _Entities, group_by=ours, status="active").groups
-        counts = sorted((g.group_by[ours], g.count) for g in groups if g.group_by[ours] is not None)
+        # Those with only deleted or expired memories too, or `reset` would leave their texts.
+        held, active = (_counts(asked, ours, status) for status in ("all", "active"))
+        counts = [(name, active.get(name, 0)) for name in sorted(held)]
         if len(counts) > MOST_ENTITIES:
             raise BadRequest(f"Over {MOST_ENTITIES} values of {theirs} cannot be listed")
         kind = theirs.removesuffix("_id")
         found += [{"id": n, "name": n, "type": kind, "total_memories": c} for n, c in counts]
     page, size = whole_number(given, "page", 1), whole_number(given, "page_size", len(found) or 1)
     return _paged(asked, page, size, len(found), found[(page - 1) * size : page * size])
+
+
+def _counts(asked: Asked, field: str, status: str) -> dict[str, int]:
+    groups = asked.run(get_stats, _Entities, group_by=field, status=status).groups
+    return {g.group_by[field]: g.count for g in groups if g.group_by[field] is not None}
 
 
 def _selection(asked: Asked, given: object, more: Json) -> Json:

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -13,16 +13,21 @@ from memory_api.adapters.mem0 import filters, reading
 from memory_api.adapters.mem0.asked import Asked, known_options
 from memory_api.adapters.mem0.filters import ENTITIES, Json, Tested
 from memory_api.declarations import fields
-from memory_api.errors import ApiError, BadRequest, Unfinished
+from memory_api.errors import ApiError, BadRequest, NotFound, Unfinished
 from memory_api.memories import forgetting, messages
+from memory_api.memories.filters import exactly
 from memory_api.memories.reading import get_memory
 from memory_api.memories.writing import update_memory
 
 MOST_IN_A_BATCH = 500
+_TOOL_PARTS = ("tool_use", "tool_result", "tool-call", "tool-result")
+
+T = TypeVar("T")
 
 
 class _ForgetAll(Tested, forgetting.ForgetMatching):
-    pass
+    def tests_what_is_held(self) -> bool:
+        return '$."metadata"' in (self.conditions or "")
 
 
 def add(asked: Asked) -> Json:
@@ -45,6 +50,8 @@ def add(asked: Asked) -> Json:
     turns = [_turn(each) | when for each in (listed if isinstance(listed, list) else [listed])]
     # An assistant's call of a tool has no text.
     turns = [turn for turn in turns if turn["content"].strip()]
+    if listed and not turns:
+        return reading.added({})
     stored = asked.run(
         messages.add_messages,
         **ids,
@@ -58,14 +65,16 @@ def add(asked: Asked) -> Json:
 
 def update(asked: Asked, memory_id: str) -> Json:
     given = asked.only("text", "metadata", "expiration_date")
-    # It says whose memory this is, and a new text from another key would otherwise clear it.
-    agent_id = asked.run(get_memory, memory_id=memory_id).agent_id
+    memory = asked.run(get_memory, memory_id=memory_id)
+    # So that a batch that is sent again soon gets to where it stopped.
+    if given == {"text": memory.content}:
+        return reading.shown(memory)
     changes = {"content": given.get("text"), "metadata": given.get("metadata")}
     if "expiration_date" in given:
         changes["expires_at"] = _end_of(given["expiration_date"]) or "never"
-    return reading.shown(
-        asked.run(update_memory, memory_id=memory_id, agent_id=agent_id, **changes)
-    )
+    # It says whose memory this is, and a new text from another key would otherwise clear it.
+    changes["agent_id"] = memory.agent_id
+    return reading.shown(asked.run(update_memory, memory_id=memory_id, **changes))
 
 
 def delete(asked: Asked, memory_id: str) -> Json:
@@ -86,21 +95,31 @@ def delete_all(asked: Asked) -> Json:
 
 def delete_entity(asked: Asked, kind: str, name: str) -> Json:
     asked.only()
-    # As a list, so that a name such as * is only a name.
-    wanted = {f"{kind.lower()}_id": [name] if name.strip() == "*" else name}
-    _forget_all(asked, "hard_delete", filters.selection(wanted))
+    if (field := ENTITIES.get(f"{kind.lower()}_id")) is None:
+        raise BadRequest("An entity is a user, an agent, a run or an app")
+    # Here a name such as * is only a name.
+    name = filters.entity_id(kind, name)
+    _forget_all(asked, "hard_delete", {field: exactly(name) if field == "scope" else name})
     return {"message": "Entity deleted successfully!"}
 
 
 def batch_update(asked: Asked) -> Json:
-    return {"message": f"Successfully updated {_each(asked, update)} memories"}
+    return {"message": f"Successfully updated {len(_each(asked, update))} memories"}
 
 
 def batch_delete(asked: Asked) -> Json:
-    return {"message": f"Successfully deleted {_each(asked, delete)} memories"}
+    return {"message": f"Successfully deleted {sum(_each(asked, _delete_if_there))} memories"}
 
 
-def _each(asked: Asked, change: Callable[[Asked, str], Json]) -> int:
+def _delete_if_there(asked: Asked, memory_id: str) -> bool:
+    """So that a batch that stopped part of the way can be sent again."""
+    try:
+        return bool(delete(asked, memory_id))
+    except NotFound:
+        return False
+
+
+def _each(asked: Asked, change: Callable[[Asked, str], T]) -> list[T]:
     items = asked.only("memories").get("memories")
     if not isinstance(items, list) or not 0 < len(items) <= MOST_IN_A_BATCH:
         raise BadRequest(f"memories must be a list of 1 to {MOST_IN_A_BATCH}")
@@ -109,16 +128,17 @@ def _each(asked: Asked, change: Callable[[Asked, str], Json]) -> int:
     asked.call.pay("memory_write")
     asked.call.pay_for_weight("memory_write", math.ceil(len(items) / messages.MESSAGES_IN_A_WRITE))
     stops_at = time.monotonic() + forgetting.FORGETTING_SECONDS
-    for done, item in enumerate(items):
+    done: list[T] = []
+    for item in items:
         try:
             if time.monotonic() > stops_at:
                 raise Unfinished("The time for one request is up")
             options = {name: value for name, value in item.items() if name != "memory_id"}
-            change(Asked(asked.call, options), str(item["memory_id"]))
+            done.append(change(Asked(asked.call, options), str(item["memory_id"])))
         except ApiError as error:
-            error.message += f". The first {done} of the batch were done, and the rest were not"
+            error.message += f". Only the first {len(done)} of the batch were done"
             raise
-    return len(items)
+    return done
 
 
 def _forget_all(asked: Asked, mode: str, wanted: Json) -> None:
@@ -132,10 +152,13 @@ def _turn(message: Any) -> Json:
     message = {"role": "user", "content": message} if isinstance(message, str) else message
     if not isinstance(message, dict):
         raise BadRequest("messages must be a list of objects, each with a role and content")
+    if lost := [name for name in ("metadata", "created_at", "timestamp") if message.get(name)]:
+        raise BadRequest(f"A message's own {lost[0]} cannot be kept", code="not_supported")
     content = message.get("content") or ""
     texts: list[Any] = [
         part.get("text") if isinstance(part, dict) else part
         for part in (content if isinstance(content, list) else [content])
+        if not (isinstance(part, dict) and part.get("type") in _TOOL_PARTS)
     ]
     if not all(isinstance(text, str) for text in texts):
         raise BadRequest("Only text can be stored, and no picture or file", code="not_supported")
@@ -146,8 +169,7 @@ def _end_of(last_day: object) -> datetime | None:
     """A memory lasts through its expiration date."""
     if last_day is None:
         return None
-    is_a_day = isinstance(last_day, str) and len(last_day.strip()) == len("2030-01-31")
-    return filters.moment(last_day) + timedelta(days=is_a_day)
+    return filters.moment(last_day) + timedelta(days=filters.is_a_day(last_day))
 
 
 def _object(name: str, value: Any) -> Json:

@@ -62,12 +62,10 @@ class _RememberNote(Remember):
 class _ListNotes(ListMemories):
     wants_total = False
 
-    without_user: bool = False
     without_scope: bool = False
 
     def filter(self) -> MemoryFilter:
-        wanted = super().filter()
-        return replace(wanted, without_user=self.without_user, without_scope=self.without_scope)
+        return replace(super().filter(), without_scope=self.without_scope)
 
 
 def save(
