@@ -73,7 +73,8 @@ def find(
     depth = limit if by_words_alone else limit + EXTRA_CANDIDATES
     gathering = GatherMemories(
         wanted,
-        wanted.is_narrow(),
+        # The routine looks only among a user's memories in any case.
+        msgspec.structs.replace(wanted, user_id=None).is_narrow(),
         query.by_words(),
         depth,
         ranking.raw_score(threshold if by_words_alone else 0),
