@@ -2,8 +2,10 @@
 
 import logging
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -134,16 +136,23 @@ class DocumentImport:
 
         items = self._knowledge.items(self._base, **self._user) if self._base else iter(())
         stored = {each.source: each for each in items if each.user_id == self._user.get("user_id")}
-        for file in files:
-            source = start + file.relative_to(root).as_posix()
-            item = stored.pop(source, None)
+        sources = {start + file.relative_to(root).as_posix(): file for file in files}
+        here = {name: item for name, item in stored.items() if name and name.startswith(start)}
+        if path.is_dir() and not folder_name and self._may_be_another(sources, here, encoding):
+            raise click.ClickException(
+                f"Nothing was stored. The base has documents from {start!r}, and none is the same"
+                f" here. If it is this folder, add --folder-name={shlex.quote(start[:-1])}."
+                " To keep both, give another --folder-name."
+            )
+        for source, file in sources.items():
+            item = here.get(source)
             try:
                 self.counts[self._store(source, *read(file, encoding), item)] += 1
             except (Unreadable, errors.InvalidRequest, errors.ConfigurationError) as error:
                 self.counts["refused"] += 1
                 self._tell(f"{source}: {error}")
-        for lost, item in stored.items():
-            if path.is_dir() and lost and lost.startswith(start):
+        for lost, item in here.items():
+            if path.is_dir() and lost not in sources:
                 self._tell(
                     f"{lost} is no longer in the folder.{'' if prune else ' --prune erases it.'}"
                 )
@@ -157,6 +166,21 @@ class DocumentImport:
         )
         return f"{verb} {self.counts['new']:,}{''.join(rest)}."
 
+    def _may_be_another(
+        self, sources: dict[str, Path], here: dict[str, KnowledgeItem], encoding: str | None
+    ) -> bool:
+        """Whether this could be a second folder with the same name."""
+        if not here or here.keys() == sources.keys():
+            return False
+        for source in here.keys() & sources.keys():
+            with suppress(Unreadable):
+                if read(sources[source], encoding) == self._held(here[source]):
+                    return False
+        return True
+
+    def _held(self, item: KnowledgeItem) -> tuple[str, str]:
+        return item.title, self._knowledge.read(item.knowledge_item_id, item.current_revision_id)
+
     def _store(self, source: str, title: str, text: str, item: KnowledgeItem | None) -> str:
         knowledge = self._knowledge
         if item is None:
@@ -164,10 +188,7 @@ class DocumentImport:
                 self._base = self._base or knowledge.create_base(self._name).knowledge_base_id
                 knowledge.add(self._base, title, text, source=source, **self._user)
             return "new"
-        if (title, text) == (
-            item.title,
-            knowledge.read(item.knowledge_item_id, item.current_revision_id),
-        ):
+        if (title, text) == self._held(item):
             return "already there"
         if not self._dry_run:
             knowledge.update(item.knowledge_item_id, title=title, content=text)

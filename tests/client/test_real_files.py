@@ -102,7 +102,7 @@ def test_an_ordinary_file_gives_its_facts(agent, bring, name, data, expected):
 def test_a_notion_database(agent, bring):
     bring("Home 0a1b.csv", samples.NOTION)
     assert held(agent, "created_at", "status") == [
-        ("Boiler\nTags: home, gas", "2023-06-09T08:15:00Z", "active")
+        ("Boiler\nTags: home, gas\nStatus: Archived", "2023-06-09T08:15:00Z", "active")
     ]
 
 
@@ -228,6 +228,87 @@ def test_documents_are_stored_cited_updated_and_pruned(agent, run):
     assert (cited("holidays"), cited("sabbaticals")) == ([], [("Leave", "book/a.md")])
     assert "1 removed" in run(*command, "Home", "--prune").stdout
     assert (cited("ferns"), len(cited("gate"))) == ([], 1)
+
+
+def test_a_second_folder_of_one_name_replaces_no_document(agent, run):
+    for name, text in {"1/docs/a.md": "One", "1/docs/b.md": "B", "2/docs/a.md": "Two"}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    run("import", "1/docs", "--knowledge", "Home")
+    assert "--folder-name=docs" in run("import", "2/docs", "--knowledge", "Home", "--prune").stderr
+    assert "2 already there" in run("import", "1/docs", "--knowledge", "Home").stdout
+
+
+def test_a_correction_keeps_what_a_person_changed(agent, bring):
+    file = "text,date\nLives in Paris,2024-03-05 10:15"
+    bring("a.csv", file)
+    agent.patch(agent.listed()[0]["id"], content="Lives in Rome", metadata={"a": 1})
+    for zone, hour in (("Europe/Paris", "09"), ("Asia/Tokyo", "01")):
+        bring("a.csv", file, "--timezone", zone)
+        assert held(agent, "metadata", "created_at") == [
+            ("Lives in Rome", {"a": 1}, f"2024-03-05T{hour}:15:00Z")
+        ]
+    assert (agent.recall("Rome"), agent.recall("Paris")) == (["Lives in Rome"], [])
+
+
+def test_only_a_later_export_brings_back_a_paused_row(agent, bring):
+    for state, day, live in (
+        ("paused", 2, 0),
+        ("active", 1, 0),
+        ("active", 3, 1),
+        ("paused", 4, 0),
+    ):
+        row = {"id": "m", "app_id": "a", "content": "x", "state": state}
+        bring("a.json", json.dumps([row | {"updated_at": f"2024-03-0{day}T00:00:00Z"}]))
+        assert (len(agent.listed()), len(agent.listed(status="all"))) == (live, 1)
+
+
+def test_pruning_keeps_other_users_notes_and_sees_every_way_of_removing_one(
+    agent, bring_notes, run
+):
+    bring_notes("n", gone="Gone", emptied="Emptied", marked="Marked")
+    bring_notes("n", "--user", "bob")
+    Path("n/gone.md").unlink()
+    said = bring_notes("n", "--prune", emptied=" ", marked="---\nstatus: deleted\n---\nMarked")
+    assert {user for _, user in held(agent, "user_id")} == {"bob"}
+    assert "another user or namespace" in said.stderr
+    for note in Path("n").iterdir():
+        note.unlink()
+    assert "3 removed" in run("import", "n", "--prune", "--user", "bob").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "expected"),
+    [
+        ("a.txt", "Note, it is old\nTea, black", ["Note, it is old", "Tea, black"]),
+        ("a.txt", "Name, Ana\nAge, 34", ["Name, Ana", "Age, 34"]),
+        ("a.csv", "text,State\nGym,Paused", ["Gym"]),
+        ("a.csv", "Name,Role\nAna,Head of sales", ["Ana\nRole: Head of sales"]),
+        (
+            "a.json",
+            '[{"text": "a", "State": "Deleted"}, {"text": "b", "deleted_at": 1712000000}]',
+            [],
+        ),
+        (
+            "a.json",
+            '[{"conversations_memory": "**No nuts**\\n\\n*Now*\\n\\nRome"}]',
+            ["No nuts", "Now: Rome"],
+        ),
+        (
+            "a.csv",
+            'text,expiration_date\na,n/a\nb,"April 1, 2024"\nc,2999-04-01T00:00:00',
+            ["a", "c"],
+        ),
+        ("1984.md", "Paid", ["1984\n\nPaid"]),
+    ],
+)
+def test_what_looks_like_something_else_loses_nothing(agent, bring, name, data, expected):
+    assert bring(name, data).exit_code == 0
+    assert sorted(text for (text,) in held(agent)) == sorted(expected)
+
+
+def test_front_matter_with_a_vast_number_is_refused(bring):
+    assert "cannot be read" in bring("a.md", f"---\ntitle: 0x{'f' * 9000}\n---\n").stderr
 
 
 def test_one_persons_export_has_all_of_theirs_and_nothing_else(agent, run):

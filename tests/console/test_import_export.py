@@ -93,4 +93,4 @@ def test_the_console_has_the_commands_options_and_says_the_same(agent, visitor):
     assert "2.md is in that folder" in words(visitor.upload({"1.md": b"One"}, folder_name="work"))
     assert visitor.upload({"1.md": b"One"}, prune="yes").is_client_error
     assert "1 removed" in words(visitor.upload({"1.md": b"One"}, folder_name="work", prune="yes"))
-    assert contents(agent) == ["One", "x", "y"]
+    assert contents(agent) == ["1\n\nOne", "x", "y"]

@@ -132,9 +132,8 @@ def import_(
             _tell(f"Stopped after {job.done:,} of {job.total:,} rows. Run it again to go on.")
     if path.is_dir():
         stored_under = partial(client.content.list, **defaults)
-        for memory_id, name in job.notes_gone(
-            lambda key: stored_under(semantic_key_prefix=key)
-        ).items():
+        gone = job.notes_gone(lambda key: stored_under(semantic_key_prefix=key), bucket)
+        for memory_id, name in gone.items():
             advice = "" if prune else " --prune deletes its memory."
             _tell(f"{name} is no longer in the folder.{advice}")
             job.counts["pruned"] += prune

@@ -28,6 +28,7 @@ MOST_REMARKS = 100
 # A browser does not say which folder a file is from.
 UNNAMED_FOLDER = "console"
 
+_NOTES = (".md", ".markdown")
 _FIELD_OF_OPTION = {
     "--encoding cp1252": "cp1252, under More options",
     "--text-column": "Text column, under More options",
@@ -85,7 +86,9 @@ def upload(visit: Visit) -> Response:
             encoding, text_column, remarks.append, name, date_column, defaults["user_id"]
         )
         try:
-            job = FileImport(_saved(form, Path(folder)), options, dates)
+            saved = _saved(form, Path(folder))
+            is_notes = saved.is_dir() or saved.suffix.lower() in _NOTES
+            job = FileImport(saved, options, dates)
             if not named and so_far.done <= 0:
                 job.refuse_to_replace(partial(load, dry_run=True))
         except folder_names.Ambiguous as doubt:
@@ -101,8 +104,9 @@ def upload(visit: Visit) -> Response:
             so_far.faults += map(_without_options, faults[: MOST_REMARKS - len(so_far.faults)])
             if time.monotonic() > ends_at:
                 break
-    if named and job.done == job.total:
-        for memory_id, name in job.notes_gone(partial(_stored_under, visit, defaults)).items():
+    if named and is_notes and job.done == job.total:
+        gone = job.notes_gone(partial(_stored_under, visit, defaults), form["bucket"])
+        for memory_id, name in gone.items():
             remarks.append(f"{name} is in that folder here, and was not among these files.")
             job.counts["pruned"] += bool(form["prune"])
             if form["prune"] and not dry_run:
@@ -138,7 +142,7 @@ def _saved(form: Form, folder: Path) -> Path:
         if paths[-1].exists():
             raise BadRequest("Two of the files have the same name.")
         paths[-1].write_bytes(data)
-    if len(paths) > 1 and any(path.suffix.lower() not in (".md", ".markdown") for path in paths):
+    if len(paths) > 1 and any(path.suffix.lower() not in _NOTES for path in paths):
         raise BadRequest("Choose one file at a time. Only Markdown notes can go together.")
     return paths[0] if len(paths) == 1 else folder
 

@@ -72,13 +72,20 @@ def is_exported(row: dict[str, object]) -> bool:
 
 
 def is_withdrawn(row: Mapping[str, object]) -> bool:
-    """Whether the program that it came from no longer recalls it. `state` is OpenMemory's."""
-    status, state = (row.get(name) for name in (columns_of(row).get("status", ""), "state"))
+    """Whether the program that it came from no longer recalls it."""
+    signs = {sign: str(row[name]).strip() for sign, name in _signs_among(tuple(row)).items()}
+    # As OpenMemory spells them. A person's task or note may be "Paused", and still worth recalling.
+    is_set_aside = signs.get("state") in ("archived", "paused") and "semantic_key" not in row
     return (
-        str(status).strip().lower() == "deleted"
-        or str(state).strip().lower() in ("deleted", "archived", "paused")
-        or (isinstance(at := row.get("deleted_at"), str) and at[:1].isdigit())
+        is_set_aside
+        or "deleted" in (signs.get("status", "").lower(), signs.get("state", "").lower())
+        or any(digit in signs.get("deletedat", "")[:2] for digit in "123456789")
     )
+
+
+@lru_cache(maxsize=16)
+def _signs_among(names: tuple[str, ...]) -> dict[str, str]:
+    return {plain(name): name for name in names if plain(name) in ("status", "state", "deletedat")}
 
 
 def is_empty(value: object) -> bool:

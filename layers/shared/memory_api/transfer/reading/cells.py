@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from contextlib import suppress
+from datetime import date
 from typing import Any
 
 import msgspec
@@ -33,9 +35,11 @@ def prepared(row: Row, dates: Dates, options: Options) -> Row:
     if isinstance(row.values, str) or row.fault or row.passed_over:
         return row
     values = under_our_names(row.values, options)
-    for name in times_of(values).values():
+    for name in (*times_of(values).values(), *values.keys() & {names.LAST_DAY}):
         try:
-            values[name] = dates.read(values[name])
+            values[name] = (_last_day if name == names.LAST_DAY else Dates.read)(
+                dates, values[name]
+            )
         except ValueError as error:
             return Row(row.place, {}, f"{name}: {error}")
     for name in filter(None, map(names.columns_of(values).get, names.FRACTIONS)):
@@ -48,6 +52,13 @@ def prepared(row: Row, dates: Dates, options: Options) -> Row:
     return Row(row.place, values | {names.SOURCE: hashlib.sha256(written).hexdigest()[:32]})
 
 
+def _last_day(dates: Dates, value: object) -> str:
+    with suppress(ValueError):
+        return date.fromisoformat(str(value).strip()).isoformat()
+    day, _, time = (moment := dates.read(value)).partition("T")
+    return day if time.startswith("00:00:00") else moment
+
+
 def _renamed(name: str, field: str, chosen: str) -> str:
     if names.plain(name) == names.plain(chosen):
         return field
@@ -57,5 +68,5 @@ def _renamed(name: str, field: str, chosen: str) -> str:
 def _is_missing(name: str, value: object) -> bool:
     if names.is_empty(value):
         return True
-    is_typed = names.field_named(name) in (*names.TIMES, *names.FRACTIONS)
+    is_typed = names.field_named(name) in (*names.TIMES, *names.FRACTIONS) or name == names.LAST_DAY
     return is_typed and isinstance(value, str) and names.plain(value[:100]) in _NO_VALUE

@@ -26,30 +26,39 @@ class FileImport:
     """A file that cannot be read is refused as this is made, before anything is stored."""
 
     def __init__(self, path: Path, options: Options, dates: Dates) -> None:
-        self._path, self._dates = path, dates
+        self._path, self._dates, self._remark = path, dates, options.remark
         # The second reading would only repeat the remarks of the first.
         self._options = replace(options, remark=lambda _: None)
         self.counts: Counter[str] = Counter()
         survey = Survey(files.rows_of(path, options), options, dates)
         survey.check()
-        self.done, self.total, self._notes, self._places = (
-            0,
-            survey.total,
-            survey.notes,
-            survey.places,
-        )
+        self.done, self.total = 0, survey.total
+        self._notes, self._places = survey.notes, survey.places
         for remark in survey.remarks():
             options.remark(remark)
         if not self.total:
             options.remark(f"{path.name or path} holds no memories.")
 
-    def notes_gone(self, stored_under: Callable[[str], Iterable[Memory]]) -> dict[str, str]:
-        """The names of the folder's stored notes that it no longer has, by their memories' ids."""
-        if not self._notes:
-            return {}
-        start = notes.key_of("", self._options)
-        named = {m.id: str(m.semantic_key).removeprefix(start) for m in stored_under(start)}
-        return {memory_id: name for memory_id, name in named.items() if name not in self._places}
+    def notes_gone(
+        self, stored_under: Callable[[str], Iterable[Memory]], bucket: str | None
+    ) -> dict[str, str]:
+        """The names of the folder's stored notes that it no longer has, by their memories' ids.
+        The same folder may have been imported for another user or bucket too, whose notes stay."""
+        start, gone, others = notes.key_of("", self._options), {}, []
+        own = (self._options.user, (bucket or "").strip() or "default")
+        for memory in stored_under(start):
+            if (name := str(memory.semantic_key).removeprefix(start)) in self._places:
+                continue
+            if (memory.user_id, memory.bucket) == own:
+                gone[memory.id] = name
+            else:
+                others.append(name)
+        if others:
+            self._remark(
+                f"Notes that are gone, and stay since they have another user or namespace, such as"
+                f" {others[0]}: {len(others):,}. To prune them, name that user and namespace."
+            )
+        return gone
 
     def find_folder(self, keys_at: folder_names.KeysAt, dry_run: LoadPages) -> None:
         """Goes on under the name that these notes already have, if they were stored before."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -10,6 +11,8 @@ from msgspec import Struct
 from memory_api.transfer.reading.rows import Row
 
 Json = dict[str, Any]
+
+_HEADING = re.compile(r"#+ .*|\*+[^*\n]+\*+")
 
 
 class Account(Struct):
@@ -122,11 +125,15 @@ class _ClaudeMemories(Struct):
         pages = [(None, self.conversations_memory), *(self.project_memories or {}).items()]
         for project, page in pages:
             heading = ""
-            for paragraph in filter(None, map(str.strip, re.split(r"\n\s*\n", page or ""))):
-                if re.fullmatch(r"#+ .*|\*+[^*\n]+\*+", paragraph):
+            about = {"path": "memories", "source": "claude", "scope": project}
+            paragraphs = filter(None, map(str.strip, re.split(r"\n\s*\n", page or "")))
+            for paragraph, following in pairwise((*paragraphs, "# The end")):
+                if _HEADING.fullmatch(paragraph):
                     heading = f"{paragraph.strip('#*: ')}: "
+                    # With nothing under it, it may be a fact in bold.
+                    if _HEADING.fullmatch(following):
+                        yield Row("", {"content": heading.removesuffix(": "), **about})
                 else:
-                    about = {"path": "memories", "source": "claude", "scope": project}
                     yield Row("", {"content": heading + paragraph, **about})
 
 

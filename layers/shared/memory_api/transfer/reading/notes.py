@@ -21,12 +21,10 @@ MOST_CHARACTERS = 1_000_000
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 MOST_FRONT_MATTER_CHARACTERS, DEEPEST = 32_000, 32
 # A line that people write, and YAML refuses, such as "description: Rule: never on Fridays".
-_UNQUOTED = re.compile(
-    r"""^(\w[\w -]*): +((?:[@`%]|\*\S*[ *]|[^\s"'\[{|>].*:(?: |$)).*?) *$""", re.M
-)
+_UNQUOTED = re.compile(r"""^(\w[\w -]*): +((?:[@`%]|\*\S*[ *]|[^\s"'\[{|>].*?:(?: |$)).*)$""", re.M)
 _DAY_IN_A_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?![\da-f])")
 _NOTION_ID = re.compile(r" [0-9a-f]{32}$")
-_WORD = re.compile(r"[^\W\d_]+")
+_WORD = re.compile(r"[^\W_]+")
 
 
 def folder(root: Path, options: Options) -> Iterator[Row]:
@@ -90,7 +88,7 @@ def _text(path: Path, given: dict[str, Any], body: str) -> str:
         body = "\n".join(f"{name}: {each}" for name, each in own.items() if each is not None)
     titles = [each for name, each in given.items() if names.plain(name) == "title" and each]
     for title in map(str, (*titles, title_of(path))):
-        words = set(_WORD.findall(title.casefold()))
+        words = set(_WORD.findall(_DAY_IN_A_NAME.sub("", title).casefold()))
         if not words <= set(_WORD.findall(body.casefold())) or not body:
             body = f"{title}\n\n{body}".strip()
     return body
@@ -115,7 +113,9 @@ def split(text: str) -> tuple[dict[str, Any], str]:
             given = _fields(match[1])
         except yaml.YAMLError:
             given = _fields(
-                _UNQUOTED.sub(lambda m: f"{m[1]}: {json.dumps(m[2], ensure_ascii=False)}", match[1])
+                _UNQUOTED.sub(
+                    lambda m: f"{m[1]}: {json.dumps(m[2].strip(), ensure_ascii=False)}", match[1]
+                )
             )
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError) as error:
         raise Unreadable(
@@ -138,6 +138,8 @@ def _fields(source: str) -> dict[str, Any] | None:
             raise yaml.YAMLError("it has an alias, such as *name. Write the value out")
     if not isinstance(typed := yaml.safe_load(source), dict):
         return None
+    # Python refuses to write a number of thousands of digits. That is to be known now.
+    repr(typed)
     given = {str(name): value for name, value in typed.items()}
     # Our fields are taken as they are written: to YAML, the user 007 is the number 7.
     written = yaml.load(source, yaml.BaseLoader)

@@ -21,7 +21,7 @@ class Survey:
         self._passed_over: Counter[str] = Counter()
         self._another_user = ""
         for row in rows:
-            if row.place.lower().endswith(notes.SUFFIXES):
+            if row.place.lower().endswith(notes.SUFFIXES) and not row.passed_over:
                 self.places.add(row.place)
             if row.passed_over:
                 self._passed_over[row.passed_over] += 1

@@ -41,11 +41,15 @@ def is_plainly_one(text: TextIO, options: Options) -> bool:
     except Unreadable:
         return bool(options.text_column)
     is_first = not "".join(top[: header.line - 1]).strip()
-    is_wide = len(header.cells) > 1
+    # People put a space after a comma, and programs do not.
+    is_wide = len(header.cells) > 1 and ", " not in top[header.line - 1]
     return (
         header.doubt == 0
         or bool(options.text_column)
-        or (is_first and (is_wide or header.doubt < 3))
+        or (
+            is_first
+            and (is_wide or (len(header.cells) == 1 and header.doubt < 3) or header.doubt == 1)
+        )
     )
 
 
@@ -92,7 +96,11 @@ def _top(text: TextIO) -> list[str]:
 
 def _as_text(header: list[str], cells: list[str]) -> str:
     rest = zip(header[1:], cells[1:], strict=False)
-    lines = (f"{name}: {cell}" for name, cell in rest if cell and not names.field_named(name))
+    lines = (
+        f"{name}: {cell}"
+        for name, cell in rest
+        if cell and names.field_named(name) not in names.TIMES
+    )
     return "\n".join((cells[0], *lines)).strip()
 
 

@@ -85,21 +85,29 @@ BEGIN
     RETURN CASE WHEN differs THEN coalesce(holder.id, '') END;
 END $$;
 
--- Returns the memory's id if it changed. One that is no longer live stays as it is.
-CREATE FUNCTION routines.correct_reading(corpus_id integer, w routines.writing, entry routines.import_entry, dry_run boolean)
+-- Returns the memory's id if it changed. Of one that someone has changed since, it corrects only the date.
+CREATE FUNCTION routines.correct_reading(corpus_id integer, w routines.writing, entry routines.import_entry, dry_run boolean, most_keys integer)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    old memory_api.memories := routines.earlier_reading(corpus_id, jsonb_populate_record(NULL::memory_api.memories, entry.columns));
-    next memory_api.memories := routines.edited(
-        old, w, '{"expires_at": null, "metadata": {}}' || (entry.columns - '{written_by, updated_at, deleted_at, deleted_by}'::text[]));
+    given memory_api.memories := jsonb_populate_record(NULL::memory_api.memories, entry.columns);
+    old memory_api.memories := routines.earlier_reading(corpus_id, given);
+    -- Each correction adds one version and one key.
+    is_as_imported boolean := old.version = 1 + coalesce(cardinality(old.later_import_keys), 0);
+    next memory_api.memories := old;
 BEGIN
-    IF old.deleted_at IS NOT NULL THEN
+    -- Only a later export brings back what an earlier one had withdrawn.
+    IF old.deleted_at IS NOT NULL AND (is_as_imported AND given.updated_at > old.deleted_at) IS NOT TRUE THEN
         RETURN NULL;
+    ELSIF is_as_imported THEN
+        next := routines.edited(
+            old, w, '{"expires_at": null, "metadata": {}}' || (entry.columns - '{written_by, updated_at}'::text[]));
     END IF;
-    next.created_at := coalesce(entry.columns->>'created_at', entry.columns->>'updated_at', old.created_at::text);
+    next.import_key := given.import_key;
+    next.later_import_keys := (old.later_import_keys || given.import_key)[:most_keys];
+    next.created_at := coalesce(given.created_at, given.updated_at, old.created_at);
+    next.deleted_at := given.deleted_at;
     IF NOT dry_run THEN
-        PERFORM routines.revise(
-            old, CASE WHEN entry.columns ? 'deleted_at' THEN routines.deleted(next, w, NULL) ELSE next END, w, entry.indexed);
+        PERFORM routines.revise(old, next, w, CASE WHEN is_as_imported THEN entry.indexed END);
     END IF;
     RETURN old.id;
 END $$;
@@ -130,14 +138,15 @@ BEGIN
         FROM unnest(command.entries) entry, jsonb_populate_record(NULL::memory_api.memories, entry.columns) m
         WHERE entry.kind = 'memory'
     ), missing AS MATERIALIZED (
-        SELECT *, (m).semantic_key IS NOT NULL AND (m).deleted_at IS NULL AND (
-                      row_number() OVER same_key > 1 OR (routines.key_holder(corpus_id, m)).id IS NOT NULL
+        SELECT *, (m).semantic_key IS NOT NULL AND ((m).deleted_at IS NULL OR (m).id IS NULL AND count(*) OVER any_state = 1) AND (
+                      (m).deleted_at IS NULL AND row_number() OVER same_key > 1 OR (routines.key_holder(corpus_id, m)).id IS NOT NULL
                   ) OR (m).id IS NULL AND (m).source_key IS NOT NULL AND (routines.earlier_reading(corpus_id, m)).id IS NOT NULL
                   AS is_contested
         FROM given WHERE CASE WHEN (m).id IS NULL THEN NOT routines.was_imported(corpus_id, m)
                               ELSE routines.owner_of('memory', new_id) IS DISTINCT FROM address END
         WINDOW same_key AS (
-            PARTITION BY (m).semantic_key, (m).bucket, (m).scope, (m).user_id, (m).deleted_at ORDER BY new_number)
+            PARTITION BY (m).semantic_key, (m).bucket, (m).scope, (m).user_id, (m).deleted_at ORDER BY new_number
+        ), any_state AS (PARTITION BY (m).semantic_key, (m).bucket, (m).scope, (m).user_id)
     ), new AS (
         SELECT (m).*, new_number, new_id, (entry).indexed FROM missing
         WHERE NOT is_contested OR (m).id IS NOT NULL
@@ -173,7 +182,7 @@ BEGIN
             PERFORM routines.retire_older(w, m, routines.key_holder(corpus_id, m)) FROM memory_api.memories m
             WHERE number = numbers[contender.place] AND deleted_at IS NULL;
         ELSIF contender.columns ? 'source_key' THEN
-            updated := updated || routines.correct_reading(corpus_id, w, contender, is_dry_run);
+            updated := updated || routines.correct_reading(corpus_id, w, contender, is_dry_run, command.most_keys);
         ELSE
             updated := updated || routines.import_over(corpus_id, w, contender, is_dry_run, command.most_keys);
         END IF;
