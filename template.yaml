@@ -58,10 +58,10 @@ Parameters:
     Description: Any of docs/settings.md that has no parameter, as NAME=value,NAME=value
     Default: ""
     # Migration checks the rest. What may be secret is refused here, before anything stores it.
-    AllowedPattern: '|(?!(.*,)?(OWNER_TOKEN_SECRET|OWNER_TOKEN_SERVICE_CREDENTIAL|SUI_GRAPHQL_HEADER|DATABASE_URL|REDIS_URL)=)\w+=(\S*[^\s,])?'
+    AllowedPattern: '|(?!(.*,)?(OWNER_TOKEN_SECRET|OWNER_TOKEN_SERVICE_CREDENTIAL|OIDC_CLIENT_SECRET|SUI_GRAPHQL_HEADER|DATABASE_URL|REDIS_URL)=)\w+=(\S*[^\s,])?'
     ConstraintDescription: >-
       must be NAME=value,NAME=value with no spaces. OWNER_TOKEN_SECRET, OWNER_TOKEN_SERVICE_CREDENTIAL,
-      SUI_GRAPHQL_HEADER, DATABASE_URL and REDIS_URL hold secrets, and have parameters of their own
+      OIDC_CLIENT_SECRET, SUI_GRAPHQL_HEADER, DATABASE_URL and REDIS_URL hold secrets, and have parameters of their own
 
   SuiNetwork:
     Type: String
@@ -71,6 +71,12 @@ Parameters:
   SuiProviderSecretArn:
     Type: String
     Description: A Sui provider's url and header, in place of the public service
+    Default: ""
+    AllowedPattern: "|arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:.+-[A-Za-z0-9]{6}"
+    ConstraintDescription: must be a secret's whole ARN
+  OidcClientSecretArn:
+    Type: String
+    Description: The client secret for signing people in. Put OIDC_ISSUER and OIDC_CLIENT_ID in Settings
     Default: ""
     AllowedPattern: "|arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:.+-[A-Za-z0-9]{6}"
     ConstraintDescription: must be a secret's whole ARN
@@ -249,6 +255,7 @@ Globals:
         OWNER_TOKEN_SECRET_ARN: !GetAtt Identity.Outputs.TokenSecretArn
         SUI_NETWORK: !If [HasChain, !Ref SuiNetwork, ""]
         SUI_GRAPHQL_SECRET_ARN: !Ref SuiProviderSecretArn
+        OIDC_CLIENT_SECRET_ARN: !Ref OidcClientSecretArn
         ALLOWED_ORIGINS: !Ref AllowedOrigins
         PUBLIC_URL: !Ref PublicUrl
         TRUSTED_PROXY_HOPS: !Ref TrustedProxyHops
@@ -333,6 +340,7 @@ Resources:
         DatabaseArn: !If [MakesDatabase, !GetAtt Database.Outputs.Arn, ""]
         CacheSecretArn: !If [MakesCache, !GetAtt Cache.Outputs.SecretArn, !Ref ExistingCacheSecretArn]
         SuiSecretArn: !Ref SuiProviderSecretArn
+        OidcSecretArn: !Ref OidcClientSecretArn
         TokenSecretArn: !Ref OwnerTokenSecretArn
         CredentialArn: !Ref ServiceCredentialArn
         EmbeddingModel: !Ref EmbeddingModel
@@ -668,6 +676,8 @@ Resources:
         PostOauthRevoke: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/oauth/revoke"}}
         GetOauthConsent: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/oauth/consent"}}
         PostOauthConsent: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/oauth/consent"}}
+        GetOauthSignIn: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/oauth/sign-in"}}
+        GetOauthSignedIn: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/oauth/signed-in"}}
         McpWithASlash: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/mcp/{proxy+}"}}
 
   ConsoleFunction:

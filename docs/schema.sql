@@ -317,6 +317,15 @@ WITH (vacuum_truncate='false', autovacuum_vacuum_scale_factor='0', autovacuum_va
 
 ALTER TABLE ONLY memory_api.incidents REPLICA IDENTITY FULL;
 
+CREATE TABLE memory_api.invitations (
+    invitee text NOT NULL,
+    team text,
+    role text,
+    expires_at timestamp with time zone NOT NULL,
+    CONSTRAINT invitations_check CHECK (((team IS NULL) = (role IS NULL))),
+    CONSTRAINT invitations_role_check CHECK ((role = ANY (ARRAY['viewer'::text, 'editor'::text, 'admin'::text])))
+);
+
 CREATE TABLE memory_api.leases (
     owner_id bigint NOT NULL,
     memory_id text NOT NULL,
@@ -453,7 +462,8 @@ CREATE TABLE memory_api.past_eras (
 
 CREATE TABLE memory_api.people (
     address text NOT NULL,
-    created_at timestamp with time zone DEFAULT now() NOT NULL
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    disabled_at timestamp with time zone
 );
 
 CREATE TABLE memory_api.postings (
@@ -495,6 +505,15 @@ CREATE TABLE memory_api.sandboxes (
     created_at timestamp with time zone NOT NULL,
     expires_at timestamp with time zone NOT NULL,
     CONSTRAINT sandboxes_status_check CHECK ((status = ANY (ARRAY['unclaimed'::text, 'pending_bind_confirmation'::text, 'claimed'::text])))
+);
+
+CREATE TABLE memory_api.sign_ins (
+    issuer text NOT NULL,
+    subject text NOT NULL,
+    person text NOT NULL,
+    email text,
+    key_hash bytea NOT NULL,
+    is_linked boolean NOT NULL
 );
 
 CREATE TABLE memory_api.state (
@@ -705,6 +724,9 @@ ALTER TABLE ONLY memory_api.sandboxes
 ALTER TABLE ONLY memory_api.shelves
     ADD CONSTRAINT shelves_pkey PRIMARY KEY (owner_id, shelf, changed_at);
 
+ALTER TABLE ONLY memory_api.sign_ins
+    ADD CONSTRAINT sign_ins_pkey PRIMARY KEY (issuer, subject);
+
 ALTER TABLE ONLY memory_api.state
     ADD CONSTRAINT state_pkey PRIMARY KEY (singleton);
 
@@ -755,6 +777,10 @@ CREATE INDEX idempotency_keys_by_age ON memory_api.idempotency_keys USING btree 
 CREATE INDEX idempotency_keys_by_memory ON memory_api.idempotency_keys USING btree (memory_id);
 
 CREATE INDEX incidents_by_kind ON memory_api.incidents USING btree (kind);
+
+CREATE UNIQUE INDEX invitations_by_invitee ON memory_api.invitations USING btree (invitee, COALESCE(team, ''::text));
+
+CREATE INDEX invitations_by_team ON memory_api.invitations USING btree (team);
 
 CREATE INDEX knowledge_bases_by_owner ON memory_api.knowledge_bases USING btree (owner, number);
 
@@ -833,6 +859,10 @@ CREATE INDEX sandboxes_by_expiry ON memory_api.sandboxes USING btree (expires_at
 
 CREATE INDEX shelves_lapsing ON memory_api.shelves USING btree (first_expiry) WHERE ((NOT expired) AND (first_expiry IS NOT NULL));
 
+CREATE INDEX sign_ins_by_email ON memory_api.sign_ins USING btree (email);
+
+CREATE INDEX sign_ins_by_person ON memory_api.sign_ins USING btree (person);
+
 CREATE INDEX stirrings_by_owner ON memory_api.stirrings USING btree (owner_id);
 
 CREATE UNIQUE INDEX teams_by_name ON memory_api.teams USING btree (lower(name));
@@ -880,6 +910,9 @@ ALTER TABLE ONLY memory_api.api_keys
 ALTER TABLE ONLY memory_api.api_keys
     ADD CONSTRAINT api_keys_team_fkey FOREIGN KEY (team) REFERENCES memory_api.teams(address);
 
+ALTER TABLE ONLY memory_api.invitations
+    ADD CONSTRAINT invitations_team_fkey FOREIGN KEY (team) REFERENCES memory_api.teams(address);
+
 ALTER TABLE ONLY memory_api.knowledge_items
     ADD CONSTRAINT knowledge_items_base_fkey FOREIGN KEY (base) REFERENCES memory_api.knowledge_bases(id) ON DELETE CASCADE;
 
@@ -903,6 +936,9 @@ ALTER TABLE ONLY memory_api.passages
 
 ALTER TABLE ONLY memory_api.sandboxes
     ADD CONSTRAINT sandboxes_claimed_with_fkey FOREIGN KEY (claimed_with) REFERENCES memory_api.api_keys(id) ON DELETE SET NULL;
+
+ALTER TABLE ONLY memory_api.sign_ins
+    ADD CONSTRAINT sign_ins_person_fkey FOREIGN KEY (person) REFERENCES memory_api.people(address);
 
 ALTER TABLE ONLY memory_api.team_members
     ADD CONSTRAINT team_members_member_fkey FOREIGN KEY (member) REFERENCES memory_api.people(address);

@@ -10,6 +10,7 @@ Parameters:
   DatabaseArn: {Type: String, Default: ""}
   CacheSecretArn: {Type: String, Default: ""}
   SuiSecretArn: {Type: String, Default: ""}
+  OidcSecretArn: {Type: String, Default: ""}
   TokenSecretArn: {Type: String, Default: ""}
   CredentialArn: {Type: String, Default: ""}
   EmbeddingModel: {Type: String, Default: none}
@@ -20,6 +21,7 @@ Conditions:
   HasOwnDatabase: !Not [!Equals [!Ref DatabaseArn, ""]]
   HasCacheSecret: !Not [!Equals [!Ref CacheSecretArn, ""]]
   HasSuiSecret: !Not [!Equals [!Ref SuiSecretArn, ""]]
+  HasOidcSecret: !Not [!Equals [!Ref OidcSecretArn, ""]]
   MakesTokenSecret: !Equals [!Ref TokenSecretArn, ""]
   MakesCredential: !Equals [!Ref CredentialArn, ""]
 
@@ -152,6 +154,7 @@ Resources:
                 Resource:
                   - !Ref WriterSecret
                   - !If [HasCacheSecret, !Ref CacheSecretArn, !Ref AWS::NoValue]
+                  - !If [HasOidcSecret, !Ref OidcSecretArn, !Ref AWS::NoValue]
               - !If
                 - UsesBedrock
                 - Effect: Allow

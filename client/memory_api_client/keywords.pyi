@@ -174,6 +174,10 @@ class ExportMemories(TypedDict, total=False):
     source: str
     semantic_key: str
     metadata: dict[str, Any]
+    since: datetime | str | None
+    until: datetime | str | None
+    owner_timezone: str | None
+    status: Literal["active", "deleted", "superseded", "expired", "all", "%", "*"]
 
 class ImportMemories(TypedDict, total=False):
     bucket: str

@@ -1,4 +1,4 @@
-"""The hosted MCP endpoint, and the OAuth server and the consent page that lead to it."""
+"""The hosted MCP endpoint, and the OAuth server and the sign-in pages that lead to it."""
 
 from memory_api.api.audit import audited
 from memory_api.api.mcp_endpoint import serve
@@ -25,6 +25,12 @@ def authorize(request: Request) -> Response:
     return consent.authorize(request)
 
 
+def sign_in(request: Request) -> Response:
+    from memory_api.oauth import openid
+
+    return (openid.start if request.route == "GET /oauth/sign-in" else openid.finish)(request)
+
+
 MCP = dict.fromkeys(("POST /mcp", "GET /mcp", "DELETE /mcp"), audited(serve))
 MCP["ANY /mcp/{proxy+}"] = with_a_slash
 OAUTH: dict[str, Route] = {
@@ -38,14 +44,15 @@ OAUTH: dict[str, Route] = {
 PAGES = dict.fromkeys(
     ("GET /oauth/authorize", "GET /oauth/consent", "POST /oauth/consent"), by_address(authorize)
 )
+SIGN_IN = dict.fromkeys(("GET /oauth/sign-in", "GET /oauth/signed-in"), by_address(sign_in))
 
 
 def error_reply(error: ApiError, request: Request) -> Response:
-    if request.route in PAGES:
-        from memory_api.console.error_pages import approval_error
+    if request.route in PAGES | SIGN_IN:
+        from memory_api.console.error_pages import approval_error, sign_in_error
 
-        return approval_error(error, request)
+        return (approval_error if request.route in PAGES else sign_in_error)(error, request)
     return (oauth_error if request.route in OAUTH else xmemo_error)(error, request)
 
 
-handler = endpoint(by_route(MCP | OAUTH | PAGES), error_reply)
+handler = endpoint(by_route(MCP | OAUTH | PAGES | SIGN_IN), error_reply)

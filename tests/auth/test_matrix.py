@@ -111,7 +111,7 @@ def test_the_matrix_names_every_data_route_and_scope():
     served = {key.replace(" /api/v1", " ") for key in ROUTES if " /api/v1/" in key}
     # These reach no one's memories, or as the skill's does only through another route.
     others = re.compile(
-        "/(agents|audit|user-tokens|auth|keys|connections|webhooks|skill|onboarding|me)\\b"
+        "/(agents|audit|user-tokens|auth|keys|connections|webhooks|teams|skill|onboarding|me)\\b"
     )
     assert {key for key in served if not others.search(key)} == {route for route, *_ in MATRIX}
     assert set().union(*(allowing for _, _, allowing, _ in MATRIX)) | {

@@ -10,13 +10,12 @@ import sys
 from pathlib import Path
 
 import httpx
-import playwright
 import pytest
 
 from memory_api_cli.server.application import ROOT
+from tests.support.node_programs import NODE, installed
 
 PAGE = (ROOT / "docs/frameworks.md").read_text("utf-8")
-NODE = Path(playwright.__file__).parent / "driver" / "node"
 _TYPESCRIPT_CLIENTS = """
 import { MemoryClient } from "mem0ai";
 import { addMemories, getMemories } from "@mem0/vercel-ai-provider";
@@ -81,15 +80,9 @@ def test_the_pages_python_runs(settings, service, mem0_library, capsys):
     assert re.fullmatch(r"I drink green tea\n.*jasmine.*\n", capsys.readouterr().out)
 
 
-@pytest.fixture(scope="module")
-def node_modules():
-    subprocess.run([sys.executable, ROOT / "scripts/install_node_clients.py"], check=True)
-    return ROOT / ".tools/node/node_modules"
-
-
 @pytest.fixture
-def node(node_modules, settings, tmp_path):
-    Path("node_modules").symlink_to(node_modules)
+def node(settings, tmp_path):
+    Path("node_modules").symlink_to(installed() / "node_modules")
     own = {"MEM0_DIR": str(tmp_path), "HOME": str(tmp_path)}
     return lambda *words: subprocess.check_output([NODE, *words], env=os.environ | own, text=True)
 

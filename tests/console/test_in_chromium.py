@@ -13,6 +13,7 @@ from memory_api.console import imports, memory_list
 from memory_api.errors import Unavailable
 from memory_api_common import import_pages
 from tests.support.browser import page  # noqa: F401
+from tests.support.node_programs import openid_provider
 from tests.support.oauth import ORIGIN, App
 from tests.support.writer import Writer
 
@@ -64,8 +65,14 @@ def test_a_person_finds_edits_deletes_restores_and_erases_a_memory(tab, agent):
     press(tab, "Delete")
     press(tab, "Undo")
     expect(tab.get_by_role("status")).to_contain_text("restored")
+    expect(tab.get_by_role("searchbox")).to_have_value("tea")
+    tab.get_by_role("link", name="Drinks black tea").click()
     press(tab, "Erase")
     expect(tab.get_by_role("button", name="Cancel")).to_be_focused()
+    expect(tab.get_by_role("alertdialog")).to_contain_text("Drinks black tea")
+    beneath = tab.locator("[action*=delete] button").bounding_box()
+    tab.mouse.click(beneath["x"] + 5, beneath["y"] + 5)
+    tab.get_by_role("button", name="Cancel").focus()
     tab.keyboard.press("Tab")
     tab.keyboard.press("Enter")
     expect(tab.get_by_role("status")).to_contain_text("Erased")
@@ -99,6 +106,90 @@ def test_the_list_says_when_its_updates_are_refused(tab, agent, monkeypatch):
         broken.setattr(memory_list, "_found", Mock(side_effect=Unavailable("Down", reason="test")))
         expect(tab.get_by_text("Updates are paused")).to_be_visible()
     expect(tab.get_by_text(memory_list.IS_LIVE)).to_be_visible()
+    tab.context.set_offline(True)
+    expect(tab.get_by_text("the server does not answer")).to_be_visible()
+
+
+def slow_down(tab):
+    network = {"offline": False, "latency": 400, "downloadThroughput": -1, "uploadThroughput": -1}
+    browser = tab.context.new_cdp_session(tab)
+    browser.send("Network.enable")
+    browser.send("Network.emulateNetworkConditions", network)
+
+
+def test_double_clicks_on_a_slow_network_and_back_after_signing_out(tab, url, service, agent):
+    def double_click(name):
+        tab.get_by_role("button", name=name).last.dblclick(delay=60, no_wait_after=True)
+
+    slow_down(tab)
+    code = service.request("POST", "/v1/auth/device/start").json()["user_code"]
+    tab.goto(f"{url}/device?code={code}")
+    tab.get_by_label("Your API key").fill(agent.key)
+    double_click("Approve")
+    expect(tab.get_by_text("Login approved")).to_be_visible()
+    tab.goto(f"{url}/console/keys")
+    tab.get_by_text("New key", exact=True).click()
+    tab.get_by_label("Label").fill("Laptop")
+    double_click("Create key")
+    expect(tab.get_by_role("region", name="Your new key")).to_contain_text("mos_")
+    assert agent.get("/v1/keys").text.count("Laptop") == 1
+
+    for text in ("Tea", "Cake", "Soup"):
+        agent.remember(text)
+    press(tab, "Memories", "link")
+    tab.get_by_label("Tick this page").check()
+    tab.get_by_label("Tick Soup").uncheck()
+    press(tab, "Delete the ticked")
+    double_click("Delete 2 memories")
+    expect(tab.get_by_role("status")).to_contain_text("Deleted: 2 memories.")
+
+    press(tab, "Sign out")
+    tab.wait_for_url("**/sign-in")
+    while "/device" not in tab.url:
+        tab.evaluate("history.back()")
+        tab.wait_for_timeout(1500)
+    tab.reload()
+    tab.goto(url)
+    expect(tab.get_by_label("API key or owner token")).to_be_visible()
+
+
+def test_an_import_holds_its_file_and_says_when_it_is_cut_off(tab, agent, monkeypatch):
+    def choose(data):
+        file = {"name": "a.csv", "mimeType": "text/csv", "buffer": data}
+        tab.locator("[type=file]").set_input_files(file)
+        press(tab, "Import")
+
+    monkeypatch.setattr(imports, "STEP_SECONDS", 0)
+    monkeypatch.setattr(import_pages, "PAGE_LINES", 1)
+    sign_in(tab, agent.key)
+    press(tab, "Import and export", "link")
+    choose(b"x" * (imports.MOST_UPLOAD_BYTES + 1))
+    expect(tab.get_by_role("alert")).to_contain_text("4 MB")
+    slow_down(tab)
+    choose(b"text\n" + b"\n".join(b"row %d" % n for n in range(200)))
+    expect(tab.get_by_text("rows are done")).to_be_visible()
+    expect(tab.locator("fieldset")).to_have_attribute("inert", "")
+    tab.route("**/transfer", lambda route: route.abort())
+    expect(tab.get_by_role("alert")).to_contain_text("The import stopped")
+    tab.unroute("**/transfer")
+    choose(b"text\nanother")
+    expect(tab.get_by_text("Imported 1.")).to_be_visible()
+
+
+def test_a_person_signs_in_at_the_provider_and_makes_a_team(tab, url, service):
+    with openid_provider(url) as chosen:
+        service.configure(**chosen)
+        tab.reload()
+        press(tab, "Sign in with your account", "link")
+        tab.locator("[name=claims]").fill(
+            '{"sub":"1","email":"ana@example.com","email_verified":true}'
+        )
+        tab.keyboard.press("Enter")
+        expect(tab.get_by_role("heading", name="Overview")).to_be_visible()
+    press(tab, "Teams", "link")
+    tab.get_by_label("Name").fill("Research")
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("list", name="Members")).to_contain_text("ana@example.com")
 
 
 def test_a_person_manages_knowledge_keys_assistants_and_teams(tab, url, service, agent):
@@ -123,7 +214,12 @@ def test_a_person_manages_knowledge_keys_assistants_and_teams(tab, url, service,
     tab.get_by_text("New key", exact=True).click()
     tab.get_by_label("Label").fill("Laptop")
     press(tab, "Create key")
+    tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    expect(tab.get_by_role("button", name="Copy")).to_be_focused()
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("button", name="Copied")).to_be_visible()
     key = tab.get_by_role("region", name="Your new key").locator("pre").inner_text()
+    assert tab.evaluate("navigator.clipboard.readText()") == key
     assert service.get("/v1/memories", {"x-api-key": key}).status_code == 200
 
     press(tab, "Assistants", "link")
@@ -148,7 +244,7 @@ def test_every_page_passes_axe_and_fits_the_screen(tab, url, service, user, widt
 
     agent, unbroken = Writer.new(service, owner=user.owner), "W" * 60
     team = service.operate("create_team", name=unbroken)["team_id"]
-    service.operate("set_member", team=team, member=agent.owner, role="viewer")
+    service.operate("set_member", team=team, member=agent.owner, role="admin")
     check(None)
     sign_in(tab, agent.key)
     check(None, "/console/knowledge")
@@ -172,7 +268,9 @@ def test_every_page_passes_axe_and_fits_the_screen(tab, url, service, user, widt
         *("", "/memories", "/memories?show=deleted", f"/memory?id={memory_id}"),
         *(f"/memory?id={walrus}", "/knowledge", f"/knowledge/base?id={base}"),
         f"/knowledge/item?id={item.json()['knowledge_item_id']}",
-        *("/nowhere", "/transfer", "/assistants", f"/keys?team={team}"),
+        *("/nowhere", "/transfer", "/assistants", "/teams", f"/members?team={team}", "/webhooks"),
+        *("/activity", f"/memories?namespace={unbroken}&show=every"),
+        *("/memories/confirm?action=erase&show=deleted", f"/keys?team={team}"),
     ]
     check(*(f"/console{each}" for each in pages))
     press(tab, "Revoke")

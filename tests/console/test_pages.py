@@ -56,7 +56,7 @@ def test_the_list_is_newest_first_and_each_filter_narrows_it(service, user):
     assert "has no key to decrypt it" in words(visitor.get("/console/memory", id=walrus))
 
 
-def test_a_search_stays_in_its_view_and_says_when_there_may_be_more(agent, visitor):
+def test_a_search_stays_in_its_view_and_has_pages(agent, visitor):
     agent.remember("Lives in Lyon", supersedes=agent.remember("Lives in the city of Porto"))
     for number in range(30):
         agent.remember(f"Porto {number}")
@@ -67,7 +67,10 @@ def test_a_search_stays_in_its_view_and_says_when_there_may_be_more(agent, visit
     assert rows(search("superseded")) == ["Lives in the city of Porto"]
     assert (rows(search("expired")), "cannot be searched" in search("expired").text) == ([], True)
     assert found(r'value="(\w+)" selected', search("")) == ["all"]
-    assert "the 25 best matches" in words(search(""))
+    [onward] = found(r'id="older" href="([^"]*)"', search(""))
+    assert sorted(rows(search("")) + rows(visitor.get(onward))) == sorted(
+        f"Porto {n}" for n in range(30)
+    )
 
 
 def test_a_page_waits_for_a_large_write_to_be_published(visitor, monkeypatch):
@@ -172,7 +175,7 @@ def test_a_credential_does_no_more_in_the_console_than_elsewhere(service, user):
             for known in (memory_id, base, item_id, agent.key_id):
                 if method == "GET":
                     seen += visitor.get(path, id=known).text
-                elif path != "/console/sign-out":
+                elif path != "/console/keys/replace":
                     seen += visitor.post(f"{path}?id={known}", **form).text
         assert ("A secret" in seen) == may_read
     assert stored() == before
@@ -217,7 +220,7 @@ def test_an_assistant_is_named_as_a_writer_and_can_be_disconnected(service, agen
     token = App(service).tokens(agent.key)["access_token"]
     call_tool(service, token, "remember", content="Drinks tea", path="notes")
     listed = words(visitor.get("/console/memories", agent="Notes"))
-    assert ("Drinks tea default Notes" in listed, "via" in listed) == (True, False)
+    assert ("Drinks tea default notes Notes" in listed, "via" in listed) == (True, False)
     assert "Notes 1 10 Bytes" in words(visitor.get("/console"))
     [disconnect] = found(r'action="([^"]*disconnect[^"]*)"', visitor.get("/console/assistants"))
     assert "No assistant is connected" in words(visitor.post(disconnect))
@@ -227,9 +230,10 @@ def test_an_assistant_is_named_as_a_writer_and_can_be_disconnected(service, agen
 def test_a_key_is_made_shown_once_and_revoked(service, visitor, wait):
     form = {"label": "laptop", "life": "30 days", "scope": scopes.READ, "once": "a"}
     page = visitor.post("/console/keys", **form)
-    reloaded = words(visitor.post("/console/keys", **form))
-    assert (reloaded.count("laptop"), "sent already" in reloaded) == (1, True)
-    [key] = found(r'class="copy">(mos_[^<]*)', page)
+    assert visitor.post("/console/keys", **form).text == page.text
+    service.redis.delete(*service.redis.keys("console:reply:*"))
+    assert "sent already" in words(visitor.post("/console/keys", **form))
+    [key] = found(r'id="secret"[^>]*>(mos_[^<]*)', page)
     assert key not in visitor.get("/console/keys").text
     assert service.get("/v1/memories", {"x-api-key": key}).status_code == 200
     visitor.post(f"/console/keys/revoke?id={key.partition(':')[0]}")
@@ -255,7 +259,7 @@ def test_whatever_people_and_agents_wrote_stays_text(service, agent, visitor):
         page = visitor.get(target)
         assert (MARKUP in words(page), "<b " in page.text) == (True, False), target
         policy = page.headers["content-security-policy"]
-        assert ("script-src 'self';" in policy, "unsafe" in policy) == (True, False)
+        assert ("script-src 'self' 'sha256-" in policy, "unsafe" in policy) == (True, False)
         assert page.headers["cache-control"] == "no-store"
     assert "7 * 7" not in str(service.logs)
 
@@ -264,12 +268,14 @@ def test_whatever_people_and_agents_wrote_stays_text(service, agent, visitor):
 def test_no_address_or_form_gets_a_server_error(agent, visitor, value):
     memory_id = agent.remember("Something")
     names = ("id", "q", "show", "namespace", "agent", "user", "cursor", "team", "part", "undo")
+    names += ("path", "from", "to", "month", "page", "back", "count", "memory", "action")
     fields = ("content", "version", "path", "name", "label", "status", "progress", "timezone")
+    fields += ("memory", "invitee", "role", "url", "once", "modified")
     for method, path in map(str.split, site.SIGNED_IN):
         if method == "GET":
             replies = [visitor.get(path, **{name: value}) for name in names]
             replies.append(visitor.get(path, part=1, start=value, id=memory_id, cursor=value))
-        elif path != "/console/sign-out":
+        else:
             replies = [
                 visitor.post(path),
                 visitor.post(f"{path}?id={memory_id}", **dict.fromkeys(fields, value)),

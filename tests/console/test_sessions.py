@@ -109,6 +109,7 @@ def test_no_form_can_be_forged(service, agent, visitor):
         ):
             assert visitor.post(action, **forgery).status_code == 403, (action, forgery)
             assert service.refusal == "form_forged"
+    assert visitor.post("/console/sign-out", {"origin": "https://evil.example"}).status_code == 403
     planted = Visitor(service).post("/console/sign-in", credential=agent.key)
     assert (planted.status_code, service.refusal) == (403, "form_forged")
 

@@ -1,17 +1,19 @@
 """A browser without scripts: it keeps cookies, follows redirects and sends forms."""
 
 import html
+import json
 import re
 from urllib.parse import urlencode
 
 import httpx
+from bs4 import BeautifulSoup
 
 from tests.support.oauth import FORM, ORIGIN
 
 
 def words(page):
     """What a person reads on it."""
-    body = re.sub(r"(?s)<(style|head)\b.*?</\1>", "", page.text)
+    body = re.sub(r"(?s)<(style|head|dialog)\b.*?</\1>", "", page.text)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
 
 
@@ -23,6 +25,16 @@ def rows(page):
     """The titles in its list."""
     titles = re.findall(r'(?s)<(a|p) class="title[^>]*>(.*?)</\1>', page.text)
     return [words(httpx.Response(200, text=title)) for _, title in titles]
+
+
+def form_of(page, label, index=0):
+    """The action and the hidden fields of the form that has this button."""
+    forms = BeautifulSoup(page.text, "html.parser").select("form[method=post]")
+    form = [f for f in forms if any(b.text.startswith(label) for b in f("button"))][index]
+    hidden = {}
+    for each in form.select("[type=hidden]"):
+        hidden.setdefault(each["name"], []).append(each["value"])
+    return form.get("action"), hidden
 
 
 class Visitor:
@@ -38,6 +50,23 @@ class Visitor:
     def sign_in(self, credential, at="/console/sign-in"):
         self.get(at)
         return self.post(at, credential=credential)
+
+    def at_the_provider(self, email, start="/oauth/sign-in", subject=None, **claims):
+        """Where the provider sends this browser back to."""
+        about = {"sub": subject or email, "email": email, "email_verified": True} | claims
+        with httpx.Client() as browser:
+            form = browser.get(self.get(start).headers["location"], follow_redirects=True)
+            onward = browser.post(form.url, data={"claims": json.dumps(about)}).next_request
+            return browser.send(onward).headers["location"].removeprefix(ORIGIN)
+
+    def sign_in_as(self, email, *where, **claims):
+        return self.get(self.at_the_provider(email, *where, **claims))
+
+    def press(self, page, label, index=0, /, **fields):
+        return self.post_form(*form_of(page, label, index), **fields)
+
+    def post_form(self, action, hidden, **fields):
+        return self.post(action or self.at, **hidden | fields)
 
     def get(self, target, headers=None, **params):
         return self._send("GET", target + (f"?{urlencode(params)}" if params else ""), headers)

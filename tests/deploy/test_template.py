@@ -330,8 +330,11 @@ def test_every_setting_can_be_given_without_editing_the_template(transformed):
     assert set(OWN_PARAMETERS.values()) <= transformed["root"]["Parameters"].keys()
     plan = Plan(transformed, {"Settings": ",".join(f"{name}=1" for name in LISTABLE_NAMES)})
     wired = {name for function in plan.functions for name in plan.variables(function)}
-    # The header comes from the secret that SUI_GRAPHQL_SECRET_ARN names.
-    assert set(SETTING_NAMES) - set(LISTABLE_NAMES) - wired == {"SUI_GRAPHQL_HEADER"}
+    # These come from the secrets that other settings name.
+    assert set(SETTING_NAMES) - set(LISTABLE_NAMES) - wired == {
+        "SUI_GRAPHQL_HEADER",
+        "OIDC_CLIENT_SECRET",
+    }
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ def test_it_has_exactly_the_routes_that_are_served():
     own -= {"ANY /mcp/{proxy+}"}
     # The console's pages are for people. Of the routes under it, programs call only one.
     own -= {"GET /", "GET /console", "ANY /console/{proxy+}"}
+    own -= {"GET /oauth/sign-in", "GET /oauth/signed-in"}
     own |= {site.LINKS}
     assert SERVED.keys() == own | rest.ROUTES.keys()
 

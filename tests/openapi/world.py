@@ -6,7 +6,7 @@ import uuid
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlencode
 
-from memory_api.account import families
+from memory_api.account import families, memberships
 from memory_api.auth import api_keys, scopes
 from memory_api.auth.audit import by_the_operator
 from memory_api.config.settings import Settings
@@ -28,6 +28,7 @@ FIXED_BUDGETS = [
     "memory_api.limits.budgets.DOCS_REQUESTS_PER_MINUTE",
     "memory_api.limits.budgets.USER_TOKENS_PER_MINUTE",
 ]
+ANOTHER = "0x" + "1" * 64
 PROJECT = "atlas"
 
 
@@ -52,6 +53,7 @@ class World:
         service.configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.1")
         self.set_budgets(1_000_000)
         monkeypatch.setattr(families, "MOST_KEYS", 1_000_000)
+        monkeypatch.setattr(memberships, "MOST_TEAMS", 1_000_000)
         monkeypatch.setattr(endpoints, "MOST_WEBHOOKS", 1_000_000)
         # No name is looked up, and with no notifier nothing is sent.
         monkeypatch.setattr(outbound, "resolve", lambda *_: ["127.0.0.1"])
@@ -89,9 +91,16 @@ class World:
         ids = {"owner": self.user.owner, "project_id": PROJECT, "id": self.memory_id}
         ids["revision_id"] = self.item["current_revision_id"]
         ids |= {"key_id": "mos_" + "0" * 16, "connection_id": 1, "webhook_id": "wh_" + "0" * 16}
+        ids |= {"team": "nowhere", "person": "0x1"}
         if "knowledge" in key:
             ids["id"] = self.base_id if "bases" in key else self.item["knowledge_item_id"]
         return {name: ids[name] for name in re.findall(r"{(\w+)}", key)}
+
+    def _team(self, path):
+        team = self._made("/v1/teams", name=str(uuid.uuid4()))["team_id"]
+        self._made(f"/v1/teams/{team}/invitations", invitee="bo@example.com", role="viewer")
+        self.service.operate("set_member", team=team, member=ANOTHER, role="editor")
+        return {name: {"team": team, "person": ANOTHER}[name] for name in path}
 
     def call(self, key):
         """A request that succeeds once. Its body is the description's own example."""
@@ -129,6 +138,22 @@ class World:
             case "deleteWebhook":
                 url = f"https://example.com/{uuid.uuid4()}"
                 call.path["webhook_id"] = self._made("/v1/webhooks", url=url)["id"]
+            case "createTeam":
+                call.body = {"name": str(uuid.uuid4())}
+            case "listMembers" | "invite" | "uninvite" | "setRole" | "removeMember":
+                call.path = self._team(call.path)
+                call.query = (
+                    {"invitee": "bo@example.com"} if operation["operationId"] == "uninvite" else {}
+                )
+            case "joinTeam" | "declineTeam":
+                host = self.service.new_key(*scopes.ALL)
+                call.path["team"] = host.post("/v1/teams", {"name": str(uuid.uuid4())}).json()[
+                    "team_id"
+                ]
+                host.post(
+                    f"/v1/teams/{call.path['team']}/invitations",
+                    {"invitee": self.user.owner, "role": "viewer"},
+                )
             case "revokeThisKey":
                 # It ends the key that makes it, so it gets one of its own.
                 call.temporary = self.service.new_key(scopes.READ)
@@ -191,6 +216,9 @@ class World:
         scheme, needed = next(iter(security.items()), (None, None))
         if "revoke-self" in target and scheme:
             return {"x-api-key": temporary.key}
+        if "/teams/" in target and method in ("POST", "PATCH") and scheme:
+            # To give a role, a key needs that role's scopes too.
+            return {"x-api-key": self.agent.key}
         match scheme:
             case "Signature":
                 return self.user.sign(target, method, body)

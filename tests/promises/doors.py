@@ -21,7 +21,8 @@ CLOSED = {
     "create_base", "update_base", "delete_base", "import_memories", "list_keys", "create_key",
     "revoke_key", "replace_key", "revoke_this_key", "list_connections", "disconnect", "list_audit",
     "create_user_token", "agent_status", "confirm_claim", "deny_claim", "add_expense",
-    "create_webhook", "list_webhooks", "delete_webhook",
+    "create_webhook", "list_webhooks", "delete_webhook", "list_teams", "create_team",
+    "list_members", "invite", "uninvite", "join_team", "decline_team", "set_role", "remove_member",
 }  # fmt: skip
 
 
@@ -38,7 +39,8 @@ USUAL = {
     "durable_query": "quokka tea", "content": "quokka tea", "canonical_content": "quokka tea",
     "path": "p", "name": "n", "title": "t", "jsonl": '{"content": "new"}',
     "scopes": ["memory:read"], "confirmation_token": "t", "webhook_id": "wh_" + "0" * 16,
-    "url": "https://127.0.0.1/",
+    "url": "https://127.0.0.1/", "team": "t", "person": "0x1", "invitee": "a@example.com",
+    "role": "viewer",
     "messages": [{"role": "user", "content": "quokka tea"}],
 }  # fmt: skip
 # Each is tried in turn, wherever its fields are taken.

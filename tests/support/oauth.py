@@ -39,6 +39,9 @@ def submit(service, page, target=None, headers=None, **fields):
     reply = post_form(
         service, target or html.unescape(action[1]), sent | fields, browser | (headers or {})
     )
+    if reply.headers.get("location", "").startswith("/"):
+        cookies = [each.split(";")[0] for each in reply.headers.get_list("set-cookie")] + cookies
+        reply = service.get(reply.headers["location"], {"cookie": "; ".join(cookies)})
     reply.earlier_cookies = cookies
     return reply
 

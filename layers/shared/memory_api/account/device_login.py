@@ -66,9 +66,23 @@ def decision_on(login: Login) -> Decision | None:
 
 def decide(login: Login, decision: Decision) -> Decision:
     """The first decision stands, and is returned."""
-    key, value = f"device:decision:{login.device_hash}", msgspec.json.encode(decision)
-    redis_store.command("SET", key, value, "NX", "EX", LIFE_SECONDS)
+    _keep(login, decision, "NX")
     return decision_on(login) or decision
+
+
+def deny(login: Login) -> bool:
+    """It undoes an approval too, unless the program has come for its key."""
+    earlier = decision_on(login)
+    _keep(login, Decision())
+    is_waiting = redis_store.command("EXISTS", f"device:login:{login.device_hash}")
+    if is_late := bool(earlier and earlier.key_id and not is_waiting):
+        _keep(login, earlier)
+    return not is_late
+
+
+def _keep(login: Login, decision: Decision | None, *condition: str) -> None:
+    key, value = f"device:decision:{login.device_hash}", msgspec.json.encode(decision)
+    redis_store.command("SET", key, value, *condition, "EX", LIFE_SECONDS)
 
 
 class StartLogin(Input):
@@ -156,10 +170,11 @@ def collect_key(http: Request, request: CollectKey) -> SignedIn:
     login = msgspec.json.decode(stored, type=Login)
     if (decision := decision_on(login)) is None:
         raise BadRequest("the person has not approved yet", code="authorization_pending")
-    if decision.key_id is None:
-        raise BadRequest("the person denied this login", code="access_denied")
-    if not redis_store.command("DEL", key):
+    if decision.key_id is not None and not redis_store.command("DEL", key):
         raise over
+    # Read again, since a denial may have come between.
+    if decision.key_id is None or decision_on(login) != decision:
+        raise BadRequest("the person denied this login", code="access_denied")
     try:
         made = families.issue(
             on_behalf_of(http.audit_id, decision.owner, decision.key_id),

@@ -10,6 +10,7 @@ from psycopg.rows import dict_row
 from memory_api.auth import api_keys, opaque_tokens, scopes
 from memory_api.auth.audit import Act
 from memory_api.auth.caller import Caller
+from memory_api.db.connection import Connection as DatabaseConnection
 from memory_api.db.connection import database
 from memory_api.declarations.access import Access
 from memory_api.errors import Forbidden, InsufficientScope, NotFound
@@ -18,7 +19,10 @@ from memory_api_common.replies.account import Connection, Key
 MOST_KEYS = 200
 MOST_CONNECTIONS_LISTED = 1000
 
-_REACHED = "SELECT * FROM routines.keys_reached_by(%(own)s, %(manages)s)"
+_REACHED = """
+    SELECT * FROM routines.keys_reached_by(%(own)s, %(manages)s)
+    WHERE key_hash NOT IN (SELECT routines.unheld_keys(%(owner)s))
+"""
 _KEYS = f"""
     SELECT id, label, scopes, team AS team_id, parent AS parent_id, id = %(own)s AS is_this_key,
            routines.rfc3339(created_at) AS created_at,
@@ -96,10 +100,7 @@ def issue(
     key = api_keys.new_key()
     with database().transaction() as connection:
         owner, team, parent_expires_at = api_keys.hold(connection, parent, parent_hash)
-        if connection.execute(_COUNT, (owner,)).fetchall()[0][0] >= MOST_KEYS:
-            raise Forbidden(
-                f"an owner may have {MOST_KEYS} keys. Revoke one", code="quota_exceeded"
-            )
+        require_room(connection, owner)
         end = min(filter(None, (expires_at, parent_expires_at)), default=None)
         api_keys.store(
             connection,
@@ -115,10 +116,20 @@ def issue(
     return key
 
 
-def _reach(caller: Caller) -> dict[str, object]:
+def require_room(connection: DatabaseConnection, owner: str) -> None:
+    if connection.execute(_COUNT, (owner,)).fetchall()[0][0] >= MOST_KEYS:
+        raise Forbidden(
+            f"You have {MOST_KEYS} keys, which is the most. Revoke one.", code="quota_exceeded"
+        )
+
+
+def manages_all(caller: Caller) -> bool:
     # A team's key reaches nothing personal.
-    manages = scopes.MANAGE_KEYS in caller.scopes and caller.team is None
-    return {"own": caller.key_id, "manages": manages}
+    return scopes.MANAGE_KEYS in caller.scopes and caller.team is None
+
+
+def _reach(caller: Caller) -> dict[str, object]:
+    return {"own": caller.key_id, "owner": caller.owner, "manages": manages_all(caller)}
 
 
 def _rows(query: str, caller: Caller) -> list[dict[str, object]]:

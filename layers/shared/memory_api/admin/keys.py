@@ -6,6 +6,7 @@ from typing import get_args
 from psycopg.rows import dict_row
 from psycopg.types.json import Jsonb
 
+from memory_api.admin.people import refuse_the_disabled
 from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
 from memory_api.admin.teams import find_team, refuse_a_team
 from memory_api.auth import api_keys, opaque_tokens
@@ -54,6 +55,7 @@ def create_key(
     owner = owner or random_address()
     with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
         refuse_a_team(connection, owner)
+        refuse_the_disabled(connection, owner)
         team = team and find_team(connection, team)
         api_keys.store(
             connection,

@@ -2,12 +2,12 @@
 
 from psycopg.rows import dict_row
 
+from memory_api.account import memberships
 from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
 from memory_api.auth.audit import by_the_operator
 from memory_api.db.connection import Connection, Database
-from memory_api_common.addresses import parse_address, random_address
+from memory_api_common.addresses import parse_address
 
-_CREATE = "INSERT INTO memory_api.teams VALUES (%s, %s) ON CONFLICT DO NOTHING RETURNING address"
 _FIND = """
     SELECT address FROM memory_api.teams
     WHERE address = %(address)s OR lower(name) = lower(%(name)s)
@@ -20,23 +20,16 @@ _LIST = """
         FROM memory_api.team_members WHERE team = address), '[]') AS members
     FROM memory_api.teams ORDER BY created_at
 """
-_SET_MEMBER = """
-    INSERT INTO memory_api.team_members AS old VALUES (%s, %s, %s, %s)
-    ON CONFLICT (team, member) DO UPDATE SET role = excluded.role, active = excluded.active
-    WHERE (old.role, old.active) <> (excluded.role, excluded.active)
-"""
-_REMOVE_MEMBER = "DELETE FROM memory_api.team_members WHERE team = %s AND member = %s"
 
 
 def create_team(database: Database, name: str) -> Step:
     if not name.strip():
         raise OperatorError("A team needs a name.")
     with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
-        made = connection.execute(_CREATE, (random_address(), name.strip())).fetchone()
+        made = memberships.create(connection, by_the_operator(), name.strip())
         if made is None:
             raise OperatorError("There is already a team of that name.")
-        by_the_operator().record(connection, made[0], "team.create", made)
-    return Step({"team_id": made[0]})
+    return Step({"team_id": made})
 
 
 def list_teams(database: Database) -> Step:
@@ -48,18 +41,15 @@ def set_member(database: Database, team: str, member: str, role: str, active: bo
     with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
         refuse_a_team(connection, member)
         team = find_team(connection, team)
-        if connection.execute(_SET_MEMBER, (team, member, role, active)).rowcount:
-            action = f"member.make_{role}" if active else "member.suspend"
-            by_the_operator().record(connection, team, action, [member])
+        memberships.set_role(connection, by_the_operator(), team, member, role, active=active)
     return Step()
 
 
 def remove_member(database: Database, team: str, member: str) -> Step:
     with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
         team = find_team(connection, team)
-        if not connection.execute(_REMOVE_MEMBER, (team, member)).rowcount:
+        if not memberships.remove(connection, by_the_operator(), team, member):
             raise OperatorError("That owner is not a member of the team.")
-        by_the_operator().record(connection, team, "member.remove", [member])
     return Step()
 
 

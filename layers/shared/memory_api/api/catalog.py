@@ -1,6 +1,13 @@
 """Every agent operation. Declaring one in a module that is listed here is all that it takes."""
 
-from memory_api.account import audit_trail, device_login, end_users, self_service, temporary_agents
+from memory_api.account import (
+    audit_trail,
+    device_login,
+    end_users,
+    self_service,
+    teams,
+    temporary_agents,
+)
 from memory_api.adapters import chatgpt
 from memory_api.adapters.mem0 import routes as mem0
 from memory_api.adapters.xmemo import discovery, events, identity, not_ours, reminders, skill, state
@@ -28,6 +35,7 @@ _MODULES = {
     "Import and export": (importing, exporting),
     "Work in progress": (state, events, reminders),
     "Keys and connections": (self_service, audit_trail),
+    "Teams": (teams,),
     "Webhooks": (webhooks,),
     "Agent credentials": (end_users, temporary_agents, device_login),
     "XMemo's clients": (skill, identity, discovery, not_ours),

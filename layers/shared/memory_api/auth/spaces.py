@@ -5,6 +5,11 @@ from memory_api.auth.caller import Caller
 from memory_api.errors import Forbidden, InsufficientScope
 from memory_api_common.addresses import parse_address
 
+_CALLED = """
+    SELECT address FROM memory_api.teams JOIN memory_api.team_members ON team = address
+    WHERE lower(name) = lower(%s) AND member = %s
+"""
+
 
 def authorize(caller: Caller, scope: str, team_id: str | None = None) -> str:
     """The owner address whose data the caller may use with this scope. `team_id` only selects."""
@@ -33,12 +38,26 @@ def require_standing(caller: Caller) -> None:
 def team_named(caller: Caller, team_id: str | None) -> str | None:
     if not (team_id and team_id.strip()):
         return caller.team
-    if (team := parse_address(team_id)) is None:
-        raise Forbidden("team_id must be a team's address, not its name", code="tenant_forbidden")
+    # A name such as "cafe" could be a short address too.
+    team = (None if is_an_id(team_id) else _team_called(caller, team_id)) or parse_address(team_id)
+    if team is None:
+        raise _no_team_access()
     is_bound = caller.team is not None or caller.user_id is not None
     if is_bound and team != caller.team:
         raise _no_team_access()
     return team
+
+
+def standing(caller: Caller, team_id: str) -> tuple[str, str]:
+    """A team in which the caller has a role, and that role."""
+    if (team := team_named(caller, team_id)) and (role := _role(caller, team)):
+        return team, role
+    raise _no_team_access()
+
+
+def is_an_id(text: str) -> bool:
+    text = text.strip().lower()
+    return parse_address(text) is not None and (text.startswith("0x") or len(text) == 64)
 
 
 def may(caller: Caller, scope: str, team_id: str | None = None) -> bool:
@@ -76,6 +95,13 @@ def _role(caller: Caller, team: str) -> str:
 
     [(role,)] = database().read("SELECT routines.active_role(%s, %s)", (team, caller.person))
     return str(role or "")
+
+
+def _team_called(caller: Caller, name: str) -> str | None:
+    from memory_api.db.connection import database
+
+    found = database().read(_CALLED, (name.strip(), caller.person))
+    return str(found[0][0]) if found else None
 
 
 def _no_team_access() -> Forbidden:

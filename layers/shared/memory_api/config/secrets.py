@@ -86,6 +86,14 @@ def service_credentials() -> list[bytes]:
     return [credential.encode()] if credential else []
 
 
+def oidc_client_secret() -> str | None:
+    if (arn := settings().oidc_client_secret_arn) is None:
+        return settings().oidc_client_secret
+    from memory_api.config.secrets_manager import read
+
+    return read(arn).text.strip()
+
+
 def chain_url() -> str | None:
     """A Sui provider's URL, if its key is part of it."""
     return _chain_provider().url

@@ -21,6 +21,7 @@ OWN_PARAMETERS = {
     "DATABASE_CONNECTION_PERCENT": "ExistingDatabasePercent",
     "DATABASE_URL": "ExistingDatabaseUrl",
     "EMBEDDING_MODEL": "EmbeddingModel",
+    "OIDC_CLIENT_SECRET": "OidcClientSecretArn",
     "OWNER_TOKEN_SECRET": "OwnerTokenSecretArn",
     "OWNER_TOKEN_SERVICE_CREDENTIAL": "ServiceCredentialArn",
     "PUBLIC_URL": "PublicUrl",
@@ -36,6 +37,10 @@ Arn = Annotated[str, Meta(pattern=r"^arn:[\w-]+:secretsmanager:\S+$")]
 Header = Annotated[str, Meta(pattern=r"^[\w-]+:[ -~]+$")]
 Budget = Annotated[int, Meta(ge=1, le=1_000_000_000)]
 HttpUrl = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
+Issuer = Annotated[
+    str, Meta(pattern=r"^(https://[^\s/]|http://(localhost|127\.0\.0\.1)(?![^:/]))\S*$")
+]
+Domains = Annotated[str, Meta(pattern=r"^([\s,]*(\*|@?[\w-]+(\.[\w-]+)+)(?![^\s,]))*[\s,]*$")]
 ObjectId = Annotated[str, Meta(pattern=r"^(0[xX])?[0-9a-fA-F]{1,64}$")]
 Origins = Annotated[str, Meta(pattern=r"^([\s,]*(\*|[\w+.-]+://[^\s,/*]+/?)(?=[\s,]|$))*[\s,]*$")]
 
@@ -105,6 +110,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
     temporary_agents_enabled: bool = False
     temporary_agents_per_ip_per_day: Budget = 5
 
+    oidc_issuer: Issuer | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = None
+    oidc_client_secret_arn: Arn | None = None
+    oidc_allowed_domains: Domains = ""
+
+    @property
+    def sign_in_domains(self) -> list[str]:
+        return re.findall(r"[^\s,@]+", self.oidc_allowed_domains.lower())
+
     @property
     def meters_agents(self) -> bool:
         if self.memory_os_rate_limit_enabled is None:
@@ -131,6 +146,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
         ):
             if arn and (url is None or "://" not in url or "@" in url):
                 raise SettingsError(f"{store}_SECRET_ARN needs a {store}_URL with no login in it")
+        client = (self.oidc_client_id, self.oidc_client_secret or self.oidc_client_secret_arn)
+        if len({each is None for each in (self.oidc_issuer, *client)}) > 1:
+            raise SettingsError("OIDC_ISSUER, OIDC_CLIENT_ID and OIDC_CLIENT_SECRET go together")
         if self.sui_graphql_secret_arn and not self.sui_network:
             raise SettingsError("SUI_GRAPHQL_SECRET_ARN needs SUI_NETWORK")
         if self.sui_network == "localnet" or (self.sui_graphql_url and not self.sui_network):

@@ -1,26 +1,39 @@
 """Who can reach a person's memories: connected assistants, and keys."""
 
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
-from memory_api.account import self_service
-from memory_api.auth import opaque_tokens, scopes
-from memory_api.console import approval, sessions
+from memory_api.account import self_service, sign_ins
+from memory_api.account.families import manages_all
+from memory_api.auth import scopes
+from memory_api.config.settings import settings
+from memory_api.console import approval, forms, sessions, sign_in
 from memory_api.console.visit import Visit
 from memory_api.errors import BadRequest
 from memory_api.web.messages import Response
-from memory_api_common.replies.account import NewKey
+from memory_api_common.replies.account import Connection, Key, NewKey
 
 _MEANINGS = approval.MEANINGS | {
-    scopes.MANAGE_KEYS: "Make and revoke keys",
+    scopes.MANAGE_KEYS: "Make and revoke keys, and run teams",
     scopes.MANAGE_WEBHOOKS: "Make and delete webhooks",
 }
 _LIVES = {"30 days": 30, "90 days": 90, "1 year": 365, "Never": None}
 
 
+class _Row(NamedTuple):
+    key: Key
+    # What ends with it.
+    keys: list[Key]
+    connections: list[Connection]
+    ends_this_session: bool
+    is_replaceable: bool
+
+
 def show_assistants(visit: Visit) -> Response:
     connections = visit.run(self_service.list_connections).connections
     address = f"{visit.request.origin}/mcp"
-    return visit.page("assistants", connections=connections, address=address, meanings=_MEANINGS)
+    shown = {"address": address, "meanings": _MEANINGS, "sees_all": manages_all(visit.caller)}
+    return visit.page("assistants", connections=connections, **shown)
 
 
 def disconnect(visit: Visit) -> Response:
@@ -29,11 +42,40 @@ def disconnect(visit: Visit) -> Response:
 
 
 def show_keys(visit: Visit, made: NewKey | None = None) -> Response:
-    offered = {scope: text for scope, text in _MEANINGS.items() if scope in visit.caller.scopes}
-    keys = visit.run(self_service.list_keys).keys
+    caller = visit.caller
+    keys: list[Key] = visit.run(self_service.list_keys).keys
+    connections = visit.run(self_service.list_connections).connections
+    families = {key.id: _family(key.id, keys) for key in keys}
+    own_family = _family(str(caller.key_id), keys)
+    rows = [
+        _Row(
+            key,
+            [each for each in keys if each.id in families[key.id] and each is not key],
+            [each for each in connections if each.key_id in families[key.id]],
+            ends_this_session=caller.key_id in families[key.id],
+            is_replaceable=key.id in own_family,
+        )
+        for key in keys
+    ]
+    may_link = settings().oidc_issuer and not (caller.team or visit.session.is_by_provider)
+    link_address = f"{sign_in.BY_PROVIDER}?link={forms.token(visit.session.secret, 'link')}"
     return visit.page(
-        "keys", keys=keys, made=made, offered=offered, lives=_LIVES, once=opaque_tokens.new()
+        "keys",
+        rows=rows,
+        made=made,
+        offered={scope: text for scope, text in _MEANINGS.items() if scope in caller.scopes},
+        lives=_LIVES,
+        link_address=may_link and link_address,
+        linked=sign_ins.emails_of(caller) if may_link else [],
     )
+
+
+def _family(key_id: str, oldest_first: list[Key]) -> set[str]:
+    family = {key_id}
+    for key in oldest_first:
+        if key.parent_id in family:
+            family.add(key.id)
+    return family
 
 
 def create_key(visit: Visit) -> Response:
@@ -42,8 +84,6 @@ def create_key(visit: Visit) -> Response:
         raise BadRequest("Tick at least one thing that the key may do.")
     if form["life"] not in _LIVES:
         raise BadRequest("Choose when the key expires.")
-    if not sessions.is_first_sending(form["once"]):
-        return visit.redirect("keys", done="sent_before")
     days = _LIVES[form["life"]]
     made = visit.run(
         self_service.create_key,
@@ -52,6 +92,14 @@ def create_key(visit: Visit) -> Response:
         expires_at=days and (datetime.now(UTC) + timedelta(days)).isoformat(),
     )
     # Not a redirect: the secret is in this reply alone.
+    return show_keys(visit, made)
+
+
+def replace_key(visit: Visit) -> Response:
+    keeps = bool(visit.form["keep_issued"])
+    made = visit.run(self_service.replace_key, key_id=visit.query.get("id"), keep_issued=keeps)
+    if made.id == visit.caller.key_id:
+        sessions.go_on_with(visit.session, made.key)
     return show_keys(visit, made)
 
 

@@ -1,6 +1,6 @@
 """The form on which a person chooses what an app may do, for OAuth and for device login."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from memory_api.auth import scopes
@@ -35,6 +35,7 @@ def ask(
     form: Form | None,
     asked: Sequence[str],
     template: str,
+    check: Callable[[Caller], None] = lambda _: None,
     **shown: object,
 ) -> Approved | Response:
     """What the person has approved, or else the page to show them."""
@@ -52,9 +53,11 @@ def ask(
         person = sign_in.approver(request, form)
         if not (possible := [scope for scope in ticked if may(person, scope)]):
             raise Forbidden("Tick at least one thing that this key is allowed to do.")
+        check(person)
     except Forbidden as problem:
         request.log["reason"] = problem.reason
         return page(ticked, 403, problem=problem.message)
+    sign_in.stay_signed_in(request, form)
     if possible != ticked:
         lacking = [MEANINGS[scope] for scope in ticked if scope not in possible]
         return page(possible, lacking=lacking, person=person)

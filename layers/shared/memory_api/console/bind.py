@@ -1,7 +1,7 @@
 """The page behind a temporary agent's `bind_url`."""
 
 from memory_api.account import claims
-from memory_api.console import rendering, sign_in
+from memory_api.console import rendering, sessions, sign_in
 from memory_api.errors import Forbidden
 from memory_api.shown_names import shown_name
 from memory_api.web.messages import Request, Response
@@ -13,6 +13,10 @@ def bind(request: Request) -> Response:
     if request.method == "GET" and sandbox.status == "unclaimed":
         return sign_in.approval_page(request, "bind", **shown)
     if request.method == "GET":
+        session = sessions.current(request, keys_only=True)
+        if session and sandbox.confirmation_token and session.caller.key_id == sandbox.claimed_with:
+            text = "Go back to your agent. Once it confirms, its memories move to your account."
+            return rendering.notice("Claim sent", text)
         text = (
             "If you claimed it, go back to your agent. If you did not, tell it to deny the claim."
         )
@@ -24,5 +28,5 @@ def bind(request: Request) -> Response:
     except Forbidden as refusal:
         request.log["reason"] = refusal.reason
         return sign_in.approval_page(request, "bind", 403, problem=refusal.message, **shown)
-    text = "Go back to your agent. Once it confirms, its memories move to your account."
-    return rendering.notice("Claim sent", text)
+    sign_in.stay_signed_in(request, form)
+    return sign_in.show_again(request)

@@ -17,11 +17,10 @@ def read(request: Request, kind: Kind) -> str | None:
 
 
 def give(request: Request, kind: Kind, secret: str) -> None:
-    """An empty secret removes the cookie. One reply can set only one."""
+    """One reply can set only one."""
     secure = "; Secure" if request.origin.startswith("https:") else ""
-    removal = "" if secret else "; Max-Age=0"
     request.reply_headers["set-cookie"] = (
-        f"{_name(request, kind)}={secret}; Path=/; HttpOnly; SameSite=Lax{secure}{removal}"
+        f"{_name(request, kind)}={secret}; Path=/; HttpOnly; SameSite=Lax{secure}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Downloading all that agents stored. What one reply cannot hold comes in parts."""
+"""Downloading all that agents stored, or what matches a filter. A large one is in parts."""
 
 import time
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from memory_api.auth import scopes
 from memory_api.console.imports import MOST_UPLOAD_BYTES
+from memory_api.console.selection import Selection
 from memory_api.console.visit import Visit
 from memory_api.errors import BadRequest, TooLarge
 from memory_api.transfer import exporting
@@ -36,7 +37,9 @@ def download(visit: Visit) -> Response:
             first.append(page.jsonl)
     if len(starts) == 1:
         return _file(first, "")
-    return visit.page("export_parts", spans=list(pairwise([*starts, None])))
+    return visit.page(
+        "export_parts", spans=list(pairwise([*starts, None])), chosen=Selection(visit).chosen
+    )
 
 
 def _part(visit: Visit) -> Response:
@@ -56,13 +59,18 @@ def _part(visit: Visit) -> Response:
 
 
 def _pages(visit: Visit, cursor: int | None) -> Iterator[tuple[int, Exported]]:
+    selection = Selection(visit)
+    wanted = selection.labels() | ({"status": selection.status} if "show" in visit.query else {})
+    # Knowledge has a user, and none of a memory's other labels.
+    has_knowledge = wanted.keys() <= {"user_id", "status"} and wanted.get("status", "all") == "all"
     while cursor is not None:
         page = visit.run(
             exporting.export_memories,
             cursor=cursor,
             limit=_LARGEST_PAGE,
             include_history=True,
-            include_knowledge=visit.can(scopes.KNOWLEDGE_READ),
+            include_knowledge=has_knowledge and visit.can(scopes.KNOWLEDGE_READ),
+            **wanted,
         )
         yield cursor, page
         cursor = page.next_cursor

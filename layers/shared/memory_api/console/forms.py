@@ -4,7 +4,7 @@ import hmac
 import io
 import re
 from dataclasses import dataclass, field
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, urlsplit
 
 from memory_api.errors import BadRequest, Forbidden
 from memory_api.web.messages import Request
@@ -40,12 +40,16 @@ class Form:
         return changed
 
     def require_token(self, expected: str | None) -> None:
-        if not expected or not hmac.compare_digest(self["form_token"].encode(), expected.encode()):
+        if not expected or not is_token(self["form_token"], expected):
             raise _forged()
 
 
 def token(secret: str, purpose: str) -> str:
     return hmac.digest(secret.encode(), purpose.encode(), "sha256").hex()
+
+
+def is_token(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(), expected.encode())
 
 
 def read(request: Request, most_bytes: int = MOST_BYTES) -> Form:
@@ -63,6 +67,13 @@ def read(request: Request, most_bytes: int = MOST_BYTES) -> Form:
 
 def is_own(request: Request, origin: str) -> bool:
     return origin in (request.origin, f"http://{request.headers.get('host')}")
+
+
+def last_page(request: Request) -> str | None:
+    """The console's page that the request came from."""
+    last = urlsplit(request.headers.get("referer", "").replace("[", ""))
+    is_ours = last.path.startswith("/console") and is_own(request, f"{last.scheme}://{last.netloc}")
+    return last._replace(scheme="", netloc="").geturl() if is_ours else None
 
 
 def _with_files(kind: str, body: bytes) -> Form:

@@ -1,5 +1,7 @@
 """Importing an uploaded file, with the same readers as `memory-api import`."""
 
+import hashlib
+import os
 import re
 import time
 from collections import Counter
@@ -12,7 +14,7 @@ import msgspec
 
 from memory_api.console.forms import Form
 from memory_api.console.visit import Visit
-from memory_api.errors import BadRequest, TooLarge
+from memory_api.errors import BadRequest, Conflict, TooLarge
 from memory_api.memories import forgetting, reading
 from memory_api.transfer import importing
 from memory_api.web.messages import Response
@@ -41,13 +43,15 @@ _FIELD_OF_OPTION = {
 class _Progress(msgspec.Struct):
     """What the page sends back to go on. It only affects that person's own import."""
 
+    # Of the files and the options. Any others would skip their first rows.
+    fingerprint: str = ""
     done: int = 0
     counts: dict[str, int] = {}
     faults: list[str] = []
 
 
 def show(visit: Visit) -> Response:
-    return visit.page("transfer", job=None)
+    return visit.page("transfer", job=None, most_bytes=MOST_UPLOAD_BYTES)
 
 
 def upload(visit: Visit) -> Response:
@@ -67,6 +71,9 @@ def upload(visit: Visit) -> Response:
         so_far = msgspec.json.decode(form["progress"] or "{}", type=_Progress)
     except ValueError as error:
         raise BadRequest(str(error)) from None
+    fingerprint = _fingerprint(form)
+    if so_far.done and so_far.fingerprint != fingerprint:
+        raise Conflict("The file or an option changed on the way. Import each file again to go on.")
     if form["prune"] and not named:
         raise BadRequest("To delete a folder's other notes, enter its Folder name too.")
     defaults = {"bucket": form["bucket"], "user_id": form["user"].strip() or None}
@@ -113,10 +120,17 @@ def upload(visit: Visit) -> Response:
                 visit.run(forgetting.forget_memory, memory_id=memory_id, reason=PRUNED)
     if dates.lacked_a_zone and not form["timezone"].strip():
         remarks.append("Times that name no zone were taken as UTC.")
-    progress = msgspec.json.encode(_Progress(job.done, job.counts, so_far.faults)).decode()
+    progress = msgspec.json.encode(
+        _Progress(fingerprint, job.done, job.counts, so_far.faults)
+    ).decode()
     remarks = [*map(_without_options, remarks[:MOST_REMARKS]), *so_far.faults]
     shown = {"remarks": remarks, "most_remarks": MOST_REMARKS, "progress": progress}
-    return visit.page("transfer", job=job, dry_run=dry_run, **shown)
+    return visit.page("transfer", job=job, dry_run=dry_run, most_bytes=MOST_UPLOAD_BYTES, **shown)
+
+
+def _fingerprint(form: Form) -> str:
+    options = {name: each for name, each in form.fields.items() if name not in ("progress", "once")}
+    return hashlib.sha256(msgspec.json.encode((options, form.files), order="sorted")).hexdigest()
 
 
 def _stored_under(visit: Visit, defaults: Mapping[str, str | None], key: str) -> Iterator[Memory]:
@@ -136,12 +150,16 @@ def _saved(form: Form, folder: Path) -> Path:
     if sum(len(data) for _, data in form.files) > MOST_UPLOAD_BYTES:
         raise TooLarge("The console takes 4 MB at a time. For more, run `memory-api import`.")
     paths = []
+    # Only the page's script knows when each file was last changed, in milliseconds.
+    times = iter(form["modified"].split(","))
     for name, data in form.files:
         plain = re.sub(r"[/\\\0]|^\.", "_", name).encode()[-200:].decode(errors="ignore")
         paths.append(folder / plain)
         if paths[-1].exists():
             raise BadRequest("Two of the files have the same name.")
         paths[-1].write_bytes(data)
+        if re.fullmatch("[0-9]{1,13}", milliseconds := next(times, "")):
+            os.utime(paths[-1], (int(milliseconds) / 1000,) * 2)
     if len(paths) > 1 and any(path.suffix.lower() not in _NOTES for path in paths):
         raise BadRequest("Choose one file at a time. Only Markdown notes can go together.")
     return paths[0] if len(paths) == 1 else folder

@@ -73,7 +73,11 @@ def edit_item(visit: Visit) -> Response:
 
 def erase_item(visit: Visit) -> Response:
     item = visit.run(items.get_item, knowledge_item_id=visit.query.get("id"))
-    visit.run(items.delete_item, knowledge_item_id=item.knowledge_item_id)
+    visit.run(
+        items.delete_item,
+        knowledge_item_id=item.knowledge_item_id,
+        expected_version=visit.query.get("version"),
+    )
     return visit.redirect("knowledge/base", id=item.knowledge_base_id, done="erased")
 
 

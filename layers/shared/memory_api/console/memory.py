@@ -5,6 +5,7 @@ from contextlib import suppress
 import msgspec
 
 from memory_api.auth import scopes
+from memory_api.console import rendering
 from memory_api.console.visit import Visit
 from memory_api.console.writers import Writers
 from memory_api.errors import BadRequest, NotFound
@@ -52,19 +53,24 @@ def edit(visit: Visit) -> Response:
         visit.run(
             writing.update_memory, memory_id=memory_id, expected_version=form["version"], **changed
         )
-    return visit.redirect("memory", id=memory_id, done="saved")
+    return visit.redirect("memory", id=memory_id, done="saved", back=visit.back)
 
 
 def delete(visit: Visit) -> Response:
-    visit.run(forgetting.forget_memory, memory_id=visit.query.get("id"))
-    return visit.redirect("memories", done="deleted", undo=visit.query["id"])
+    visit.run(forgetting.forget_memory, **_as_shown(visit))
+    return rendering.redirect(visit.list_link(done="deleted", undo=visit.query["id"]))
 
 
 def restore(visit: Visit) -> Response:
-    visit.run(forgetting.restore_memory, memory_id=visit.query.get("id"))
-    return visit.redirect("memory", id=visit.query["id"], done="restored")
+    visit.run(forgetting.restore_memory, **_as_shown(visit))
+    return rendering.redirect(visit.list_link(done="restored"))
 
 
 def erase(visit: Visit) -> Response:
-    visit.run(forgetting.forget_memory, memory_id=visit.query.get("id"), mode="hard_delete")
-    return visit.redirect("memories", done="erased")
+    visit.run(forgetting.forget_memory, **_as_shown(visit), mode="hard_delete")
+    return rendering.redirect(visit.list_link(done="erased"))
+
+
+def _as_shown(visit: Visit) -> dict[str, str | None]:
+    """So that a stale page cannot destroy what the memory has since become."""
+    return {"memory_id": visit.query.get("id"), "expected_version": visit.query.get("version")}

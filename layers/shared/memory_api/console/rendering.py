@@ -1,4 +1,4 @@
-"""HTML that runs only our copy of htmx, cannot be framed, and keeps every value text."""
+"""HTML that runs only our own scripts, cannot be framed, and keeps every value text."""
 
 from datetime import datetime
 from functools import cache
@@ -48,13 +48,14 @@ _environment.filters |= {
 def page(template: str, status: int = 200, /, **values: object) -> Response:
     """A page by itself, which runs no script."""
     # No form-action: browsers apply it to the consent page's redirect back to the app too.
-    return _render(template, status, _style("base"), "", values)
+    return _render(template, status, _inline("base.css"), "", values)
 
 
 def console_page(template: str, status: int = 200, /, **values: object) -> Response:
-    allowed = " script-src 'self'; connect-src 'self'; form-action 'self';"
-    values["script"] = f"{HOME}/{SCRIPT}"
-    return _render(template, status, _style("base", "console"), allowed, values)
+    own_script, own_hash = _inline("console.js")
+    allowed = f" script-src 'self' {own_hash}; connect-src 'self'; form-action 'self';"
+    values |= {"script": f"{HOME}/{SCRIPT}", "own_script": own_script}
+    return _render(template, status, _inline("base.css", "console.css"), allowed, values)
 
 
 def notice(title: str, text: str, status: int = 200, **more: object) -> Response:
@@ -73,9 +74,9 @@ def script(request: Request) -> Response:
 
 
 @cache
-def _style(*names: str) -> tuple[str, str]:
+def _inline(*names: str) -> tuple[str, str]:
     """Inline, so that a page is one request. It comes with its hash, for the content policy."""
-    text = "".join((_STATIC / f"{name}.css").read_text("utf-8") for name in names)
+    text = "".join((_STATIC / name).read_text("utf-8") for name in names)
     return text, source_hash(text)
 
 
@@ -83,7 +84,7 @@ def _render(
     template: str, status: int, style: tuple[str, str], allowed: str, values: dict[str, object]
 ) -> Response:
     # htmx parses a refusal's page, and its style, under the policy of the page that asked.
-    styles = " ".join(dict.fromkeys((style[1], _style("base")[1])))
+    styles = " ".join(dict.fromkeys((style[1], _inline("base.css")[1])))
     headers = {
         "content-security-policy": (
             f"default-src 'none'; style-src {styles}; img-src data:;{allowed} base-uri 'none';"

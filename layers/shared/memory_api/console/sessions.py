@@ -19,20 +19,22 @@ from memory_api.web.messages import Request
 IDLE_SECONDS = 30 * 60
 LONGEST_SECONDS = 8 * 3600
 LINK_SECONDS = 120
+DOUBLE_CLICK_SECONDS = 10
 
 _METADATA = frozenset({scopes.READ_METADATA})
 
 
 class Credential(msgspec.Struct, frozen=True):
-    """An API key or an owner token, or else the public half of a delegate key."""
+    """An API key or an owner token, the public half of a delegate key, or a sign-in's key."""
 
     token: str = ""
     public_key: bytes = b""
     account_id: str = ""
+    key_hash: bytes = b""
 
     @property
     def is_api_key(self) -> bool:
-        return self.token.startswith("mos_")
+        return self.token.startswith("mos_") or bool(self.key_hash)
 
     def identify(self, request: Request) -> Caller:
         if self.public_key:
@@ -41,6 +43,8 @@ class Credential(msgspec.Struct, frozen=True):
             )
             budget_key = self.public_key.hex()
             caller = Caller(account.owner, _METADATA, Surface.READ_API, budget_key, account)
+        elif self.key_hash:
+            caller = api_keys.by_digest(self.key_hash, afresh=request.method == "POST")
         elif self.is_api_key:
             # A key that has just ended must not use its last seconds to change anything.
             caller = api_keys.identify(self.token, afresh=request.method == "POST")
@@ -53,6 +57,8 @@ class Credential(msgspec.Struct, frozen=True):
 class Session(NamedTuple):
     secret: str
     caller: Caller
+    # Whether they signed in as themselves, and typed no key.
+    is_by_provider: bool
 
 
 class _Record(msgspec.Struct):
@@ -76,11 +82,25 @@ def current(request: Request, *, keys_only: bool = False) -> Session | None:
     if credential is None or (keys_only and not credential.is_api_key):
         return None
     try:
-        return Session(secret, credential.identify(request))
+        return Session(secret, credential.identify(request), bool(credential.key_hash))
     except Unauthenticated as refusal:
         request.log["reason"] = refusal.reason
         end(request)
         return None
+
+
+def exists(secret: str) -> bool:
+    return bool(redis_store.command("EXISTS", _key("session", secret)))
+
+
+def go_on_with(session: Session, key: str) -> None:
+    """After its key has been given a new secret."""
+    name = _key("session", session.secret)
+    if sealed := redis_store.command("GET", name):
+        record = msgspec.json.decode(box(session.secret).decrypt(sealed), type=_Record)
+        by_hash = Credential(key_hash=opaque_tokens.digest(key))
+        record.credential = by_hash if session.is_by_provider else Credential(key)
+        redis_store.command("SET", name, _sealed(session.secret, record), "XX", "KEEPTTL")
 
 
 def end(request: Request) -> None:
@@ -92,27 +112,35 @@ def new_link(origin: str, credential: Credential, seconds: int = LINK_SECONDS) -
     return f"{origin}/console/enter?code={_keep('link', credential, seconds, seconds)}"
 
 
-def behind_link(code: str, *, use_up: bool) -> Credential | None:
-    return _opened(code, redis_store.command("GETDEL" if use_up else "GET", _key("link", code)))
+def behind_link(code: str) -> Credential | None:
+    return _opened(code, redis_store.command("GET", _key("link", code)))
 
 
-def is_first_sending(once: str) -> bool:
-    """Reloading the reply to a form sends the form again, with the same random field."""
-    return bool(redis_store.command("SET", _key("sent", once), 1, "NX", "EX", LONGEST_SECONDS))
+def use_link(code: str, browser: str | None) -> Credential | None:
+    """A double click drops the first reply, so the same browser may briefly use it again."""
+    mark = opaque_tokens.digest(browser or opaque_tokens.new())
+    if (credential := behind_link(code)) is None:
+        return None
+    first = redis_store.command("SET", _key("used", code), mark, "NX", "GET", "EX", LONGEST_SECONDS)
+    redis_store.command("EXPIRE", _key("link", code), DOUBLE_CLICK_SECONDS if browser else 0, "LT")
+    return credential if first in (None, mark) else None
 
 
 def _keep(kind: str, credential: Credential, idle_seconds: int, longest_seconds: int) -> str:
     secret = opaque_tokens.new()
-    record = msgspec.json.encode(_Record(credential, time.time() + longest_seconds))
-    sealed = bytes(_box(secret).encrypt(record))
+    sealed = _sealed(secret, _Record(credential, time.time() + longest_seconds))
     redis_store.command("SET", _key(kind, secret), sealed, "EX", idle_seconds)
     return secret
+
+
+def _sealed(secret: str, record: _Record) -> bytes:
+    return bytes(box(secret).encrypt(msgspec.json.encode(record)))
 
 
 def _opened(secret: str, sealed: bytes | None) -> Credential | None:
     if sealed is None:
         return None
-    record = msgspec.json.decode(_box(secret).decrypt(sealed), type=_Record)
+    record = msgspec.json.decode(box(secret).decrypt(sealed), type=_Record)
     return record.credential if time.time() < record.ends_at else None
 
 
@@ -120,5 +148,5 @@ def _key(kind: str, secret: str) -> str:
     return f"console:{kind}:{opaque_tokens.digest(secret).hex()}"
 
 
-def _box(secret: str) -> SecretBox:
+def box(secret: str) -> SecretBox:
     return SecretBox(opaque_tokens.digest(f"sealing {secret}"))

@@ -1,9 +1,12 @@
 """The form that takes a credential, which the console and the approval pages share."""
 
 import re
+from urllib.parse import urlencode
 
+from memory_api.account import sign_ins
 from memory_api.auth import opaque_tokens
 from memory_api.auth.caller import Caller
+from memory_api.config.settings import settings
 from memory_api.console import cookies, forms, rendering, sessions
 from memory_api.console.forms import Form
 from memory_api.console.sessions import Credential
@@ -11,16 +14,25 @@ from memory_api.errors import Forbidden, Unauthenticated
 from memory_api.web.messages import Request, Response
 
 MOST_FORM_BYTES = 8192
+BY_PROVIDER = "/oauth/sign-in"
 
 # What people copy along with a credential.
 _WRAPPING = re.compile(r"""^[\s"']*(?:bearer\s+)?|[\s"']*$""", re.IGNORECASE)
 
 
 def form_page(request: Request, template: str, status: int = 200, /, **values: object) -> Response:
+    token = _form_token(request, browser_secret(request))
+    then = values.pop("then", None) or f"{request.path}?{urlencode(request.query())}"
+    usual = {"problem": None, "lacking": None, "form_token": token, "by_provider": None}
+    if settings().oidc_issuer:
+        usual["by_provider"] = f"{BY_PROVIDER}?{urlencode({'then': then})}"
+    return rendering.page(template, status, **usual | values)
+
+
+def browser_secret(request: Request) -> str:
     if (secret := cookies.read(request, "form")) is None:
         cookies.give(request, "form", secret := opaque_tokens.new())
-    values = {"problem": None, "lacking": None} | values
-    return rendering.page(template, status, form_token=_form_token(request, secret), **values)
+    return secret
 
 
 def approval_page(
@@ -30,6 +42,8 @@ def approval_page(
     if "person" not in values:
         session = sessions.current(request, keys_only=True)
         values["person"] = session and session.caller
+    if isinstance(person := values["person"], Caller):
+        values["email"] = min(filter(None, sign_ins.emails_of(person)), default=None)
     return form_page(request, template, status, **values)
 
 
@@ -41,11 +55,11 @@ def submitted_form(request: Request) -> Form:
 
 
 def approver(request: Request, form: Form) -> Caller:
-    """The key that was typed, which also signs the browser in, or else the session's."""
+    """The key that was typed, or else the session's."""
     if (credential := typed(form["api_key"])).token:
         if not credential.is_api_key:
             raise Forbidden("That is not an API key. A key begins with mos_.")
-        return signed_in_with(request, credential)
+        return _checked(request, credential)
     session = sessions.current(request, keys_only=True)
     # Another tab may have signed in as someone else since the page was shown.
     if session is None or session.caller.key_id != form["signed_in_with"]:
@@ -53,19 +67,33 @@ def approver(request: Request, form: Form) -> Caller:
     return session.caller
 
 
+def stay_signed_in(request: Request, form: Form) -> None:
+    """With the key that was typed. Only once it is accepted, so a refusal switches no one."""
+    if (credential := typed(form["api_key"])).token:
+        sessions.start(request, credential)
+
+
+def show_again(request: Request) -> Response:
+    """So that the browser keeps no form, and no key, to send again on a reload."""
+    return rendering.redirect(f"{request.path}?{urlencode(request.query())}")
+
+
 def typed(text: str) -> Credential:
     return Credential(_WRAPPING.sub("", text))
 
 
-def signed_in_with(request: Request, credential: Credential) -> Caller:
+def sign_in_with(request: Request, credential: Credential) -> None:
+    _checked(request, credential)
+    sessions.start(request, credential)
+
+
+def _checked(request: Request, credential: Credential) -> Caller:
     try:
-        caller = credential.identify(request)
+        return credential.identify(request)
     except Unauthenticated as refusal:
         kind = "API key" if credential.is_api_key else "credential"
         message = f"That {kind} is not valid. It may be mistyped, expired or revoked."
         raise Forbidden(message, reason=refusal.reason) from None
-    sessions.start(request, credential)
-    return caller
 
 
 def _form_token(request: Request, secret: str) -> str:

@@ -5,16 +5,21 @@ from collections.abc import Callable
 from memory_api.auth.admission import by_address
 from memory_api.console import (
     access,
+    activity,
     cookies,
     entrance,
     exports,
     imports,
     knowledge,
+    many_memories,
     memory,
     memory_list,
     overview,
     rendering,
+    repeats,
     sessions,
+    teams,
+    webhooks,
 )
 from memory_api.console.error_pages import console_error
 from memory_api.console.rendering import HOME
@@ -27,12 +32,6 @@ from memory_api.web.messages import Request, Response
 LINKS = "POST /console/links"
 
 
-def _sign_out(visit: Visit) -> Response:
-    sessions.end(visit.request)
-    cookies.give(visit.request, "session", "")
-    return rendering.redirect(entrance.sign_in_address(HOME))
-
-
 OPEN: dict[str, Route] = {
     "GET /": lambda _: rendering.redirect(HOME),
     f"GET /console/{rendering.SCRIPT}": by_address(rendering.script),
@@ -40,12 +39,14 @@ OPEN: dict[str, Route] = {
     "POST /console/sign-in": by_address(entrance.by_credential),
     "GET /console/enter": by_address(entrance.by_link),
     "POST /console/enter": by_address(entrance.by_link),
+    "POST /console/sign-out": by_address(entrance.sign_out),
     LINKS: entrance.make_link,
 }
 SIGNED_IN: dict[str, Callable[[Visit], Response]] = {
     "GET /console": overview.show,
-    "POST /console/sign-out": _sign_out,
     "GET /console/memories": memory_list.show,
+    "GET /console/memories/confirm": many_memories.confirm,
+    "POST /console/memories/change": many_memories.change,
     "GET /console/memory": memory.show,
     "POST /console/memory/edit": memory.edit,
     "POST /console/memory/delete": memory.delete,
@@ -68,6 +69,19 @@ SIGNED_IN: dict[str, Callable[[Visit], Response]] = {
     "GET /console/keys": access.show_keys,
     "POST /console/keys": access.create_key,
     "POST /console/keys/revoke": access.revoke_key,
+    "POST /console/keys/replace": access.replace_key,
+    "GET /console/teams": teams.show,
+    "POST /console/teams": teams.create,
+    "POST /console/teams/answer": teams.answer,
+    "GET /console/members": teams.show_members,
+    "POST /console/members/invite": teams.invite,
+    "POST /console/members/uninvite": teams.uninvite,
+    "POST /console/members/role": teams.set_role,
+    "POST /console/members/remove": teams.remove,
+    "GET /console/webhooks": webhooks.show,
+    "POST /console/webhooks": webhooks.create,
+    "POST /console/webhooks/delete": webhooks.delete,
+    "GET /console/activity": activity.show,
 }
 
 
@@ -78,6 +92,14 @@ def serve(request: Request) -> Response:
     request.log["route"] = key
     if key in OPEN:
         return OPEN[key](request)
+    secret = cookies.read(request, "session")
+    # Before the credential is checked, since the first sending may have replaced it.
+    if secret and request.method == "POST" and SIGNED_IN[key] is not imports.upload:
+        return repeats.once(request, secret, lambda: _signed_in(request, key))
+    return _signed_in(request, key)
+
+
+def _signed_in(request: Request, key: str) -> Response:
     if session := sessions.current(request):
         return SIGNED_IN[key](Visit(request, session))
     if request.method == "POST":

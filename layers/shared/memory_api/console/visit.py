@@ -1,11 +1,14 @@
 """One request of a signed-in person. It reaches data only through the API's own operations."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
+from memory_api.account import sign_ins
 from memory_api.account.memberships import Membership, teams_of
-from memory_api.auth import scopes
+from memory_api.account.teams import list_teams
+from memory_api.auth import opaque_tokens, scopes
 from memory_api.auth.spaces import readable_feed
 from memory_api.console import forms, rendering
 from memory_api.console.rendering import HOME
@@ -14,15 +17,21 @@ from memory_api.declarations.access import Call
 from memory_api.declarations.invocation import invoke
 from memory_api.declarations.operation import Operation
 from memory_api.declarations.requests import validated
-from memory_api.errors import Forbidden
+from memory_api.errors import Forbidden, Unprocessable
 from memory_api.limits import budgets, limiter
+from memory_api.memories.reading import list_memories
 from memory_api.web.messages import Request, Response
 from memory_api_common.addresses import parse_address
+from memory_api_common.replies.teams import Team
+
+FILTERS = ("q", "show", "namespace", "agent", "user", "path", "from", "to", "month")
+LIST_PARAMETERS = (*FILTERS, "cursor", "page")
 
 
 class Visit:
     def __init__(self, request: Request, session: Session) -> None:
-        self.request, self.caller = request, session.caller
+        self.request, self.session, self.caller = request, session, session.caller
+        self.once = opaque_tokens.new()
         self.query = {name: value for name, value in request.query() if value.strip()}
         self.form_token = forms.token(session.secret, "console")
         self.form = forms.Form()
@@ -53,6 +62,18 @@ class Visit:
         limiter.meter(self.request, [budgets.read_api(self.caller.budget_key)])
         return readable_feed(self.caller, self.team.team_id if self.team else self.caller.owner)
 
+    @cached_property
+    def email(self) -> str | None:
+        emails = sign_ins.emails_of(self.caller) if self.session.is_by_provider else []
+        return emails[0] if len(emails) == 1 else None
+
+    @cached_property
+    def invitations(self) -> list[Team]:
+        return self.run(list_teams).invitations if self.caller.key_id else []
+
+    def all(self, name: str) -> list[str]:
+        return [value for each, value in self.request.query() if each == name]
+
     def can(self, scope: str) -> bool:
         """What a page offers. Each operation checks for itself."""
         by_role = self.team is None or scope in scopes.ROLES[self.team.role]
@@ -63,7 +84,13 @@ class Visit:
             values["team_id"] = self.team.team_id
         return invoke(self._call, operation, lambda: validated(operation.request, values))
 
-    def link(self, path: str = "", **parameters: object) -> str:
+    def count_memories(self, **filters: object) -> int:
+        """Of agents' memories, for a hint. It is 0 if they cannot be counted."""
+        with suppress(Unprocessable, Forbidden):
+            return int(self.run(list_memories, limit=1, **filters).total)
+        return 0
+
+    def link(self, path: str = "", /, **parameters: object) -> str:
         """An address in the console, in the same space unless `team` says otherwise."""
         given = {"team": self.team and self.team.team_id} | parameters
         query = urlencode({name: value for name, value in given.items() if value})
@@ -72,5 +99,14 @@ class Visit:
     def page(self, template: str, status: int = 200, /, **values: object) -> Response:
         return rendering.console_page(template, status, visit=self, link=self.link, **values)
 
-    def redirect(self, path: str, **parameters: object) -> Response:
+    def redirect(self, path: str, /, **parameters: object) -> Response:
         return rendering.redirect(self.link(path, **parameters))
+
+    @property
+    def back(self) -> str:
+        """The query of the list of memories that this page was reached from."""
+        return self.query.get("back", "")
+
+    def list_link(self, **parameters: object) -> str:
+        was = dict(parse_qsl(self.back[:4000]))
+        return self.link("memories", **{n: was.get(n) for n in LIST_PARAMETERS} | parameters)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import cached_property
 
-from memory_api.account import self_service
+from memory_api.account import self_service, teams
 from memory_api.auth.account_cache import account_of
 from memory_api.chain.accounts import Account
 from memory_api.console.rendering import short_id
@@ -43,9 +43,9 @@ class Writers:
         if writer and writer.imported_by:
             parts.append("an import")
         elif writer and writer.via == "console":
-            is_the_visitor = writer.person == self._visit.caller.person
-            who = "you" if is_the_visitor else short_id(writer.person or "someone")
-            return f"{who}, in the console"
+            return f"{self.of_person(writer.person or None)}, in the console"
+        elif writer and writer.via == "operator":
+            return "the operator"
         elif writer and writer.via == "user_token":
             parts.append("its user's token")
         elif writer and writer.oauth_client_id:
@@ -53,8 +53,23 @@ class Writers:
         elif writer and writer.key_id:
             label = self._keys.get(writer.key_id)
             parts.append(f"the key “{label}”" if label else writer.key_id)
+        elif writer and writer.person:
+            return self.of_person(writer.person)
         named = " via ".join(filter(None, dict.fromkeys(parts))) or "an unnamed agent"
-        return f"{named}, for {short_id(writer.member)}" if writer and writer.member else named
+        return (
+            f"{named}, for {self.of_person(writer.member)}" if writer and writer.member else named
+        )
+
+    def of_person(self, person: str | None) -> str:
+        if person == self._visit.caller.person:
+            return "you"
+        return self._emails.get(person) or short_id(person or "someone")
+
+    @cached_property
+    def _emails(self) -> dict[str | None, str | None]:
+        team = self._visit.team
+        members = self._visit.run(teams.list_members, team=team.team_id).members if team else []
+        return {member.person: member.email for member in members}
 
     @cached_property
     def _apps(self) -> dict[str, str]:

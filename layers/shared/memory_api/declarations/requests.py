@@ -68,7 +68,7 @@ class Input(BaseModel):
 
 class InSpace(Input):
     team_id: fields.Name | None = about(
-        "A team's address, to use its space and not your own. It needs an active role there.",
+        "A team's id or name, to use its space and not your own. It needs an active role there.",
         None,
     )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -29,11 +30,15 @@ _NOTHING = {
 }
 
 
-def browse_page(owner: str, parameters: Iterable[tuple[str, str]]) -> str:
+def browse_page(
+    owner: str, parameters: Iterable[tuple[str, str]], first_expiry: datetime | None = None
+) -> str:
+    """`first_expiry` is where the order of expiries begins."""
     asked = query.browse_query(parameters)
     selection = (asked.order, asked.namespace, asked.agent_id, asked.status, asked.expires_before)
     scope = cursors.scope_of("browse", owner, *selection)
-    after = (None, None) if asked.cursor is None else cursors.decode_place(asked.cursor, scope)
+    start = (first_expiry, first_expiry and "")
+    after = start if asked.cursor is None else cursors.decode_place(asked.cursor, scope)
     tidied_agent = asked.agent_id and (_public_key(asked.agent_id) or asked.agent_id.strip())
     items, last_time, last_id = reading.current(
         _PAGE, owner, *selection, tidied_agent, *after, asked.limit

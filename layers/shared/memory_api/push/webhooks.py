@@ -16,7 +16,7 @@ from memory_api_common.replies.webhooks import NewWebhook, WebhookRemoved, Webho
 
 
 class CreateWebhook(InSpace):
-    url: str = about("HTTPS, at a public address.", max_length=endpoints.LONGEST_URL)
+    url: str = about(f"HTTPS, at a public address, in up to {endpoints.LONGEST_URL:,} characters.")
 
 
 @operation(

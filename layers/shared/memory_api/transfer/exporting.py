@@ -9,7 +9,7 @@ from memory_api.declarations.access import Access
 from memory_api.declarations.invocation import note_returned
 from memory_api.declarations.operation import KEYS_AND_USERS, operation
 from memory_api.declarations.requests import about
-from memory_api.memories.filters import ByLabels, MemoryFilter
+from memory_api.memories.filters import AnyStatus, InPeriod, MemoryFilter
 from memory_api.transfer.names import FORMAT
 from memory_api_common.replies.transfer import Exported
 
@@ -32,7 +32,8 @@ class _Page(msgspec.Struct, array_like=True):
     next_cursor: int | None
 
 
-class ExportMemories(ByLabels):
+class ExportMemories(InPeriod):
+    status: AnyStatus = about("Only memories in this state.", "all")
     cursor: int = about("The last reply's `next_cursor`.", 0, ge=0, le=2**62)
     limit: int = about("The most records.", 500, ge=1, le=5000)
     include_history: bool = about("Adds the memories' earlier versions.", False)
@@ -52,11 +53,11 @@ class ExportMemories(ByLabels):
 def export_memories(access: Access, request: ExportMemories) -> Exported:
     """Export a page of JSON Lines.
 
-    It has memories in every state, in the order that they were stored. A page may be shorter than
-    `limit`: go on until `next_cursor` is null.
+    By default it has memories in every state, in the order that they were stored. A page may be
+    shorter than `limit`: go on until `next_cursor` is null.
     """
     included = (request.include_history, request.include_knowledge)
-    wanted = ExportPage(request.labels(), request.cursor, request.limit, *included)
+    wanted = ExportPage(request.selection(request.status), request.cursor, request.limit, *included)
     page = store.run(_Page, "export_records", access.owner, wanted, patient=True)
     ids = (each.get("id") or each.get("knowledge_item_id") for _, each, _ in page.records)
     note_returned(access.call, [msgspec.json.decode(each) for each in ids if each])

@@ -25,6 +25,7 @@ _TAGS = {
     "Import and export": "Move memories and knowledge in and out",
     "Work in progress": "Working state, events, reminders and snapshots, which are memories too",
     "Keys and connections": "List, make and end your own, and see who changed what",
+    "Teams": "Share memories with other people",
     "Webhooks": "Have an address told when the feed changes",
     "XMemo's clients": "What its skill script and its CLI call",
     "Agent credentials": "Tokens for end users, device login and temporary agents",

@@ -9,6 +9,7 @@ from memory_api.auth.replies import ConsoleLink
 _page = partial(Route, headers=headers.METERED)
 _PAGE = {200: Answer("The page.", refusals.HTML, headers.PAGE | headers.COOKIE)}
 _PAGE |= refusals.pages(400, 413, 429, 500, 503)
+_DONE = {303: Answer("On to the page that says so.", headers=headers.REDIRECT | headers.COOKIE)}
 
 _AUTHORIZATION = [
     query("client_id", "From registration, or the HTTPS URL of its metadata.", required=True),
@@ -36,7 +37,7 @@ AUTHORIZE = _page(
     "GET /oauth/authorize",
     "authorize",
     "Ask a person for access",
-    "RFC 6749, section 4.1.1. Send the person's browser here. They sign in with an API key, and"
+    "RFC 6749, section 4.1.1. Send the person's browser here. They sign in, and"
     " choose among the scopes.",
     _PAGE | {302: Answer("An approved client is told what is wrong.", headers=headers.REDIRECT)},
     parameters=_AUTHORIZATION,
@@ -69,7 +70,7 @@ _ROUTES = [
         "Claim a temporary agent",
         "The page's form posts here. It takes a personal key with `memory:read` and `memory:write`."
         " The claim then waits for the agent to confirm it.",
-        _PAGE | refusals.pages(403, 404, 409),
+        _DONE | _PAGE | refusals.pages(403, 404, 409),
         parameters=_CLAIM_CODE,
         body=form(_SIGN_IN, required=["form_token"]),
     ),
@@ -85,8 +86,8 @@ _ROUTES = [
         "POST /device",
         "submitDeviceLogin",
         "Approve or deny a program's login",
-        "The page's form posts here. The first decision stands.",
-        _PAGE | refusals.pages(403, 404, 409),
+        "The page's form posts here. A denial undoes an approval, until the program has its key.",
+        _DONE | _PAGE | refusals.pages(403, 404, 409),
         parameters=_USER_CODE,
         body=form(_SIGN_IN | _DECISION, required=["form_token"]),
     ),

@@ -32,6 +32,16 @@ RETURNS SETOF memory_api.api_keys LANGUAGE sql STABLE AS $$
     WHERE caller.id = own AND (manages OR reached.id IN (SELECT routines.family_of(own)))
 $$;
 
+-- The keys that a person's sign-ins act with, and that no one holds. Only the operator can end one.
+CREATE FUNCTION routines.unheld_keys(address text) RETURNS SETOF bytea LANGUAGE sql STABLE AS $$
+    SELECT key_hash FROM memory_api.sign_ins WHERE person = address AND NOT is_linked
+$$;
+
+-- What an invitation may call a person.
+CREATE FUNCTION routines.names_of(address text) RETURNS SETOF text LANGUAGE sql STABLE AS $$
+    SELECT address UNION SELECT email FROM memory_api.sign_ins WHERE person = address AND email IS NOT NULL
+$$;
+
 -- The connections that a key may list and end.
 CREATE FUNCTION routines.grants_reached_by(own text, manages boolean)
 RETURNS SETOF memory_api.oauth_grants LANGUAGE sql STABLE AS $$
@@ -66,16 +76,17 @@ $$;
 CREATE FUNCTION routines.replace_key(replaced text, new_hash bytea, keeps_issued boolean, audit_id uuid, actor jsonb)
 RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    person text;
+    holder text;
     old_hash bytea := (SELECT key_hash FROM memory_api.api_keys WHERE id = replaced FOR NO KEY UPDATE);
 BEGIN
-    UPDATE memory_api.api_keys SET key_hash = new_hash WHERE id = replaced AND revoked_at IS NULL RETURNING owner INTO person;
+    UPDATE memory_api.api_keys SET key_hash = new_hash WHERE id = replaced AND revoked_at IS NULL RETURNING owner INTO holder;
     IF NOT FOUND THEN
         RETURN false;
     END IF;
-    PERFORM routines.audit(person, audit_id, actor, 'key.replace', ARRAY[replaced]);
+    PERFORM routines.audit(holder, audit_id, actor, 'key.replace', ARRAY[replaced]);
     IF keeps_issued THEN
         UPDATE memory_api.token_signers SET key_hash = new_hash WHERE key_id = replaced;
+        UPDATE memory_api.sign_ins SET key_hash = new_hash WHERE sign_ins.person = holder AND key_hash = old_hash;
         UPDATE memory_api.watchers SET key_hash = new_hash WHERE gateway = 'webhooks' AND NOT is_disabled AND key_hash = old_hash;
     ELSE
         -- First, since it waits for an agent that is collecting its key.

@@ -13,9 +13,11 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN table_name IN ('leases', 'expiry_checks', 'listed_blobs', 'stirrings', 'gateways')
                                                   THEN ARRAY[NULL,     NULL,     write]
         WHEN table_name = 'releases'              THEN ARRAY[NULL,     NULL,     'SELECT, UPDATE']
-        WHEN table_name IN ('people', 'teams', 'team_members')
-                                                  THEN ARRAY[NULL,     'SELECT', NULL]
-        WHEN table_name IN ('api_keys', 'token_signers')
+        -- A row can only be locked with some right to update it.
+        WHEN table_name = 'people'                THEN ARRAY[NULL,     'SELECT, UPDATE (created_at)', NULL]
+        WHEN table_name IN ('teams', 'team_members', 'sign_ins')
+                                                  THEN ARRAY[NULL,     write,    NULL]
+        WHEN table_name IN ('api_keys', 'token_signers', 'invitations')
                                                   THEN ARRAY[NULL,     write,    'SELECT, DELETE']
         WHEN table_name IN ('postings', 'vectors', 'unindexed', 'passages', 'watchers')
                                                   THEN ARRAY[NULL,     write,    write]

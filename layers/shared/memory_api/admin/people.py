@@ -1,0 +1,75 @@
+"""The people who have keys or sign in."""
+
+from psycopg.rows import dict_row
+
+from memory_api.account import invitations
+from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
+from memory_api.auth.audit import by_the_operator
+from memory_api.db.connection import Connection, Database
+
+_LIST = """
+    SELECT address AS person, disabled_at IS NOT NULL AS disabled,
+           ARRAY(SELECT email FROM memory_api.sign_ins WHERE person = address AND email IS NOT NULL)
+           AS emails
+    FROM memory_api.people ORDER BY created_at
+"""
+_FIND = """
+    SELECT address FROM memory_api.people WHERE address = %(name)s
+    UNION SELECT person FROM memory_api.sign_ins WHERE email = %(name)s
+"""
+_SET_DISABLED = """
+    UPDATE memory_api.people SET disabled_at = CASE WHEN %(disabled)s THEN now() END
+    WHERE address = %(person)s AND (disabled_at IS NULL) = %(disabled)s
+"""
+_REVOKE_ALL = """
+    SELECT routines.revoke_key(id, %s, %s) FROM memory_api.api_keys
+    WHERE owner = %s AND parent IS NULL AND revoked_at IS NULL
+"""
+_UNINVITE = "DELETE FROM memory_api.invitations WHERE invitee IN (SELECT routines.names_of(%s))"
+_IS_DISABLED = "SELECT disabled_at IS NOT NULL FROM memory_api.people WHERE address = %s FOR SHARE"
+
+
+def list_people(database: Database) -> Step:
+    with database.connection(STATEMENT_SECONDS) as connection:
+        return Step({"people": connection.cursor(row_factory=dict_row).execute(_LIST).fetchall()})
+
+
+def invite_person(database: Database, email: str) -> Step:
+    if "@" not in (invitee := _named(email)):
+        raise OperatorError("Give an email address.")
+    with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
+        return Step({"expires_at": invitations.add(connection, invitee, None, None)})
+
+
+def set_disabled(database: Database, person: str, disabled: bool) -> Step:
+    """Their keys are revoked, so enabling them again brings back nothing that may have leaked."""
+    act, name = by_the_operator(), _named(person)
+    with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
+        found = [address for (address,) in connection.execute(_FIND, {"name": name})]
+        was_invited = disabled and connection.execute(_UNINVITE, (name,)).rowcount
+        if not (found or was_invited):
+            raise OperatorError("There is no such person. `memory-api people list` shows them.")
+        if len(found) > 1:
+            raise OperatorError(f"Several people have that email. Give one of {', '.join(found)}.")
+        for address in found:
+            if connection.execute(
+                _SET_DISABLED, {"person": address, "disabled": disabled}
+            ).rowcount:
+                action = "person.disable" if disabled else "person.enable"
+                act.record(connection, address, action, [address])
+            if disabled:
+                connection.execute(_UNINVITE, (address,))
+                connection.execute(_REVOKE_ALL, (*act.arguments(), address))
+    return Step()
+
+
+def refuse_the_disabled(connection: Connection, address: str) -> None:
+    if connection.execute(_IS_DISABLED, (address,)).fetchone() == (True,):
+        raise OperatorError("That person is disabled. Run `memory-api people enable` first.")
+
+
+def _named(text: str) -> str:
+    try:
+        return invitations.invitee_named(text)
+    except ValueError as error:
+        raise OperatorError(f"{error}.") from None

@@ -1,0 +1,81 @@
+"""Deleting, restoring or erasing the memories that are ticked, or all that match a filter."""
+
+import time
+from typing import Any
+
+from memory_api.console import rendering
+from memory_api.console.selection import Selection
+from memory_api.console.visit import Visit
+from memory_api.errors import BadRequest, Conflict, NotFound
+from memory_api.memories import forgetting
+from memory_api.web.messages import Response
+from memory_api_common.replies.memories import Forgotten
+
+_MODES = {"delete": "soft_delete", "erase": "hard_delete"}
+
+
+def confirm(visit: Visit) -> Response:
+    action, ticked = visit.query.get("action", ""), visit.all("memory")
+    if ticked:
+        _require_one_of(action, *_MODES, "restore")
+        found, about = Forgotten(len(ticked), 0, False), ["The ones that you ticked"]
+    else:
+        found, about = _forget_matching(visit, dry_run=True), Selection(visit).described()
+    return visit.page("confirm", action=action, ticked=ticked, found=found, about=about)
+
+
+def change(visit: Visit) -> Response:
+    action = visit.query.get("action", "")
+    if ticked := visit.form.all("memory"):
+        _require_one_of(action, *_MODES, "restore")
+        done = sum(_change_one(visit, action, each) for each in ticked)
+        return _back(visit, action, done, is_whole=done == len(ticked))
+
+    found = _forget_matching(visit, dry_run=True)
+    if visit.form["count"] != f"{found.count}+{found.knowledge_count}":
+        raise Conflict("Other memories match now than when you were asked, so nothing was changed.")
+    done, stops_at = 0, time.monotonic() + forgetting.FORGETTING_SECONDS
+    while True:
+        batch = _forget_matching(visit, dry_run=False)
+        done += batch.count
+        if not batch.has_more or time.monotonic() > stops_at:
+            return _back(visit, action, done, is_whole=not batch.has_more)
+
+
+def _change_one(visit: Visit, action: str, ticked: str) -> bool:
+    memory_id, _, version = ticked.partition(":")
+    shown = {"memory_id": memory_id, "expected_version": version}
+    try:
+        if action == "restore":
+            visit.run(forgetting.restore_memory, **shown)
+        else:
+            visit.run(forgetting.forget_memory, mode=_MODES[action], **shown)
+    except (Conflict, NotFound):
+        return False
+    return True
+
+
+def _forget_matching(visit: Visit, *, dry_run: bool) -> Any:
+    selection, action = Selection(visit), visit.query.get("action", "")
+    _require_one_of(action, *_MODES)
+    labels = selection.labels()
+    is_narrow = labels or selection.view in ("deleted", "superseded", "expired")
+    if (
+        selection.chosen["q"]
+        or selection.status is None
+        or "ticked" in visit.query
+        or not is_narrow
+    ):
+        raise BadRequest("Tick some memories, or choose a filter.")
+    asked = {"mode": _MODES[action], "status": selection.status, "dry_run": dry_run}
+    return visit.run(forgetting.forget_matching, **asked, **labels)
+
+
+def _require_one_of(action: str, *known: str) -> None:
+    if action not in known:
+        raise BadRequest("That cannot be done to these memories.")
+
+
+def _back(visit: Visit, action: str, count: int, *, is_whole: bool) -> Response:
+    done = f"{action}_many" if is_whole else f"{action}_some"
+    return rendering.redirect(visit.list_link(done=done, count=str(count)))
