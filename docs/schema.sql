@@ -322,9 +322,12 @@ CREATE TABLE memory_api.invitations (
     team text,
     role text,
     expires_at timestamp with time zone NOT NULL,
+    invited_by text,
     CONSTRAINT invitations_check CHECK (((team IS NULL) = (role IS NULL))),
     CONSTRAINT invitations_role_check CHECK ((role = ANY (ARRAY['viewer'::text, 'editor'::text, 'admin'::text])))
 );
+
+ALTER TABLE ONLY memory_api.invitations REPLICA IDENTITY FULL;
 
 CREATE TABLE memory_api.leases (
     owner_id bigint NOT NULL,
@@ -909,6 +912,9 @@ ALTER TABLE ONLY memory_api.api_keys
 
 ALTER TABLE ONLY memory_api.api_keys
     ADD CONSTRAINT api_keys_team_fkey FOREIGN KEY (team) REFERENCES memory_api.teams(address);
+
+ALTER TABLE ONLY memory_api.invitations
+    ADD CONSTRAINT invitations_invited_by_fkey FOREIGN KEY (invited_by) REFERENCES memory_api.people(address);
 
 ALTER TABLE ONLY memory_api.invitations
     ADD CONSTRAINT invitations_team_fkey FOREIGN KEY (team) REFERENCES memory_api.teams(address);

@@ -11,6 +11,7 @@ from memory_api.config.settings import SettingsError, load
 from tests.console.visitor import Visitor, found, rows, words
 from tests.support.node_programs import openid_provider
 from tests.support.oauth import ORIGIN, App, call_tool, query_of
+from tests.support.writer import Writer
 
 pytestmark = pytest.mark.slow
 
@@ -200,3 +201,26 @@ def test_a_setting_that_is_unsafe_or_could_mean_more_is_refused(wrong):
     assert load(right).sign_in_domains == []
     with pytest.raises(SettingsError, match=next(iter(wrong))):
         load(right | wrong)
+
+
+def test_a_lesser_keys_holder_does_not_speak_for_its_owner(service, agent, visitor, wait):
+    lent, host = agent.with_only("memory:read"), Writer.new(service)
+    link(Visitor.signed_in(service, lent.key), "bo@other.example")
+    assert "Signs in with it: bo@other.example" in words(visitor.get("/console/keys"))
+    host.post("/v1/teams", {"name": "Secret"})
+    host.post("/v1/teams/secret/invitations", {"invitee": "bo@other.example", "role": "admin"})
+    assert agent.post("/v1/teams/secret/join").status_code == 404
+    service.operate("revoke_key", key_id=lent.key_id)
+    wait(10)
+    assert agent.owner not in person(service, "bo@other.example").get("/console").text
+    service.operate("set_disabled", person="bo@other.example", disabled=True)
+    assert agent.get("/v1/keys").is_success
+
+
+def test_a_disabled_admin_leaves_no_way_back_in(service):
+    ana = person(service)
+    members = ana.post("/console/teams", name="Research")
+    ana.press(members, "Invite", invitee="ana@home.example", role="admin")
+    service.operate("set_disabled", person="ana@example.com", disabled=True)
+    assert "not been invited" in words(Visitor(service).sign_in_as("ana@home.example"))
+    assert service.operate("list_teams")["teams"][0]["members"][0]["active"] is False

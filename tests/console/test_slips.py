@@ -208,3 +208,26 @@ def test_no_message_has_the_apis_words(service, agent, visitor):
     assert "The name is too long." in words(visitor.post("/console/knowledge", name="n" * 300))
     reader = Visitor.signed_in(service, agent.with_only("memory:read").key)
     assert "Others may be connected" in words(reader.get("/console/assistants"))
+
+
+def test_erasing_all_is_refused_if_as_many_match_but_not_the_same(agent, visitor):
+    first, second = agent.remember("A"), agent.remember("B")
+    agent.forget(first)
+    asking = visitor.get("/console/memories/confirm?action=erase&show=deleted")
+    agent.restore(first)
+    agent.forget(second)
+    assert visitor.press(asking, "Erase 1").status_code == 409
+
+
+def test_a_user_with_only_documents_can_be_erased(agent, visitor):
+    agent.new_item(agent.new_base(), "File", user_id="d")
+    [erase] = found(r'href="([^"]*)">Erase all', visitor.get("/console/memories?show=every&user=d"))
+    visitor.press(visitor.get(erase), "Erase 0 memories and 1 document")
+    assert agent.found_items("File") == []
+
+
+def test_an_emptied_page_leads_to_the_first(agent, visitor):
+    made = [agent.remember(f"{n}", user_id="ana") for n in range(26)]
+    [second] = found(r'id="older" href="([^"]*)"', visitor.get("/console/memories?user=ana"))
+    agent.forget(made[0])
+    assert len(rows(visitor.get(second))) == 25

@@ -27,6 +27,7 @@ def test_only_these_operations_are_open_to_every_key():
     } == {
         "validate_key", "identity", "list_keys", "revoke_key", "replace_key", "revoke_this_key",
         "list_connections", "disconnect", "create_user_token", "dream_settings", "add_expense",
+        "list_teams", "list_members",
     }  # fmt: skip
 
 

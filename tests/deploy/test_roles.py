@@ -63,7 +63,7 @@ def test_the_reader_can_only_read_the_feed(stack):
 
 def test_the_writer_changes_the_feed_only_through_its_triggers(stack, service):
     with stack.connect("writer") as writer:
-        forbidden = FEED | FEED_INTERNALS | {"vector_entries", "teams", "team_members"}
+        forbidden = FEED | FEED_INTERNALS | {"vector_entries", "people"}
         assert tables(writer, WRITES).isdisjoint(forbidden)
         assert "note_changes" not in privileged_routines(writer)
 

@@ -216,7 +216,7 @@ class World:
         scheme, needed = next(iter(security.items()), (None, None))
         if "revoke-self" in target and scheme:
             return {"x-api-key": temporary.key}
-        if "/teams/" in target and method in ("POST", "PATCH") and scheme:
+        if "/teams/" in target and method in ("POST", "PATCH") and needed == [scopes.MANAGE_KEYS]:
             # To give a role, a key needs that role's scopes too.
             return {"x-api-key": self.agent.key}
         match scheme:

@@ -104,7 +104,7 @@ def test_threads_share_a_few_connections(service, monkeypatch):
     ask = "SELECT pg_backend_pid() FROM pg_sleep(0.01)"
     with ThreadPoolExecutor(12) as threads:
         assert len({row for [row] in threads.map(shared.read, [ask] * 24)}) == 2
-    monkeypatch.setattr(databases, "FULL_SECONDS", 0.05)
+    monkeypatch.setattr("memory_api.db.shared.FULL_SECONDS", 0.05)
     alone = SharedDatabase(lambda: service.database_url, 1)
     with alone.for_a_request(), ThreadPoolExecutor(1) as thread:
         assert alone.read("SELECT 1") == [(1,)]

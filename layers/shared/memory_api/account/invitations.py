@@ -14,9 +14,10 @@ _PURGE = """
     WHERE team IS NOT DISTINCT FROM %s AND expires_at <= memory_api.clock()
 """
 _ADD = """
-    INSERT INTO memory_api.invitations VALUES (%s, %s, %s, memory_api.clock() + %s)
+    INSERT INTO memory_api.invitations VALUES (%s, %s, %s, memory_api.clock() + %s, %s)
     ON CONFLICT (invitee, coalesce(team, ''))
-    DO UPDATE SET role = excluded.role, expires_at = excluded.expires_at
+    DO UPDATE SET role = excluded.role, expires_at = excluded.expires_at,
+                  invited_by = excluded.invited_by
     RETURNING routines.rfc3339(expires_at)
 """
 
@@ -31,7 +32,9 @@ def invitee_named(text: str) -> str:
     raise ValueError("Give one email address, or a person's owner address")
 
 
-def add(connection: Connection, invitee: str, team: str | None, role: str | None) -> str:
+def add(
+    connection: Connection, invitee: str, team: str | None, role: str | None, by: str | None
+) -> str:
     """Gives its expiry. Inviting someone again replaces their invitation."""
     connection.execute(_PURGE, (team,))
-    return str(connection.execute(_ADD, (invitee, team, role, LIFE)).fetchall()[0][0])
+    return str(connection.execute(_ADD, (invitee, team, role, LIFE, by)).fetchall()[0][0])

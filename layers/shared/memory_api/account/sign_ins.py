@@ -40,6 +40,11 @@ _HAS_ANYTHING = """
 """
 _END_KEY = "SELECT routines.revoke_key(id, %s, %s) FROM memory_api.api_keys WHERE key_hash = %s"
 _EMAILS = "SELECT coalesce(email, '') FROM memory_api.sign_ins WHERE person = %s AND key_hash = %s"
+_LINKS = """
+    SELECT id, coalesce(email, 'an unverified address')
+    FROM memory_api.sign_ins JOIN memory_api.api_keys USING (key_hash)
+    WHERE person = %s AND is_linked
+"""
 
 
 class Identity(NamedTuple):
@@ -63,7 +68,9 @@ def enter(audit_id: str, identity: Identity) -> bytes:
             _admit(connection, identity.email)
         if known is None or not connection.execute(_IS_VALID, (known.key_hash,)).rowcount:
             # A new key would give whoever linked a leaked or a weak one more than they had.
-            if known and known.is_linked:
+            if known and known.is_linked and _is_invited(connection, identity.email):
+                known = None
+            elif known and known.is_linked:
                 raise Forbidden(
                     "The key that your sign-in was linked to has ended. Sign in with another key,"
                     " and link it on the Keys page."
@@ -100,6 +107,11 @@ def emails_of(caller: Caller) -> list[str]:
     return [email for (email,) in database().read(_EMAILS, (caller.owner, caller.key_hash))]
 
 
+def links_of(person: str) -> list[tuple[str, str]]:
+    """Each linked sign-in's key id and email."""
+    return [(key_id, email) for key_id, email in database().read(_LINKS, (person,))]
+
+
 def _known(connection: Connection, identity: Identity) -> _Known | None:
     connection.execute(_ONE_AT_A_TIME, identity[:2])
     found = connection.execute(_KNOWN, identity[:2]).fetchone()
@@ -108,9 +120,13 @@ def _known(connection: Connection, identity: Identity) -> _Known | None:
     return _Known(*found[:3]) if found else None
 
 
+def _is_invited(connection: Connection, email: str | None) -> bool:
+    return bool(connection.execute(_IS_INVITED, (email,)).rowcount)
+
+
 def _admit(connection: Connection, email: str | None) -> None:
     if email is None:
         raise Forbidden("Your sign-in provider did not give an email address that it has verified.")
     is_listed = not {"*", email.rpartition("@")[2]}.isdisjoint(settings().sign_in_domains)
-    if not (is_listed or connection.execute(_IS_INVITED, (email,)).rowcount):
+    if not (is_listed or _is_invited(connection, email)):
         raise Forbidden("Your email address has not been invited. Ask whoever runs this server.")

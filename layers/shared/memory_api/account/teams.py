@@ -30,10 +30,7 @@ _INVITED_TO = f"""
     ORDER BY name, expires_at DESC LIMIT {memberships.MOST_TEAMS}
 """
 _MEMBERS = """
-    SELECT member, (SELECT email FROM memory_api.sign_ins WHERE person = member
-                    AND (NOT is_linked OR key_hash IN (
-                        SELECT key_hash FROM routines.valid_api_keys() WHERE owner = member))
-                    ORDER BY is_linked, email LIMIT 1), role, active
+    SELECT member, (SELECT routines.emails_of(member) LIMIT 1), role, active
     FROM memory_api.team_members WHERE team = %s ORDER BY 2, 1
 """
 _INVITATIONS = """
@@ -132,7 +129,9 @@ def invite(access: Access, request: Invite) -> Invitation:
     with _changing(access, request) as (connection, act, team):
         if connection.execute(_IS_A_MEMBER, (team, request.invitee)).rowcount:
             raise Conflict("that person is a member already")
-        expires_at = invitations.add(connection, request.invitee, team, request.role)
+        expires_at = invitations.add(
+            connection, request.invitee, team, request.role, access.caller.person
+        )
         size = sum(connection.execute(each, (team,)).rowcount for each in (_ROLES, _INVITATIONS))
         if size > MOST_MEMBERS:
             message = f"a team may have {MOST_MEMBERS:,} members and invitations"

@@ -2,20 +2,20 @@
 
 from psycopg.rows import dict_row
 
-from memory_api.account import invitations
+from memory_api.account import invitations, memberships
 from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
 from memory_api.auth.audit import by_the_operator
 from memory_api.db.connection import Connection, Database
 
 _LIST = """
     SELECT address AS person, disabled_at IS NOT NULL AS disabled,
-           ARRAY(SELECT email FROM memory_api.sign_ins WHERE person = address AND email IS NOT NULL)
-           AS emails
+           ARRAY(SELECT routines.emails_of(address)) AS emails
     FROM memory_api.people ORDER BY created_at
 """
 _FIND = """
     SELECT address FROM memory_api.people WHERE address = %(name)s
-    UNION SELECT person FROM memory_api.sign_ins WHERE email = %(name)s
+    UNION SELECT person FROM memory_api.sign_ins
+    WHERE email = %(name)s AND email IN (SELECT routines.emails_of(person))
 """
 _SET_DISABLED = """
     UPDATE memory_api.people SET disabled_at = CASE WHEN %(disabled)s THEN now() END
@@ -25,7 +25,16 @@ _REVOKE_ALL = """
     SELECT routines.revoke_key(id, %s, %s) FROM memory_api.api_keys
     WHERE owner = %s AND parent IS NULL AND revoked_at IS NULL
 """
-_UNINVITE = "DELETE FROM memory_api.invitations WHERE invitee IN (SELECT routines.names_of(%s))"
+_UNINVITE = """
+    DELETE FROM memory_api.invitations
+    WHERE invitee IN (SELECT routines.names_of(%(name)s)) OR invited_by = %(name)s
+"""
+# Those that are linked to a lesser key of someone else's.
+_UNLINK = """
+    DELETE FROM memory_api.sign_ins
+    WHERE email = %(name)s AND email NOT IN (SELECT routines.emails_of(person))
+"""
+_ROLES = "SELECT team, role FROM memory_api.team_members WHERE member = %s"
 _IS_DISABLED = "SELECT disabled_at IS NOT NULL FROM memory_api.people WHERE address = %s FOR SHARE"
 
 
@@ -38,7 +47,7 @@ def invite_person(database: Database, email: str) -> Step:
     if "@" not in (invitee := _named(email)):
         raise OperatorError("Give an email address.")
     with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
-        return Step({"expires_at": invitations.add(connection, invitee, None, None)})
+        return Step({"expires_at": invitations.add(connection, invitee, None, None, None)})
 
 
 def set_disabled(database: Database, person: str, disabled: bool) -> Step:
@@ -46,8 +55,9 @@ def set_disabled(database: Database, person: str, disabled: bool) -> Step:
     act, name = by_the_operator(), _named(person)
     with database.connection(STATEMENT_SECONDS) as connection, connection.transaction():
         found = [address for (address,) in connection.execute(_FIND, {"name": name})]
-        was_invited = disabled and connection.execute(_UNINVITE, (name,)).rowcount
-        if not (found or was_invited):
+        ways_in = (_UNINVITE, _UNLINK) if disabled else ()
+        ended = sum(connection.execute(each, {"name": name}).rowcount for each in ways_in)
+        if not (found or ended):
             raise OperatorError("There is no such person. `memory-api people list` shows them.")
         if len(found) > 1:
             raise OperatorError(f"Several people have that email. Give one of {', '.join(found)}.")
@@ -58,7 +68,10 @@ def set_disabled(database: Database, person: str, disabled: bool) -> Step:
                 action = "person.disable" if disabled else "person.enable"
                 act.record(connection, address, action, [address])
             if disabled:
-                connection.execute(_UNINVITE, (address,))
+                connection.execute(_UNINVITE, {"name": address})
+                # Or a team would count on an admin who cannot act.
+                for team, role in connection.execute(_ROLES, (address,)).fetchall():
+                    memberships.set_role(connection, act, team, address, role, active=False)
                 connection.execute(_REVOKE_ALL, (*act.arguments(), address))
     return Step()
 

@@ -25,6 +25,7 @@ class _Row(NamedTuple):
     # What ends with it.
     keys: list[Key]
     connections: list[Connection]
+    sign_ins: list[str]
     ends_this_session: bool
     is_replaceable: bool
 
@@ -46,12 +47,14 @@ def show_keys(visit: Visit, made: NewKey | None = None) -> Response:
     keys: list[Key] = visit.run(self_service.list_keys).keys
     connections = visit.run(self_service.list_connections).connections
     families = {key.id: _family(key.id, keys) for key in keys}
+    links = sign_ins.links_of(caller.owner)
     own_family = _family(str(caller.key_id), keys)
     rows = [
         _Row(
             key,
             [each for each in keys if each.id in families[key.id] and each is not key],
             [each for each in connections if each.key_id in families[key.id]],
+            [email for key_id, email in links if key_id == key.id],
             ends_this_session=caller.key_id in families[key.id],
             is_replaceable=key.id in own_family,
         )
@@ -66,7 +69,6 @@ def show_keys(visit: Visit, made: NewKey | None = None) -> Response:
         offered={scope: text for scope, text in _MEANINGS.items() if scope in caller.scopes},
         lives=_LIVES,
         link_address=may_link and link_address,
-        linked=sign_ins.emails_of(caller) if may_link else [],
     )
 
 

@@ -3,11 +3,12 @@
 import time
 from typing import Any
 
+from memory_api.auth import scopes
 from memory_api.console import rendering
 from memory_api.console.selection import Selection
 from memory_api.console.visit import Visit
 from memory_api.errors import BadRequest, Conflict, NotFound
-from memory_api.memories import forgetting
+from memory_api.memories import forgetting, reading
 from memory_api.web.messages import Response
 from memory_api_common.replies.memories import Forgotten
 
@@ -18,10 +19,13 @@ def confirm(visit: Visit) -> Response:
     action, ticked = visit.query.get("action", ""), visit.all("memory")
     if ticked:
         _require_one_of(action, *_MODES, "restore")
-        found, about = Forgotten(len(ticked), 0, False), ["The ones that you ticked"]
+        found, about, state = Forgotten(len(ticked), 0, False), ["The ones that you ticked"], ""
     else:
         found, about = _forget_matching(visit, dry_run=True), Selection(visit).described()
-    return visit.page("confirm", action=action, ticked=ticked, found=found, about=about)
+        state = _state(visit, found)
+    return visit.page(
+        "confirm", action=action, ticked=ticked, found=found, about=about, state=state
+    )
 
 
 def change(visit: Visit) -> Response:
@@ -31,8 +35,7 @@ def change(visit: Visit) -> Response:
         done = sum(_change_one(visit, action, each) for each in ticked)
         return _back(visit, action, done, is_whole=done == len(ticked))
 
-    found = _forget_matching(visit, dry_run=True)
-    if visit.form["count"] != f"{found.count}+{found.knowledge_count}":
+    if visit.form["state"] != _state(visit, _forget_matching(visit, dry_run=True)):
         raise Conflict("Other memories match now than when you were asked, so nothing was changed.")
     done, stops_at = 0, time.monotonic() + forgetting.FORGETTING_SECONDS
     while True:
@@ -40,6 +43,16 @@ def change(visit: Visit) -> Response:
         done += batch.count
         if not batch.has_more or time.monotonic() > stops_at:
             return _back(visit, action, done, is_whole=not batch.has_more)
+
+
+def _state(visit: Visit, found: Forgotten) -> str:
+    """It differs once any memory has joined those that match, even if another has left."""
+    selection, newest = Selection(visit), []
+    if visit.can(scopes.READ):
+        order = {"temporal_axis_mode": "split_filter_created_order_updated", "limit": 1}
+        wanted = {"status": selection.status, **selection.labels()}
+        newest = visit.run(reading.list_memories, **order, **wanted).memories
+    return f"{found.count} {found.knowledge_count} {[each.updated_at for each in newest]}"
 
 
 def _change_one(visit: Visit, action: str, ticked: str) -> bool:
@@ -50,8 +63,11 @@ def _change_one(visit: Visit, action: str, ticked: str) -> bool:
             visit.run(forgetting.restore_memory, **shown)
         else:
             visit.run(forgetting.forget_memory, mode=_MODES[action], **shown)
-    except (Conflict, NotFound):
+    except Conflict:
         return False
+    except NotFound:
+        # It may have gone with the memory that replaced it.
+        return action == "erase"
     return True
 
 

@@ -39,6 +39,10 @@ def show(visit: Visit) -> Response:
     if not visit.can(scopes.READ_METADATA):
         return visit.page("memories", chosen=chosen, view=view, entries=None)
     found = _found(visit, selection)
+    # An action has emptied this page.
+    if not found.entries and (paging := visit.query.keys() & {"cursor", "page"}):
+        kept = visit.query.keys() & {*LIST_PARAMETERS, "done", "count", "undo"} - paging
+        return visit.redirect("memories", **{name: visit.query[name] for name in sorted(kept)})
 
     state = hashlib.sha256(msgspec.json.encode(found)).hexdigest()[:16]
     is_poll = "hx-request" in visit.request.headers

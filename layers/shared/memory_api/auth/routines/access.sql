@@ -37,9 +37,16 @@ CREATE FUNCTION routines.unheld_keys(address text) RETURNS SETOF bytea LANGUAGE 
     SELECT key_hash FROM memory_api.sign_ins WHERE person = address AND NOT is_linked
 $$;
 
+-- Whoever holds a lesser key of a person's, or held one, does not speak for them.
+CREATE FUNCTION routines.emails_of(address text) RETURNS SETOF text LANGUAGE sql STABLE AS $$
+    SELECT email FROM memory_api.sign_ins WHERE person = address AND email IS NOT NULL AND (NOT is_linked OR key_hash IN (
+        SELECT key_hash FROM routines.valid_api_keys() WHERE owner = address AND 'keys:manage' = ANY (scopes)))
+    ORDER BY is_linked, email
+$$;
+
 -- What an invitation may call a person.
 CREATE FUNCTION routines.names_of(address text) RETURNS SETOF text LANGUAGE sql STABLE AS $$
-    SELECT address UNION SELECT email FROM memory_api.sign_ins WHERE person = address AND email IS NOT NULL
+    SELECT address UNION SELECT routines.emails_of(address)
 $$;
 
 -- The connections that a key may list and end.

@@ -21,7 +21,9 @@ CREATE TABLE memory_api.invitations (
     team text REFERENCES memory_api.teams,
     role text CHECK (role IN ('viewer', 'editor', 'admin')),
     expires_at timestamptz NOT NULL,
+    invited_by text REFERENCES memory_api.people,
     CHECK ((team IS NULL) = (role IS NULL))
 );
+ALTER TABLE memory_api.invitations REPLICA IDENTITY FULL;
 CREATE UNIQUE INDEX invitations_by_invitee ON memory_api.invitations (invitee, coalesce(team, ''));
 CREATE INDEX invitations_by_team ON memory_api.invitations (team);
