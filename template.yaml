@@ -255,7 +255,6 @@ Globals:
         OWNER_TOKEN_SECRET_ARN: !GetAtt Identity.Outputs.TokenSecretArn
         SUI_NETWORK: !If [HasChain, !Ref SuiNetwork, ""]
         SUI_GRAPHQL_SECRET_ARN: !Ref SuiProviderSecretArn
-        OIDC_CLIENT_SECRET_ARN: !Ref OidcClientSecretArn
         ALLOWED_ORIGINS: !Ref AllowedOrigins
         PUBLIC_URL: !Ref PublicUrl
         TRUSTED_PROXY_HOPS: !Ref TrustedProxyHops
@@ -287,7 +286,7 @@ Resources:
     Condition: MakesDatabase
     # RDS takes no final snapshot of a database that is half made, so a failure elsewhere at that
     # time could not be rolled back. All else is made before it or after it.
-    DependsOn: [FunctionLogs, AccessLogs, SharedLayer, McpLayer, ModelLayer]
+    DependsOn: [FunctionLogs, AccessLogs, SharedLayer, McpLayer, ModelLayer, SocketsDefaultStage]
     Properties:
       Location: stacks/database.yaml
       Parameters:
@@ -638,6 +637,7 @@ Resources:
       Environment:
         Variables:
           DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.WriterSecretArn
+          OIDC_CLIENT_SECRET_ARN: !Ref OidcClientSecretArn
           OWNER_TOKEN_SECRET_ARN: ""
           SUI_GRAPHQL_SECRET_ARN: ""
       Events:
@@ -661,6 +661,7 @@ Resources:
       Environment:
         Variables:
           DATABASE_SECRET_ARN: !GetAtt Identity.Outputs.WriterSecretArn
+          OIDC_CLIENT_SECRET_ARN: !Ref OidcClientSecretArn
           OWNER_TOKEN_SECRET_ARN: ""
           SUI_GRAPHQL_SECRET_ARN: ""
       Events:

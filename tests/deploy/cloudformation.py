@@ -110,6 +110,8 @@ class Stack:
                 return any(self.value(operands))
             case {"Fn::Split": [separator, text]}:
                 return self.value(text).split(separator)
+            case {"Fn::Join": [separator, parts]}:
+                return separator.join(self.value(parts))
             case {"Fn::Select": [index, options]}:
                 return self.value(options)[index]
             case {"Fn::GetAZs": _}:

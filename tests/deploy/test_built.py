@@ -123,6 +123,7 @@ def test_a_deploy_rehearsed_with_the_templates_settings(
         "SUI_NETWORK": "localnet",
         "SUI_GRAPHQL_URL": service.chain.url,
         "SSL_CERT_FILE": str(authority.path),
+        "SOCKETS_URL": "ws://127.0.0.1:1/default",
         **LOCAL_IDS,
         **{name: value for name, value in os.environ.items() if name.startswith("AWS_")},
     }
@@ -203,7 +204,10 @@ def test_a_deploy_rehearsed_with_the_templates_settings(
         )
         cookie = [("cookie", opened["headers"]["set-cookie"].partition(";")[0])]
         for route in (route for route in site.SIGNED_IN if route.count("/") <= 2):
-            if route.startswith("GET") and route != "GET /console/memory":
+            if route.startswith("GET") and route not in (
+                "GET /console/memory",
+                "GET /console/members",
+            ):
                 page = console.invoke(http_event("GET", route.removeprefix("GET "), cookie))
                 assert page["statusCode"] == 200, route
         page = console.invoke(http_event("GET", "/console/memories", cookie))["body"]

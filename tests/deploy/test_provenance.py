@@ -11,7 +11,16 @@ import pytest
 
 from tests.deploy.tools import ROOT
 
-PACKAGED = ("pyproject.toml", "README.md", "template.yaml", "functions", "layers", "cli", "scripts")
+PACKAGED = (
+    "pyproject.toml",
+    "README.md",
+    "template.yaml",
+    "functions",
+    "layers",
+    "cli",
+    "client",
+    "scripts",
+)
 COMMITTED_AT = "2027-01-02T03:04:05Z"
 PROBE = "import json, runpy, sys; print(json.dumps(runpy.run_path(sys.argv[1])['build']()))"
 

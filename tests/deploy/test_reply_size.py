@@ -140,7 +140,13 @@ def test_the_largest_data_is_paged_or_trimmed_on_every_route(agent, filler):
     call(agent, "POST", "/v1/recall/context", context)
     call(agent, "POST", "/v1/knowledge/search", {"query": "tea", "limit": 100})
 
-    given = {"query": "tea", "memory_id": made[0]["id"], "limit": 100, "max_tokens": 100_000}
+    given = {
+        "query": "tea",
+        "id": made[0]["id"],
+        "memory_id": made[0]["id"],
+        "limit": 100,
+        "max_tokens": 100_000,
+    }
     for name, (tool, _) in TOOLS.items():
         if (tool.effect == "reads" and tool.is_listed) or name == "restore_restart_snapshot":
             arguments = {key: given[key] for key in tool.arguments if key in given}

@@ -36,7 +36,14 @@ SIZES = {
 }
 CHOSEN = {"DatabaseClass": "db.m7g.large", "BackupDays": "35", "RequestsPerSecond": "5000"}
 BEFORE_AUTO = "3e49f89"
-READ_FUNCTIONS = ("NamespacesFunction", "MemoriesFunction", "AgentsFunction", "AccessFunction")
+READ_FUNCTIONS = (
+    "NamespacesFunction",
+    "MemoriesFunction",
+    "AgentsFunction",
+    "AccessFunction",
+    "WatchingFunction",
+)
+SCHEDULED = ("MaintenanceFunction", "IndexerFunction", "NotifierFunction")
 ARN = "arn:aws:secretsmanager:us-east-1:123456789012:secret:name-AbCdEf"
 
 
@@ -64,8 +71,8 @@ class Plan:
 
     def sizes(self):
         """What the resources get for each parameter that can be `auto`."""
-        [stage] = self.all("ApiGatewayV2::Stage").values()
-        [throttle] = set(stage["DefaultRouteSettings"].values())
+        stages = self.all("ApiGatewayV2::Stage").values()
+        [throttle] = {each for stage in stages for each in stage["DefaultRouteSettings"].values()}
         found = {"RequestsPerSecond": throttle}
         for database in self.all("RDS::DBInstance").values():
             found["DatabaseClass"] = database["DBInstanceClass"]
@@ -186,8 +193,7 @@ def test_check_knows_the_sizes_that_an_older_stack_holds(released):
 
 
 def test_the_api_serves_the_local_gateways_routes_on_the_default_stage(plan):
-    [api] = plan.all("ApiGatewayV2::Api").values()
-    [stage] = plan.all("ApiGatewayV2::Stage").values()
+    api, stage = plan.of("<Api>"), plan.of("<ApiApiGatewayDefaultStage>")
     served = {}
     for path, methods in api["Body"]["paths"].items():
         for method, operation in methods.items():
@@ -211,6 +217,8 @@ def test_no_resource_policy_comes_near_lambdas_limit(plan):
     account = f"{PSEUDO['AWS::Region']}:{PSEUDO['AWS::AccountId']}"
     statements = defaultdict(list)
     for permission in plan.all("Lambda::Permission").values():
+        # One that names a role, and not a service, needs no source.
+        source = "" if "Role" in permission["Principal"] else permission["SourceArn"]
         # The longest names that Lambda allows.
         statement = {
             "Sid": "s" * 100,
@@ -218,7 +226,7 @@ def test_no_resource_policy_comes_near_lambdas_limit(plan):
             "Principal": {"Service": permission["Principal"]},
             "Action": permission["Action"],
             "Resource": f"arn:aws:lambda:{account}:function:{'f' * 64}",
-            "Condition": {"ArnLike": {"AWS:SourceArn": permission["SourceArn"] + "0123456789"}},
+            "Condition": {"ArnLike": {"AWS:SourceArn": source + "0123456789"}},
         }
         statements[permission["FunctionName"]].append(statement)
 
@@ -232,11 +240,11 @@ def test_every_function_is_private_and_waits_for_the_migration(plan):
         assert len(function["VpcConfig"]["SubnetIds"]) >= 2
         assert "ReservedConcurrentExecutions" not in function
         assert any("Mcp" in layer for layer in function["Layers"]) == (name == "McpServerFunction")
-        embeds = name not in (*READ_FUNCTIONS, "MaintenanceFunction")
+        embeds = name not in (*READ_FUNCTIONS, "MaintenanceFunction", "NotifierFunction")
         assert any("Model" in layer for layer in function["Layers"]) == embeds
         if name != "AdminFunction":
             assert "Migration" in listed(plan.resources[name]["DependsOn"])
-        if name not in ("AdminFunction", "MaintenanceFunction", "IndexerFunction"):
+        if name not in ("AdminFunction", *SCHEDULED):
             assert function["Timeout"] < 30
     migration = plan.resources["Migration"]["Properties"]
     assert migration["Code"] == plan.functions["AdminFunction"]["Layers"][0]
@@ -295,7 +303,7 @@ def test_production_requests_go_through_the_proxy_and_migrations_do_not(plan):
         assert proxy["RequireTLS"]
         for name in plan.functions:
             variables = plan.variables(name)
-            direct = name in ("AdminFunction", "MaintenanceFunction", "IndexerFunction")
+            direct = name in ("AdminFunction", *SCHEDULED)
             assert ("Proxy" not in variables["DATABASE_URL"]) == direct
             known = [login["SecretArn"] for login in proxy["Auth"]]
             assert (variables["DATABASE_SECRET_ARN"] in known) != direct
@@ -358,6 +366,7 @@ def test_a_changed_setting_is_tried_by_the_migration_before_any_route_gets_it(tr
         "OWNER_TOKEN_SECRET",
         "OWNER_TOKEN_SERVICE_CREDENTIAL",
         "SUI_GRAPHQL_HEADER",
+        "OIDC_CLIENT_SECRET",
         "DATABASE_URL",
         "REDIS_URL",
     ],
@@ -379,6 +388,9 @@ def test_a_function_may_read_the_secrets_it_is_given_and_no_others(plan):
             assert allowed.pop("secretsmanager:PutSecretValue") <= made
             databases = {f"<{name}.DBInstanceArn>" for name in plan.all("RDS::DBInstance")}
             assert allowed.pop("rds:ModifyDBInstance", set()) == databases
+        if name == "NotifierFunction":
+            [sockets] = allowed.pop("execute-api:ManageConnections")
+            assert ":<Sockets>/" in sockets
         model = plan.parameters["EmbeddingModel"]
         if model.startswith("amazon.") and "Model" in str(plan.functions[name]["Layers"]):
             [resource] = allowed.pop("bedrock:InvokeModel")
@@ -397,7 +409,7 @@ def test_each_function_has_its_own_database_role(plan):
 
     for name in plan.functions.keys() - {"AdminFunction"}:
         kind = "reader" if name in READ_FUNCTIONS else "writer"
-        kind = "maintenance" if name in ("MaintenanceFunction", "IndexerFunction") else kind
+        kind = "maintenance" if name in SCHEDULED else kind
         assert re.fullmatch(f"memory_api_{kind}_[0-9a-f]{{12}}", username(name))
 
 
@@ -545,11 +557,13 @@ def test_dev_becomes_prod_with_a_new_cache_and_the_same_database(transformed):
 
 def test_without_the_agent_api_only_the_read_routes_and_maintenance_are_made(transformed):
     plan = Plan(transformed, {"AgentApi": "false"})
-    assert plan.functions.keys() == {*READ_FUNCTIONS, "AdminFunction", "MaintenanceFunction"}
-    [api] = plan.all("ApiGatewayV2::Api").values()
+    assert plan.functions.keys() == {*READ_FUNCTIONS, "AdminFunction", *SCHEDULED} - {
+        "IndexerFunction"
+    }
+    api = plan.of("<Api>")
     served = {path for path, methods in api["Body"]["paths"].items() if methods}
     assert served == {route.split()[-1] for route in routes(False)}
-    assert len(plan.all("Events::Rule")) == 1
+    assert len(plan.all("Events::Rule")) == 2
     assert plan.variables("AccessFunction")["AGENT_API"] == "false"
     alarms = {alarm["MetricName"]: alarm for alarm in plan.all("CloudWatch::Alarm").values()}
     assert alarms["OldestWaitingTextAge"]["TreatMissingData"] == "notBreaching"

@@ -37,7 +37,7 @@ UNGUESSABLE = {
     "owner", "team_id", "knowledge_base_id", "updated_after", "owner_timezone", "since", "until",
     "client_id", "code", "code_verifier", "redirect_uri", "resource", "form_token", "api_key",
     "confirmation_token", "device_code", "operation", "scopes", "signed_in_with", "cursor",
-    "expires_before",
+    "expires_before", "invitee",
 }  # fmt: skip
 
 

@@ -24,7 +24,7 @@ DEFAULT_SHA256 = {
 MB = 1024 * 1024
 LAMBDA_BYTES = 250 * MB
 # The shared and MCP layers, rounded up. SAM builds each layer apart, so they cannot be measured.
-OTHER_LAYERS_BYTES = 92 * MB
+OTHER_LAYERS_BYTES = 97 * MB
 
 
 class ModelError(Exception):

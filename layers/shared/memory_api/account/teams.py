@@ -141,7 +141,7 @@ def invite(access: Access, request: Invite) -> Invitation:
 
 
 class Uninvite(OneTeam):
-    invitee: _Invitee = about("As the list of members gives it.")
+    invitee: _Invitee = about("As the list of members gives it.", examples=["ana@example.com"])
 
 
 @operation(

@@ -86,9 +86,9 @@ def service_credentials() -> list[bytes]:
     return [credential.encode()] if credential else []
 
 
-def oidc_client_secret() -> str | None:
+def oidc_client_secret() -> str:
     if (arn := settings().oidc_client_secret_arn) is None:
-        return settings().oidc_client_secret
+        return _required("OIDC_CLIENT_SECRET", settings().oidc_client_secret)
     from memory_api.config.secrets_manager import read
 
     return read(arn).text.strip()

@@ -146,8 +146,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
         ):
             if arn and (url is None or "://" not in url or "@" in url):
                 raise SettingsError(f"{store}_SECRET_ARN needs a {store}_URL with no login in it")
-        client = (self.oidc_client_id, self.oidc_client_secret or self.oidc_client_secret_arn)
-        if len({each is None for each in (self.oidc_issuer, *client)}) > 1:
+        # In a stack, only some functions are given the secret.
+        secret = [self.oidc_client_secret or self.oidc_client_secret_arn] * (
+            not self.stack_settings
+        )
+        if len({each is None for each in (self.oidc_issuer, self.oidc_client_id, *secret)}) > 1:
             raise SettingsError("OIDC_ISSUER, OIDC_CLIENT_ID and OIDC_CLIENT_SECRET go together")
         if self.sui_graphql_secret_arn and not self.sui_network:
             raise SettingsError("SUI_GRAPHQL_SECRET_ARN needs SUI_NETWORK")
