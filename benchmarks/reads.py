@@ -157,10 +157,10 @@ def compare(stack, large, small, delay):
                 )
             rows.append((name, plain, fast, plain / fast, least))
 
-        busy = stack.new_user()
-        harness.add_rows(stack.db, [busy.owner], 2000)
-        stack.publish()
         for name in ("The poll that follows a signal", "A poll that publishes one change"):
+            busy = stack.new_user()
+            harness.add_rows(stack.db, [busy.owner], 2000)
+            stack.publish()
             plain, fast = harness.medians(
                 [poll_after_a_write(stack, h, busy, "signal" in name) for h in (baseline, invoke)]
             )
