@@ -15,7 +15,7 @@ from random import Random
 
 import pytest
 
-from memory_api.push import connecting, notifier
+from memory_api.push import aws, connecting, notifier
 from memory_api_cli.local import servers
 from memory_api_cli.server.application import LambdaContext, handler_of
 from tests.promises import outages
@@ -168,6 +168,31 @@ def test_random_changes_and_faults_leave_no_one_untold(
         notifiers.kill()
 
 
+@pytest.mark.parametrize("is_broken", [False, True], ids=["whole", "broken"])
+def test_a_socket_that_a_restore_forgot_is_made_to_connect_again(
+    service, user, listeners, postgres, monkeypatch, is_broken
+):
+    if is_broken:
+        monkeypatch.setattr(aws.ApiGatewaySockets, "held", lambda _: [])
+    with notifying(listeners):
+        pass
+    go_back, socket = postgres.disk_snapshot(), listeners[0]
+    signals = socket.signals
+    socket.drop()
+    eventually(lambda: socket.signals > signals)
+    user.store()
+    handler_of("notifier")({}, LambdaContext("notifier", 4))
+    check_told(service, user, listeners)
+    go_back()
+    service.reconnect()
+    # The first notifier to see the restore dies before it can act.
+    service.db.execute("SELECT routines.begin_round('127', false)")
+
+    with caught("Told") if is_broken else ExitStack():
+        handler_of("notifier")({}, LambdaContext("notifier", 6))
+        check_told(service, user, listeners, 1 if is_broken else 30)
+
+
 @contextmanager
 def notifying(listeners):
     """In this process, and only once every listener has had its first signal."""
@@ -223,6 +248,8 @@ def commit_during_a_delivery(service, user, listeners, monkeypatch):
 
 def commit_during_a_handshake(service, user, listeners, monkeypatch):
     database, has_connected = connecting.database, threading.Event()
+    # Otherwise the next notifier would find the forgotten socket, a minute late on AWS.
+    monkeypatch.setattr(aws.ApiGatewaySockets, "held", lambda _: [])
 
     class Slow:
         def read(self, statement, params):

@@ -27,7 +27,9 @@ def watch(user):
 def refusal(reply):
     with pytest.raises(InvalidStatus) as refused, open_socket(reply):
         pass
-    return refused.value.response.status_code
+    response = refused.value.response
+    assert ("retry-after" in response.headers) == (response.status_code == 429)
+    return response.status_code
 
 
 @pytest.fixture(autouse=True)
@@ -64,8 +66,9 @@ def test_only_a_reader_of_the_owner_gets_a_ticket(service, user):
 
 
 def test_a_ticket_works_once_within_a_minute_and_is_in_no_log(service, user, url):
-    reply = user.get(user.path("watch"))
-    assert [service.redis.ttl(key) for key in service.redis.keys("ticket:*")] in ([59], [60])
+    started, reply = time.monotonic(), user.get(user.path("watch"))
+    [left] = [service.redis.ttl(key) for key in service.redis.keys("ticket:*")]
+    assert 59 - (time.monotonic() - started) <= left <= 60
     with open_socket(reply):
         assert refusal(reply) == 401
     assert reply.json()["url"].partition("=")[2] not in str(service.logs)

@@ -14,6 +14,7 @@ from standardwebhooks import Webhook
 from memory_api.push import delivery, endpoints, notifier
 from memory_api.web import outbound
 from memory_api_cli.server.application import LambdaContext, handler_of
+from tests.support.clocks import StoppedClock
 from tests.support.command import eventually, run
 from tests.support.listeners import Receiver, pushing_server, websocket_api
 from tests.support.service import User
@@ -152,7 +153,10 @@ def test_slow_receivers_never_fill_the_quick_ones_places(service, user, key, mon
         released.set()
 
 
-def test_a_notifier_that_is_ending_hands_on_each_signal_as_it_finishes(service, user, key):
+def test_a_notifier_that_is_ending_hands_on_each_signal_as_it_finishes(
+    service, user, key, monkeypatch
+):
+    clock = StoppedClock(monkeypatch, notifier)
     first, second = threading.Event(), threading.Event()
     with websocket_api(service), Receiver() as slow, Receiver() as quick:
         slow.answer = lambda *_: (second.wait(60) and 204, {})
@@ -161,9 +165,11 @@ def test_a_notifier_that_is_ending_hands_on_each_signal_as_it_finishes(service, 
         with ThreadPoolExecutor() as thread:
             thread.submit(handler_of("notifier"), {}, LambdaContext("notifier", 1))
             eventually(lambda: slow.deliveries and quick.deliveries)
-            time.sleep(0.6)
+            clock.move(1)
+            # Lets its last round end first.
+            time.sleep(0.3)
             first.set()
-            eventually(lambda: state(key)["last_delivery_at"], 10)
+            eventually(lambda: state(key)["last_delivery_at"])
             second.set()
 
 

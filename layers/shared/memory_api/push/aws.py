@@ -10,8 +10,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from memory_api import telemetry
 from memory_api.config.settings import settings
+from memory_api.push import roster
 
-# A notifier's own retries are the only ones.
+# The notifier retries by itself, so the client does not.
 _CLIENT = Config(
     connect_timeout=1, read_timeout=1, retries={"total_max_attempts": 1}, max_pool_connections=64
 )
@@ -38,12 +39,12 @@ class ApiGatewaySockets:
         try:
             self._client.delete_connection(ConnectionId=socket_id)
         except self._client.exceptions.GoneException:
+            roster.remove(self.name, socket_id)
             return False
         return True
 
     def held(self) -> Collection[str]:
-        """API Gateway has no way to list them."""
-        return ()
+        return roster.listed(self.name)
 
 
 def start_notifier() -> None:

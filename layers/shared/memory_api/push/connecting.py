@@ -12,7 +12,7 @@ from memory_api.db import redis_store
 from memory_api.db.connection import database
 from memory_api.errors import OverBudget, Unauthenticated
 from memory_api.feed import query
-from memory_api.push import standing
+from memory_api.push import roster, standing
 from memory_api.web.messages import Request, Response, json_response
 from memory_api_common.replies.feed import Watch
 
@@ -57,12 +57,14 @@ def connect(request: Request) -> Response:
         start_notifier()
     if not is_added:
         raise OverBudget("owner_sockets", MOST_SOCKETS, window_seconds=60, retry_after=60)
+    roster.add(context["apiId"], context["connectionId"])
     return Response()
 
 
 def disconnect(request: Request) -> Response:
-    socket_id = request.event["requestContext"]["connectionId"]
-    database().read("SELECT routines.remove_socket(%s)", (socket_id,))
+    context = request.event["requestContext"]
+    database().read("SELECT routines.remove_socket(%s)", (context["connectionId"],))
+    roster.remove(context["apiId"], context["connectionId"])
     return Response()
 
 

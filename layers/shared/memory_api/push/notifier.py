@@ -58,7 +58,7 @@ class _Lane:
     gateway: str
     send: Callable[[Signal], Outcome]
     width: int
-    # How long a notifier that has died keeps one from the others.
+    # How long a signal stays claimed, so that another notifier sends it if this one dies.
     seconds: float
     is_slow: bool = False
     under_way: set[Future[Outcome]] = field(default_factory=set)
@@ -77,14 +77,17 @@ class Notifier:
             ),
         )
         self._threads = ThreadPoolExecutor(
-            1 + sum(lane.width for lane in self._lanes),
+            2 + sum(lane.width for lane in self._lanes),
             "notifier",
             database_of_thread.set,
             (self._for_threads,),
         )
         self._expiring: Future[None] | None = None
         self._expire_at = 0.0
-        self._must_compare = False
+        self._comparing: Future[None] | None = None
+        # Set at the start, since an earlier notifier may have seen a restore and then died.
+        self._must_compare = threading.Event()
+        self._must_compare.set()
         self._counts: Counter[str] = Counter()
         self._last_error: dict[str, object] = {}
 
@@ -104,7 +107,7 @@ class Notifier:
                     report_at = started + REPORT_SECONDS
                     self._report()
                 stopping.wait(max(started + pause - time.monotonic(), pause / 10))
-            # One by one, or a slow receiver would keep the others from the next notifier.
+            # Each is recorded as it ends, so that the next notifier need not wait for the slowest.
             with self._noting_failure():
                 while waiting := [each for lane in self._lanes for each in lane.under_way]:
                     wait(waiting, return_when=FIRST_COMPLETED)
@@ -117,12 +120,11 @@ class Notifier:
         sockets = self._sockets
         self._settle()
         [(is_news, is_watched, owners)] = self._ask(_BEGIN, sockets.name, sockets.is_a_process)
-        self._must_compare |= is_news
-        if self._must_compare:
-            # A restore, or a long outage, loses rows. Those clients must connect again.
-            for (socket_id,) in self._ask(_UNKNOWN, list(sockets.held())):
-                sockets.close(socket_id)
-            self._must_compare = False
+        if is_news:
+            self._must_compare.set()
+        if self._must_compare.is_set() and (self._comparing is None or self._comparing.done()):
+            self._must_compare.clear()
+            self._comparing = self._threads.submit(self._close_the_forgotten)
         signal_at = time.monotonic() + ROUND_SECONDS
         # Each gets one turn, so that a large write holds the others up by a tenth of a second.
         for owner in owners:
@@ -169,6 +171,14 @@ class Notifier:
                 lane.under_way -= done
                 self._counts["SignalsSent"] += sum(each.kind == "sent" for each in outcomes)
                 self._counts["WebhookFailures"] += sum(bool(each.error) for each in outcomes)
+
+    def _close_the_forgotten(self) -> None:
+        """A restore, or a long outage, loses rows. Those clients must connect again."""
+        with self._noting_failure():
+            for (socket_id,) in self._for_threads.read(_UNKNOWN, (list(self._sockets.held()),)):
+                self._sockets.close(socket_id)
+            return
+        self._must_compare.set()
 
     def _publish_lapses(self) -> None:
         for on_walrus in (False, True):

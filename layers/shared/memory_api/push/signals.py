@@ -24,7 +24,7 @@ class Outcome(msgspec.Struct):
 
 
 class Signal(msgspec.Struct):
-    # The watcher's, as is `age`, in seconds.
+    # The watcher's id, and its age in seconds.
     id: str
     age: float
     owner: str
