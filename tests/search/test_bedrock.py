@@ -4,7 +4,6 @@ import json
 import socket
 import struct
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -12,6 +11,7 @@ from botocore.exceptions import ClientError, ConnectionClosedError, ReadTimeoutE
 
 from memory_api.search.bedrock_model import DIMENSIONS, BedrockModel
 from memory_api.search.models import TITAN
+from tests.support.clocks import counting_waits
 
 
 class Bedrock(BaseHTTPRequestHandler):
@@ -88,9 +88,9 @@ def test_a_dead_kept_connection_is_replaced(bedrock, titan, death):
 
 def test_throttling_is_retried_soon_whatever_wait_is_asked_for(bedrock, titan):
     bedrock.script += [Bedrock.throttle, Bedrock.answer]
-    started = time.monotonic()
-    assert titan.embed("text").shape == (DIMENSIONS,)
-    assert time.monotonic() - started < 4
+    with counting_waits() as waits:
+        assert titan.embed("text").shape == (DIMENSIONS,)
+    assert 0 < waits.seconds < 4
     assert len(bedrock.calls) == 2
 
 
@@ -105,8 +105,7 @@ def test_throttling_is_retried_soon_whatever_wait_is_asked_for(bedrock, titan):
 )
 def test_a_lasting_fault_is_given_up_within_seconds(bedrock, titan, fault, error, calls):
     bedrock.script += [fault] * 3
-    started = time.monotonic()
-    with pytest.raises(error):
+    with counting_waits() as waits, pytest.raises(error):
         titan.embed("text")
-    assert time.monotonic() - started < 5
+    assert waits.seconds < 5
     assert len(bedrock.calls) == calls

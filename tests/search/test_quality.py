@@ -12,6 +12,7 @@ from tests.support.writer import Writer
 pytestmark = pytest.mark.usefixtures("model", "agent")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("parts", "floors"),
     [

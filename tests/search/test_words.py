@@ -83,6 +83,34 @@ def test_a_word_is_found_as_written_whatever_the_guess_at_its_language():
                     assert held & set(asked), (text, question)
 
 
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("Sue likes tea", "Sue"),
+        ("uber account", "uber"),
+        ("Una likes pizza", "Una"),
+        ("Les owns a bakery", "Les"),
+        ("Likes tai chi", "chi"),
+        ("Des Moines trip", "Des"),
+    ],
+)
+def test_a_name_that_is_another_languages_stop_word_is_found(agent, text, word):
+    agent.remember(text)
+    assert agent.recall(word) == [text]
+    assert word.lower() in terms.query_words(text)
+
+
+@pytest.mark.parametrize("query", ["La maison", "Der Hund", "Wo wohnt Anna?", "Onde mora Ana?"])
+def test_a_capitalized_stop_word_in_a_short_query_hides_nothing(agent, query):
+    for text in (
+        "La maison de Luc est très grande et elle a un jardin",
+        "Der Hund von Anna wohnt in der alten Scheune",
+        "A Ana mora em uma casa perto do mar",
+    ):
+        agent.remember(text)
+    assert len(agent.recall(query)) == 1
+
+
 def test_plain_english_costs_few_terms():
     assert list(terms.counted("Marta prefers dark themes")[0]) == [
         "marta",

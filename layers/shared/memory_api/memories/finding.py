@@ -80,7 +80,7 @@ def find(
         ranking.raw_score(threshold if by_words_alone else 0),
         scoring.WORKING_BOOST if prefer_working else 1,
         query.direction(),
-        min(2 * depth, MOST_BY_MEANING),
+        min(depth * 4 // 3, MOST_BY_MEANING),
         period.filter if period else None,
         hints.wants_whole_period,
         loads=by_words_alone,

@@ -15,11 +15,7 @@ _FOREIGN = (
     stop_words.PORTUGUESE | stop_words.SPANISH | stop_words.FRENCH | stop_words.GERMAN
     | stop_words.ITALIAN | stop_words.DUTCH | frozenset(_UNSTEMMED.split())
 )  # fmt: skip
-_ENGLISH = (
-    stop_words.ENGLISH
-    | stop_words.ALSO_ENGLISH
-    | {"chi", "eu", "non", "over", "sans", "sue", "user", "yang"}
-)
+_ENGLISH = stop_words.ENGLISH | stop_words.ALSO_ENGLISH | {"user", "yang"}
 
 # What each kind of word counts against English. An English word counts 1 for it.
 _FOREIGN_STOP_WORD = 3.5

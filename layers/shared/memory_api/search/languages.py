@@ -3,6 +3,9 @@
 A script other than Latin settles the stemmer. Latin text is told apart by its stop words and its
 spelling. The guess can be wrong, so it only decides which other forms of a word are found: every
 query holds a word's English and Portuguese stems, and every text one of those two.
+
+Libraries guess better, but cost too much: lingua has 96 MB, py3langid takes half a second to load,
+and fastText, the lightest, would change the terms of most stored texts that are not English.
 """
 
 import re
@@ -25,7 +28,8 @@ class _Language(NamedTuple):
     stop_words: frozenset[str]
     # A pattern of spellings that give it away.
     spelling: str
-    # Endings with the accents that Snowball needs back, or plurals that it does not know.
+    # Words arrive without accents, which Snowball needs in these endings. `a:b` also turns the
+    # plural ending `a`, which Snowball does not know, into `b`.
     endings: str = ""
 
 
@@ -77,6 +81,7 @@ _PROSE_WORD = re.compile(r"(?<![\w@./])[^\W\d_]{1,24}+(?![\w@/]|\.\w)")
 _CHARACTERS_TO_GUESS_BY = 2000
 # What a stop word counts for. A spelling counts for one.
 _STOP_WORD_VOTES = 2
+_ENGLISH_TOO = {word for word in stop_words.ALSO_ENGLISH if len(word) > 1}
 
 # The stemmer knows endings only. Each group is a verb or noun, then its irregular forms.
 _FORMS = """
@@ -98,21 +103,31 @@ _IRREGULAR = {form: group.split()[0] for group in _FORMS.split(",") for form in 
 
 class Guess(NamedTuple):
     likeliest: tuple[str, ...]
-    # Those too that are less than a stop word behind.
+    # The likeliest, and those that are less than one stop word's votes behind them.
     possible: tuple[str, ...]
     stop_words: frozenset[str]
 
 
 def guess(text: str) -> Guess:
-    cast = list(map(_votes, _PROSE_WORD.findall(text, 0, _CHARACTERS_TO_GUESS_BY)))
+    words = _PROSE_WORD.findall(text, 0, _CHARACTERS_TO_GUESS_BY)
+    cast = list(map(_votes, words))
     votes = Counter(chain.from_iterable(cast))
     # Another language needs a word that does not speak for English too.
     running = {ENGLISH, *chain.from_iterable([each for each in cast if ENGLISH not in each])}
     most = max([votes[name] for name in running])
-    return _guess(
+    found = _guess(
         tuple([name for name in _LATIN if name in running and votes[name] == most > 0]),
         tuple([name for name in _LATIN if votes.get(name, 0) > most - _STOP_WORD_VOTES]),
     )
+    if found.likeliest in ((), (ENGLISH,)):
+        return found
+    # "Sue likes tea" must not lose its name for looking Italian. So what may be a name or an
+    # English word is dropped only beside a foreign stop word that is neither.
+    foreign = {word for word in words if anyascii(word).lower() in found.stop_words}
+    foreign = {word for word in foreign if word.lower() not in stop_words.ENGLISH}
+    if all(word.isascii() and (word[0].isupper() or word in _ENGLISH_TOO) for word in foreign):
+        return found._replace(stop_words=found.stop_words - set(map(str.lower, foreign)))
+    return found
 
 
 @lru_cache(maxsize=20_000)
@@ -122,7 +137,8 @@ def stored_stems(word: str, likeliest: tuple[str, ...]) -> tuple[str, ...]:
     if likeliest == (ENGLISH,):
         return (english_stem(word),)
     stems = dict.fromkeys(_stem(word, name) for name in likeliest or (ENGLISH, PORTUGUESE))
-    # Each stem that a query shares adds to the score, so the English one is added only at need.
+    # Every query looks up the Portuguese and the English stem, so one of them must be stored. With
+    # both, the word would count twice in the score.
     if _stem(word, PORTUGUESE) not in stems or ENGLISH in _votes(word):
         stems[english_stem(word)] = None
     return tuple(stems)

@@ -21,6 +21,7 @@ class Direction(Command, frozen=True):
     model: int
     other_model: int
     signs: str
+    strong: str
 
 
 class Meaning(NamedTuple):
@@ -33,7 +34,7 @@ class Meaning(NamedTuple):
 
         # An English model takes any two texts in another language to be alike.
         other = self.model if self.is_in_doubt else models.in_doubt(self.model)
-        return Direction(self.model, other, vectors.signs(self.vector))
+        return Direction(self.model, other, vectors.signs(self.vector), vectors.strong(self.vector))
 
     def compared(self, pieces: Pieces) -> dict[int, "Likeness"]:
         from memory_api.search import vectors

@@ -62,9 +62,9 @@ DUTCH = _words("""
 """)
 # These are English words, names or abbreviations too, so they are kept in what may be English.
 ALSO_ENGLISH = _words("""
-    a ad ai al all als as ate bin c com come comment dell den die dir do door dos dove ed
-    ella era et ha hat hay hem ho im j l lo ma man me met mon n no op os par per pour se sin so
-    son soy ton tot um van war
+    a ad ai al all als as ate bin c chi com come comment dell den die dir do door dos dove ed ella
+    era et eu ha hat hay hem ho im j l lo ma man me met mon n no non op os over par per pour sans se
+    sin so son soy sue ton tot uber um van war
 """)
 # No Latin word looks like these, so they need no guess at the language. In order: Russian and
 # Ukrainian, Greek, Arabic, Hebrew, Hindi, Armenian and Tamil.

@@ -29,6 +29,12 @@ def signs(vector: Vector) -> str:
     return np.packbits(vector > 0).tobytes().hex()
 
 
+def strong(vector: Vector) -> str:
+    """Its larger half of the dimensions. The signs of the rest are mostly noise."""
+    sizes = np.abs(vector)
+    return np.packbits(sizes >= np.sort(sizes)[len(sizes) // 2]).tobytes().hex()
+
+
 def stored(vector: Vector) -> tuple[str, str]:
     """Its signs and its values. A byte for each dimension moves a cosine by about 0.001."""
     scaled = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)

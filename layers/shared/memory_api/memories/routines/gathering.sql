@@ -92,7 +92,7 @@ DECLARE
     is_bounded boolean := command.is_for_similar AND wanted.without_user AND totals.documents > large_corpus;
     -- The more memories, the more of them come before the best by their signs alone.
     by_meaning integer := greatest(command.by_meaning, CASE WHEN NOT command.is_for_similar
-                                   THEN least(sqrt(coalesce(cardinality(among), totals.documents)), 1000) END);
+                                   THEN least(25 + 0.45 * sqrt(coalesce(cardinality(among), totals.documents)), 500) END);
     is_narrow boolean := command.is_narrow;
     moment timestamptz := memory_api.clock();
     q routines.weighed_query;
