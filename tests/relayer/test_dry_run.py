@@ -3,7 +3,9 @@
 import json
 import subprocess
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from memory_api.admin import attach_plan, rehearsal, run_step
@@ -11,6 +13,11 @@ from memory_api.db.connection import database
 from memory_api.relayer import sampling
 from memory_api_cli.local import servers
 from tests.support.command import run
+
+BACKENDS = """
+    SELECT ARRAY(SELECT pid FROM pg_stat_activity
+                 WHERE datname = current_database() AND backend_type = 'client backend')
+"""
 
 
 def dry_run(service, *words):
@@ -148,9 +155,24 @@ def test_a_large_table_is_counted_from_a_share_of_it_whatever_its_statistics_say
     assert sampling.count_rows(service.db, "vector_entries") == pytest.approx(3010, rel=0.25)
 
 
+class ProcessorClock:
+    """Counts the work of this process and of its database's backends, and no one else's."""
+
+    def __init__(self, service):
+        self._service, self._backends = service, {}
+
+    def perf_counter(self):
+        for pid in self._service.value(BACKENDS):
+            with suppress(psutil.NoSuchProcess):
+                self._backends[pid] = sum(psutil.Process(pid).cpu_times()[:2])
+        return time.process_time() + sum(self._backends.values())
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("rows", "owners"), [(30_000, 10_000), (300_000, 100)])
-def test_the_estimate_is_near_the_time_that_attach_takes(service, rows, owners):
+def test_the_estimate_is_near_the_time_that_attach_takes(service, monkeypatch, rows, owners):
+    clock = ProcessorClock(service)
+    monkeypatch.setattr(rehearsal, "time", clock)
     service.db.execute(
         "INSERT INTO vector_entries (id, owner, blob_id)"
         " SELECT gen_random_uuid(), md5((n %% %s)::text), 'blob' FROM generate_series(1, %s) n",
@@ -158,6 +180,6 @@ def test_the_estimate_is_near_the_time_that_attach_takes(service, rows, owners):
     )
     service.db.execute("VACUUM ANALYZE vector_entries")
     estimate = plan(service)["estimate"]["seconds"]
-    started = time.perf_counter()
+    started = clock.perf_counter()
     service.operate("attach")
-    assert 1 / 3 < estimate / (time.perf_counter() - started) < 3
+    assert 1 / 3 < estimate / (clock.perf_counter() - started) < 3

@@ -14,6 +14,7 @@ from memory_api.relayer.inspection import ENTRIES
 from tests.promises.sabotage import break_sql
 from tests.relayer.test_lost_link import SWAP, command, maintenance_round
 from tests.support.command import eventually
+from tests.support.marks import seeds
 from tests.support.plans import blocks_read
 from tests.support.service import Replica
 
@@ -290,7 +291,7 @@ def test_maintenance_does_not_queue_behind_a_childs_writer(service, user, replic
     replica.assert_current()
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(1, 2))
 @pytest.mark.parametrize("layout", ["partitions", "children"])
 def test_random_writes_and_migrations_leave_every_copy_right(service, replica, layout, seed):
     chance, users = random.Random(seed), [replica.user, service.new_user()]

@@ -17,8 +17,8 @@ from memory_api.relayer.inspection import Inspection, inspect, our_triggers
 # The last pass finds rows that were deleted while an earlier attachment was off.
 PASSES: list[scans.ScanName] = ["relayer rows", "relayer tombstones", "feed rows"]
 
-# Waits for the copy's batch and the publishers that are at work, and keeps new ones out. It comes
-# before the relayer's table is locked, since there may be many faults to forget.
+# Waits for any copying and publishing that is under way, keeps more from starting, and clears the
+# recorded faults. That can be slow, so it runs before the relayer's table is locked.
 _LEAVE_THE_OLD_LINK = """
     SELECT FROM memory_api.state FOR UPDATE;
     LOCK memory_api.owners IN EXCLUSIVE MODE;
@@ -26,14 +26,14 @@ _LEAVE_THE_OLD_LINK = """
 """
 _IS_INSTALLED = "SELECT to_regnamespace('memory_api') IS NOT NULL"
 _FOLLOWED = "SELECT relayer_table, (parse_ident(relayer_table))[1] FROM memory_api.state"
-# With the owners locked, every feed that anyone could have read is counted. From this commit on,
-# the relayer's owners are refused until the copy ends.
+# No client has read the feed of an owner whose id is `unserved_from` or more, so their rows can
+# keep their original times. From this commit on, the relayer's owners get 503 until the copy ends.
 _BEGIN_COPY = """
     UPDATE memory_api.state SET attachment = 'copying', copy_progress = %s,
         unserved_from = (SELECT coalesce(max(id), 0) + 1 FROM memory_api.owners),
         half_filled = routines.half_filled_owners()
 """
-# Then every owner has a whole feed, and needs only a recheck.
+# Whether an earlier copy finished. If so, a recheck is enough, and no owner waits for a new copy.
 _WAS_WHOLE = """
     SELECT FROM memory_api.state
     WHERE attachment IN ('attached', 'detached') AND relayer_table IS NOT NULL
@@ -61,7 +61,7 @@ _DETACHED = """
     UPDATE memory_api.state SET attachment = 'detached', copy_progress = NULL, unserved_from = NULL,
         half_filled = routines.half_filled_owners()
 """
-# So that owners whose first rows come meanwhile are refused too.
+# While detached, the table is still consulted, to refuse an owner whose first rows arrive then.
 _KEEP_THE_NAME = "UPDATE memory_api.state SET relayer_table = %s"
 _RECORD_FAULT = "INSERT INTO memory_api.incidents VALUES ('relayer_detached', memory_api.clock())"
 # With no table linked, the copy's last pass finds each of the relayer's memories deleted.
@@ -127,7 +127,7 @@ def refuse_a_second_table(followed: str | None, found: Inspection) -> None:
 
 def _begin(database: Database, schema: str | None) -> dict[str, Any]:
     followed = followed_schema = None
-    # Otherwise our schema is added only once the tables have passed.
+    # On a first attach, our schema is not created until the relayer's tables have passed.
     if database.call(_IS_INSTALLED):
         migrate(database)
         with database.connection(STATEMENT_SECONDS) as connection:

@@ -10,17 +10,14 @@ from memory_api.db.connection import Connection, Database
 from memory_api.relayer import sampling
 
 _HAS_A_LINK = "SELECT WHERE to_regclass('memory_api.incidents') IS NOT NULL"
-# Unlike `check_relayer`, these record nothing. Before a migration, only the second can be run.
+# Unlike `check_relayer`, these write nothing. The first needs this release's routines installed.
 _FAULT_NOW = "routines.find_relayer_fault()"
 _RECORDED_FAULT = "(SELECT min(kind) FROM memory_api.incidents WHERE kind <> 'truncated')"
 _LINK = """
     SELECT relayer_table, (parse_ident(relayer_table))[1], attachment = 'copying', {fault},
-           coalesce((copy_progress->>'rows')::bigint, 0), totals.*
-    FROM memory_api.state, LATERAL (
-        SELECT coalesce(sum(memory_count), 0)::bigint,
-               coalesce(sum(memory_count) FILTER (WHERE owner_id < unserved_from), 0)::bigint
-        FROM memory_api.namespaces
-    ) totals
+           coalesce((copy_progress->>'rows')::bigint, 0),
+           (SELECT coalesce(sum(memory_count), 0)::bigint FROM memory_api.namespaces)
+    FROM memory_api.state
 """
 # Writers that `attach` would have to wait for. Another role's start time may be hidden from us.
 _LONG_WRITERS = """
@@ -40,7 +37,6 @@ class Link(NamedTuple):
     # How far an unfinished copy has got.
     rows_done: int = 0
     feed_rows: int = 0
-    feed_rows_before_copy: int = 0
 
 
 def plan_attach(database: Database, schema: str | None = None) -> Step:
@@ -70,17 +66,11 @@ def plan_attach(database: Database, schema: str | None = None) -> Step:
         # Without the index, each run of the sample would read the whole table.
         if action == "nothing" or not found.ordered:
             return Step(plan)
-        costs = rehearse(connection, found)
+        costs = rehearse(connection, found.entries)
 
     new = max(rows - link.feed_rows, 0)
-    # A row that the feed had before the copy is met twice: in the relayer's table, and in the feed.
-    known = 2 * link.feed_rows if installs else 2 * link.feed_rows_before_copy - link.rows_done
-    seconds = (
-        (costs.schema if migrations else 0)
-        + new * costs.new_row
-        + max(known, 0) * costs.known_row
-        + tombstones * costs.tombstone
-    )
+    left = max(rows + tombstones - link.rows_done, 0)
+    seconds = (costs.schema_seconds if migrations else 0) + left * costs.seconds_per_row
     estimate = {
         "seconds": round(seconds, 1),
         "bytes": (new if link.feed_rows else new + tombstones) * costs.bytes_per_row,

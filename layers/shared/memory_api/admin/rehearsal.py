@@ -1,7 +1,7 @@
 """Times the real migration and copy, on a sample, in a scratch schema that is never committed."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
@@ -9,62 +9,46 @@ import psycopg
 from psycopg import sql
 from psycopg.rows import TupleRow
 
-from memory_api.admin.attach import PASSES, begin_copy, copy_batch
+from memory_api.admin.attach import begin_copy, copy_batch
 from memory_api.db import release
 from memory_api.db.connection import Connection
 from memory_api.db.migrate import migrate
 from memory_api.relayer import sampling
-from memory_api.relayer.inspection import ENTRIES, TOMBSTONES, Column, Inspection
+from memory_api.relayer.inspection import ENTRIES
 
+_INSERT = """
+    INSERT INTO memory_api.sample
+    SELECT * FROM json_populate_recordset(NULL::memory_api.sample, %s::json) ON CONFLICT DO NOTHING
+"""
 _FEED_BYTES = """
     SELECT pg_total_relation_size('memory_api.feed') / greatest(count(*), 1) FROM memory_api.feed
 """
 
 
 class Costs(NamedTuple):
-    """In seconds: of creating our schema, and then of one row of each kind."""
-
-    schema: float
-    new_row: float
-    tombstone: float
-    # One that the feed holds already, and that is only compared with its source.
-    known_row: float
+    schema_seconds: float
+    seconds_per_row: float
     bytes_per_row: int
     rows_sampled: int
 
 
-def rehearse(connection: Connection, found: Inspection) -> Costs:
+def rehearse(connection: Connection, table: str) -> Costs:
     """It closes the connection."""
-    # Read first, so that the long transaction holds no lock on the relayer's tables.
-    started = time.perf_counter()
-    entries = sampling.sample_entries(connection, found.entries)
-    reading = (time.perf_counter() - started) / max(entries.rows, 1)
-    gone = sampling.Sample([], 0)
-    if found.tombstones:
-        gone = sampling.sample_tombstones(connection, found.tombstones)
-
+    # Read first, so that the long transaction holds no lock on the relayer's table.
+    runs = sampling.sample_entries(connection, table)
     with _scratch_schema(connection) as schema:
         started = time.perf_counter()
         migrate(connection)
         migrating = time.perf_counter() - started
-        rows = _load(connection, "sampled_entries", ENTRIES, entries)
-        _load(connection, "sampled_tombstones", TOMBSTONES, gone)
-        connection.execute("CREATE INDEX ON memory_api.sampled_entries (owner, updated_at, id)")
+        rows = _load(connection, runs)
 
-        begin_copy(connection, f"{schema}.sampled_entries", f"{schema}.sampled_tombstones")
-        first = _time_passes(connection)
+        begin_copy(connection, f"{schema}.sample", None)
+        started = time.perf_counter()
+        while copy_batch(connection):
+            pass
+        copying = time.perf_counter() - started
         [(bytes_per_row,)] = connection.execute(_FEED_BYTES)
-        begin_copy(connection, f"{schema}.sampled_entries", None)
-        again = _time_passes(connection)
-
-    return Costs(
-        schema=migrating,
-        new_row=reading + first["relayer rows"] / max(rows, 1),
-        tombstone=first["relayer tombstones"] / max(gone.rows, 1),
-        known_row=reading + sum(again.values()) / max(2 * rows, 1),
-        bytes_per_row=bytes_per_row,
-        rows_sampled=rows,
-    )
+    return Costs(migrating, copying / max(rows, 1), bytes_per_row, rows)
 
 
 @contextmanager
@@ -88,30 +72,11 @@ def _scratch_schema(connection: Connection) -> Iterator[str]:
         connection.close()
 
 
-def _load(
-    connection: Connection,
-    table: str,
-    columns: Mapping[str, Column],
-    sample: sampling.Sample,
-) -> int:
-    """The first column is the key. Returns the number of distinct rows."""
-    name = f"memory_api.{table}"
-    shape = ", ".join(f"{column} {types[0]}" for column, (types, _) in columns.items())
-    connection.execute(f"CREATE TABLE {name} ({shape}, PRIMARY KEY ({next(iter(columns))}))")
-    insert = (
-        f"INSERT INTO {name} SELECT * FROM json_populate_recordset(NULL::{name}, %s::json)"
-        " ON CONFLICT DO NOTHING"
-    )
-    rows = sum(connection.execute(insert, (part,)).rowcount for part in sample.parts)
-    connection.execute(f"ANALYZE {name}")
+def _load(connection: Connection, runs: list[str]) -> int:
+    """Returns the number of distinct rows."""
+    shape = ", ".join(f"{column} {types[0]}" for column, (types, _) in ENTRIES.items())
+    connection.execute(f"CREATE TABLE memory_api.sample ({shape}, PRIMARY KEY (id))")
+    connection.execute("CREATE INDEX ON memory_api.sample (owner, updated_at, id)")
+    rows = sum(connection.execute(_INSERT, (run,)).rowcount for run in runs)
+    connection.execute("ANALYZE memory_api.sample")
     return rows
-
-
-def _time_passes(connection: Connection) -> dict[str, float]:
-    seconds: dict[str, float] = dict.fromkeys(PASSES, 0.0)
-    progress: dict[str, Any] | None = {"pass": 0}
-    while progress:
-        scan, started = PASSES[progress["pass"]], time.perf_counter()
-        progress = copy_batch(connection)
-        seconds[scan] += time.perf_counter() - started
-    return seconds

@@ -55,13 +55,13 @@ _INDEXES = """
     FROM pg_index WHERE indrelid = %s AND indisvalid AND indpred IS NULL
 """
 # The table, its partitions and its children.
-_TREE = """
+TREE = """
     WITH RECURSIVE tree (member) AS (
         SELECT %s::regclass::oid
         UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member)
 """
-_MEMBERS = f"{_TREE} SELECT member, member::regclass::text FROM tree"
-_FILLED_FROM_ELSEWHERE = f"""{_TREE}
+_MEMBERS = f"{TREE} SELECT member, member::regclass::text FROM tree"
+_FILLED_FROM_ELSEWHERE = f"""{TREE}
     SELECT member::regclass::text, member IN (SELECT ftrelid FROM pg_foreign_table) FROM tree
     WHERE member IN (
         SELECT srrelid FROM pg_subscription_rel UNION SELECT ftrelid FROM pg_foreign_table)

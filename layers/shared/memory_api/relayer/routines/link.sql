@@ -1,4 +1,4 @@
--- The list is the whole of what we can see. PostgreSQL casts each column to the feed's type, so the
+-- We read no column but those listed here. PostgreSQL casts each column to the feed's type, so the
 -- relayer may widen one at any time. Where a page cannot show a null, it shows the relayer's default.
 CREATE PROCEDURE routines.read_relayer_rows_from(entries text) LANGUAGE plpgsql AS $$
 BEGIN
@@ -35,7 +35,7 @@ BEGIN
     PERFORM routines.trust_fingerprint(routines.fingerprint());
 END $$;
 
--- The owners whose first copy has been cut short, if the one under way is cut short now.
+-- The range of owners whose feeds would be only partly copied, if the copy under way stopped now.
 CREATE FUNCTION routines.half_filled_owners() RETURNS int8range LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN unserved_from IS NULL THEN half_filled ELSE int8range(
         least(lower(half_filled), unserved_from),
