@@ -232,6 +232,15 @@ CREATE TABLE memory_api.outbox_marks (
 )
 WITH (autovacuum_vacuum_scale_factor='0.01', autovacuum_vacuum_threshold='1000');
 
+CREATE TABLE memory_api.sign_ins (
+    issuer text NOT NULL,
+    subject text NOT NULL,
+    person text NOT NULL,
+    email text,
+    key_hash bytea NOT NULL,
+    is_linked boolean NOT NULL
+);
+
 CREATE TABLE memory_api.audit (
     happened_at timestamp with time zone NOT NULL,
     id uuid NOT NULL,
@@ -510,15 +519,6 @@ CREATE TABLE memory_api.sandboxes (
     CONSTRAINT sandboxes_status_check CHECK ((status = ANY (ARRAY['unclaimed'::text, 'pending_bind_confirmation'::text, 'claimed'::text])))
 );
 
-CREATE TABLE memory_api.sign_ins (
-    issuer text NOT NULL,
-    subject text NOT NULL,
-    person text NOT NULL,
-    email text,
-    key_hash bytea NOT NULL,
-    is_linked boolean NOT NULL
-);
-
 CREATE TABLE memory_api.state (
     singleton boolean DEFAULT true NOT NULL,
     generation bigint DEFAULT ((EXTRACT(epoch FROM clock_timestamp()) * (1000)::numeric))::bigint NOT NULL,
@@ -534,6 +534,8 @@ CREATE TABLE memory_api.state (
     fingerprint jsonb,
     recheck_began_at timestamp with time zone,
     recheck_progress jsonb,
+    cursor_key uuid,
+    last_plain_cursor bigint,
     CONSTRAINT state_attachment_check CHECK ((attachment = ANY (ARRAY['never'::text, 'copying'::text, 'attached'::text, 'detached'::text]))),
     CONSTRAINT state_singleton_check CHECK (singleton)
 );
@@ -557,13 +559,15 @@ CREATE TABLE memory_api.team_members (
 CREATE TABLE memory_api.teams (
     address text NOT NULL,
     name text NOT NULL,
-    created_at timestamp with time zone DEFAULT now() NOT NULL
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    is_the_operators boolean DEFAULT true NOT NULL
 );
 
 CREATE TABLE memory_api.token_signers (
     public_key bytea NOT NULL,
     key_id text NOT NULL,
-    key_hash bytea NOT NULL
+    key_hash bytea NOT NULL,
+    counts_until timestamp with time zone DEFAULT (now() + '30 days'::interval) NOT NULL
 );
 
 CREATE TABLE memory_api.unindexed (
@@ -868,7 +872,7 @@ CREATE INDEX sign_ins_by_person ON memory_api.sign_ins USING btree (person);
 
 CREATE INDEX stirrings_by_owner ON memory_api.stirrings USING btree (owner_id);
 
-CREATE UNIQUE INDEX teams_by_name ON memory_api.teams USING btree (lower(name));
+CREATE UNIQUE INDEX teams_by_name ON memory_api.teams USING btree (lower(name)) WHERE is_the_operators;
 
 CREATE INDEX token_signers_by_key ON memory_api.token_signers USING btree (key_id);
 

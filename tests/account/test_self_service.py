@@ -3,11 +3,13 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from unittest.mock import MagicMock
 
 import pytest
 
 from memory_api.account import claims, device_login, families
-from memory_api.auth import api_keys, grants, sandboxes, scopes
+from memory_api.auth import api_keys, grants, sandboxes, scopes, user_tokens
 from memory_api.auth.audit import by_the_operator
 from memory_api.errors import Forbidden
 from tests.support.command import eventually, run
@@ -206,8 +208,7 @@ def test_replacing_a_key_ends_all_that_a_thief_made_with_it(person, service, by)
     uncollected = Device(service)
     login = device_login.waiting(uncollected.login["user_code"])
     admitted = api_keys.identify(person.key)
-    approved = device_login.Decision(person.key_id, person.owner, scopes.USUAL, admitted.key_hash)
-    device_login.decide(login, approved)
+    device_login.approve(login, admitted, list(scopes.USUAL))
     service.configure(TEMPORARY_AGENTS_ENABLED="true")
     sandbox = claims.by_code(service.request("POST", "/v1/agents/register").json()["claim_code"])
     consent = grants.Approval(App(service).id, person.key_id, f"{ORIGIN}/mcp", "c", "http://a")
@@ -280,3 +281,28 @@ def test_collecting_a_claimed_agents_key_does_not_deadlock_with_a_replacement(pe
         replacing.execute("SELECT routines.replace_key(%s, %s, false, %s, %s)", replacement)
         replacing.commit()
         assert collected.result() is None
+
+
+def test_after_a_rotation_the_old_secret_signs_nothing_once_its_tokens_are_over(
+    person, service, wait, monkeypatch
+):
+    def token_of(key, seconds):
+        asked = {"user_id": "ana", "expires_in": seconds}
+        return ok(replace(person, key=key).post("/v1/user-tokens", asked), 201)["token"]
+
+    kept = token_of(person.key, 7200)
+    token_of(person.key, 60)
+    new = ok(person.post(f"/v1/keys/{person.key_id}/replace", {"keep_issued": True}))["key"]
+    # As its holder could, with no help from the server.
+    with monkeypatch.context() as offline:
+        offline.setattr(user_tokens, "database", MagicMock())
+        offline.setattr(api_keys, "hold", lambda *_: api_keys.Held(person.owner, None, None))
+        self_signed, _ = user_tokens.mint(person.key, "bo", [scopes.READ], None, 86_400)
+
+    def statuses(*tokens):
+        service.pass_time(minutes=70)
+        wait(70 * 60)
+        return [replace(person, key=each).get("/v1/memories").status_code for each in tokens]
+
+    assert statuses(kept, self_signed) == [200, 200]
+    assert statuses(kept, self_signed, token_of(new, 7200)) == [401, 401, 200]

@@ -5,6 +5,8 @@ from random import Random
 
 import pytest
 
+from memory_api.admin.step import OperatorError
+from tests.support.marks import seeds
 from tests.support.writer import Writer, ok
 
 TEAM = "/v1/teams/cafe"
@@ -15,7 +17,7 @@ def join(admin, other, role):
     ok(other.post(f"{TEAM}/join"))
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(1, 2))
 def test_random_changes_leave_the_roles_that_people_expect(service, seed):
     rng, people = Random(seed), [Writer.new(service) for _ in range(4)]
     ok(people[0].post("/v1/teams", {"name": " Cafe "}), 201)
@@ -89,3 +91,35 @@ def test_a_key_gives_no_role_that_it_could_not_use_and_undoes_no_suspension(serv
     assert ok(agent.request("PATCH", member, {"role": "editor"}))["active"] is False
     assert agent.request("DELETE", member).status_code == 409
     assert [other.post("/v1/teams", {"name": n}).status_code for n in ("CAFE", "0x1")] == [409, 400]
+
+
+def test_a_name_says_nothing_of_strangers_teams_and_never_picks_the_wrong_one(service, agent):
+    hosts = [Writer.new(service) for _ in range(2)]
+    teams = [ok(host.post("/v1/teams", {"name": "Cafe"}), 201)["team_id"] for host in hosts]
+    for host in hosts:
+        ok(host.post(f"{TEAM}/invitations", {"invitee": agent.owner, "role": "editor"}), 201)
+    invited = ok(agent.get("/v1/teams"))["invitations"]
+    assert {each["team_id"]: each["invited_by"] for each in invited} == {
+        team: host.owner for team, host in zip(teams, hosts, strict=True)
+    }
+    assert agent.post(f"{TEAM}/join").status_code == 409
+    for team in teams:
+        ok(agent.post(f"/v1/teams/{team}/join"))
+    assert "several teams" in ok(agent.try_remember("x", team_id="cafe"), 403)["detail"]
+    assert agent.try_remember("x", team_id=teams[1]).is_success
+
+    newcomer = {"team": "cafe", "member": Writer.new(service).owner, "role": "viewer"}
+    with pytest.raises(OperatorError, match="Several teams"):
+        service.operate("set_member", **newcomer)
+    own = service.operate("create_team", name="cafe")["team_id"]
+    service.operate("set_member", **newcomer)
+    roles = "SELECT team FROM memory_api.team_members WHERE member = %s"
+    assert service.value(roles, newcomer["member"]) == own
+    with pytest.raises(OperatorError, match="already a team"):
+        service.operate("create_team", name="CAFE")
+
+
+def test_an_email_is_not_invited_where_no_one_can_sign_in_with_one(agent):
+    ok(agent.post("/v1/teams", {"name": "cafe"}), 201)
+    refused = agent.post(f"{TEAM}/invitations", {"invitee": "bo@example.com", "role": "viewer"})
+    assert "by their owner address" in ok(refused, 400)["detail"]

@@ -275,3 +275,16 @@ def test_every_page_passes_axe_and_fits_the_screen(tab, url, service, user, widt
     check(*(f"/console{each}" for each in pages))
     press(tab, "Revoke")
     check(None)
+
+
+def test_a_dialog_opens_in_a_browser_that_ignores_a_buttons_command(tab, agent):
+    tab.add_init_script("""
+        delete HTMLButtonElement.prototype.command;
+        addEventListener("command", (event) => event.preventDefault(), true);
+    """)
+    sign_in(tab, agent.key)
+    press(tab, "Keys", "link")
+    press(tab, "Revoke")
+    expect(tab.get_by_role("alertdialog")).to_be_visible()
+    press(tab, "Cancel")
+    expect(tab.get_by_role("alertdialog")).to_be_hidden()

@@ -1,13 +1,16 @@
 """What the console shows and does, for each kind of credential."""
 
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 
+from memory_api.account import memberships
 from memory_api.auth import scopes
-from memory_api.console import memory_list, site
+from memory_api.console import memory_list, site, visit
 from memory_api.feed import browsing, reading
 from tests.console.visitor import Visitor, found, rows, words
+from tests.support.marks import slow
 from tests.support.oauth import App, call_tool
 from tests.support.writer import Writer, ok
 
@@ -264,7 +267,7 @@ def test_whatever_people_and_agents_wrote_stays_text(service, agent, visitor):
     assert "7 * 7" not in str(service.logs)
 
 
-@pytest.mark.parametrize("value", ["\0", "é" * 3000, "-1", "9" * 30, MARKUP])
+@pytest.mark.parametrize("value", ["\0", MARKUP, *slow("é" * 3000, "-1", "9" * 30)])
 def test_no_address_or_form_gets_a_server_error(agent, visitor, value):
     memory_id = agent.remember("Something")
     names = ("id", "q", "show", "namespace", "agent", "user", "cursor", "team", "part", "undo")
@@ -281,3 +284,26 @@ def test_no_address_or_form_gets_a_server_error(agent, visitor, value):
                 visitor.post(f"{path}?id={memory_id}", **dict.fromkeys(fields, value)),
             ]
         assert max(reply.status_code for reply in replies) < 500, path
+
+
+def test_a_page_reads_the_teams_once_and_counts_once_at_most(agent, visitor, monkeypatch):
+    agent.forget(agent.remember("Old", user_id="ana"))
+    agent.remember("Tea", user_id="ana")
+    teams = Mock(wraps=memberships.teams_of)
+    monkeypatch.setattr(memberships, "teams_of", teams)
+    monkeypatch.setattr(visit, "teams_of", teams)
+    for page in ("/console", "/console/teams"):
+        visitor.get(page)
+    assert teams.call_count == 2
+
+    counts, count = [], visit.Visit.count_memories
+    monkeypatch.setattr(
+        visit.Visit, "count_memories", lambda *a, **k: counts.append(k) or count(*a, **k)
+    )
+    for query, hint in {
+        "q=ana": "Show their 2 memories",
+        "user=ana": "1 more is deleted",
+        "user=ana&show=superseded": "Show the 2 in other states",
+    }.items():
+        counts.clear()
+        assert (hint in words(visitor.get(f"/console/memories?{query}")), len(counts)) == (True, 1)

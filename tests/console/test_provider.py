@@ -224,3 +224,29 @@ def test_a_disabled_admin_leaves_no_way_back_in(service):
     service.operate("set_disabled", person="ana@example.com", disabled=True)
     assert "not been invited" in words(Visitor(service).sign_in_as("ana@home.example"))
     assert service.operate("list_teams")["teams"][0]["members"][0]["active"] is False
+
+
+def test_no_page_names_a_lesser_keys_holder_as_its_owner(service, agent):
+    lent = Visitor.signed_in(service, agent.with_only("memory:read").key)
+    link(lent, "bo@other.example")
+    for visitor in (lent, person(service, "bo@other.example")):
+        consent = words(visitor.get(App(service).target()))
+        assert (f"signed in as {agent.owner[:8]}" in consent, "bo@" in consent) == (True, False)
+        assert "bo@" not in visitor.get("/console").text
+
+
+def test_disabling_an_owner_bars_their_own_sign_in_and_not_a_lesser_keys(service, agent, wait):
+    link(Visitor.signed_in(service, agent.key), "ana@example.com")
+    link(Visitor.signed_in(service, agent.with_only("memory:read").key), "bo@example.com")
+    for _ in range(2):
+        service.operate("set_disabled", person="ana@example.com", disabled=True)
+    wait(10)
+    for subject in (None, "another account with that email"):
+        assert "disabled" in words(Visitor(service).sign_in_as("ana@example.com", subject=subject))
+
+    person(service, "bo@example.com", subject="his other account")
+    assert "has ended" in words(Visitor(service).sign_in_as("bo@example.com"))
+    service.operate("invite_person", email="bo@example.com")
+    assert agent.owner not in person(service, "bo@example.com").get("/console").text
+    service.operate("set_disabled", person="ana@example.com", disabled=False)
+    assert "has ended" in words(Visitor(service).sign_in_as("ana@example.com"))

@@ -9,7 +9,7 @@ from memory_api.account import families
 from memory_api.console import imports, site
 from memory_api_common import import_pages
 from tests.console.visitor import Visitor, form_of, found, rows, words
-from tests.support.oauth import App
+from tests.support.oauth import App, query_of
 from tests.support.writer import Writer, ok
 
 
@@ -40,6 +40,43 @@ def test_no_form_in_the_history_signs_in_again_after_signing_out(service, agent)
         assert visitor.is_signed_in
         visitor.post("/console/sign-out", form_token="an older tab's")
         assert (visitor.post_form(*sent).status_code, visitor.is_signed_in) == (403, False)
+
+
+def test_a_page_that_says_what_a_key_lacks_is_reloaded_without_the_key(service, agent):
+    weak = agent.with_only("memory:read").key
+    asking = App(service).target(scope="memory:read memory:write memory:restore")
+    for target in (approvals(service)[2], asking):
+        visitor, ticked = Visitor(service), ["memory:read", "memory:write"]
+        page = visitor.press(
+            visitor.get(target), "", api_key=weak, decision="approve", scope=ticked
+        )
+        assert service.logs[-1]["route"].startswith("GET ")
+        assert "unticked: Add, change and delete memories Approve again" in words(page)
+        assert found(r'value="([^"]*)" checked', page) == ["memory:read"]
+        assert visitor.press(page, "", decision="approve", scope="memory:read").status_code < 400
+        assert "Nothing is approved yet" not in words(Visitor(service).get(target))
+
+
+def test_sending_a_finished_consent_again_signs_no_one_in(service, agent):
+    app, visitor = App(service), Visitor(service)
+    page, fields = visitor.get(app.target()), {"decision": "approve", "scope": "memory:read"}
+    ok(app.redeem(query_of(visitor.press(page, "", api_key=agent.key, **fields))["code"]))
+    service.redis.delete(*service.redis.keys("console:session:*"))
+    assert "Already connected" in words(visitor.press(page, "", api_key=agent.key, **fields))
+    assert not visitor.is_signed_in
+
+
+def test_a_double_click_approves_a_device_and_signs_in(service, agent):
+    login, _, target, _ = approvals(service)
+    page, fields = (visitor := Visitor(service)).get(target), {"scope": "memory:read"}
+    cookies = dict(visitor.cookies)
+    for _ in range(2):
+        visitor.cookies, visitor.at = dict(cookies), target
+        said = words(visitor.press(page, "", api_key=agent.key, decision="approve", **fields))
+        assert ("Login approved" in said, visitor.is_signed_in) == (True, True)
+    visitor.at, other = target, Writer.new(service).key
+    assert visitor.press(page, "", api_key=other, decision="approve", **fields).status_code == 409
+    assert collect(service, login).json()["user"]["user_id"] == agent.owner
 
 
 def test_a_refusal_does_not_switch_who_is_signed_in(service, agent, visitor):
@@ -110,7 +147,7 @@ def test_every_form_acts_once_when_it_is_sent_twice_at_once(service, agent, visi
     twice("/console/webhooks", "Add", url="http://127.0.0.1:1/")
     twice("/console/webhooks", "Delete")
     members, other = twice("/console/teams", "Create", name="Ours"), Writer.new(service)
-    twice(members, "Invite", invitee="bo@example.com", role="viewer")
+    twice(members, "Invite", invitee=other.owner, role="viewer")
     twice(members, "Take back")
     service.operate("set_member", team="Ours", member=other.owner, role="admin")
     twice(members, "Set role", int(other.owner > agent.owner), role="viewer")
@@ -231,3 +268,21 @@ def test_an_emptied_page_leads_to_the_first(agent, visitor):
     [second] = found(r'id="older" href="([^"]*)"', visitor.get("/console/memories?user=ana"))
     agent.forget(made[0])
     assert len(rows(visitor.get(second))) == 25
+
+
+def test_a_person_erases_all_of_their_memories(agent, visitor):
+    for typed in ("", "&path=*"):
+        agent.forget(agent.remember("Deleted"))
+        agent.remember("Ancient", bucket="other", created_at="0001-01-01T00:00:00Z")
+        assert "Erase all" not in words(visitor.get(f"/console/memories?show=all{typed}"))
+        page = visitor.get(f"/console/memories?show=every{typed}")
+        visitor.press(visitor.get(*found(r'href="([^"]*)">Erase all', page)), "Erase 2 memories")
+        assert agent.listed(status="all") == []
+
+
+def test_a_file_and_an_assistant_are_called_by_their_names(service, agent, visitor):
+    assert "work excel.csv" in words(
+        visitor.upload({"excel.csv": b"text\ncaf\xe9"}, encoding="utf-8")
+    )
+    App(service).tokens(agent.key)
+    assert "<code>Notes</code>" in visitor.get("/console/activity").text

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from memory_api.adapters.xmemo import skill
-from memory_api.api import catalog
+from memory_api.api import catalog, tool_catalog
 from memory_api.auth import scopes
 from memory_api.declarations.operation import NO_SCOPE, Audience, operation
 from memory_api.memories.reading import list_memories
@@ -16,7 +16,7 @@ from tests.support.writer import Writer, ok
 
 def test_an_operation_cannot_be_declared_without_a_scope():
     with pytest.raises(TypeError, match="scope"):
-        operation({"GET /everything": "everything"})
+        operation({"GET /everything": "everything"})(print)
 
 
 def test_only_these_operations_are_open_to_every_key():
@@ -38,8 +38,8 @@ def list_as(request, service, monkeypatch):
     def list_as(key, **options):
         declared = replace(list_memories, **options)
         if request.param == "mcp":
-            tool = replace(catalog.TOOLS["memory_overview"][0], request=None)
-            monkeypatch.setitem(catalog.TOOLS, tool.name, (tool, declared))
+            tool = replace(tool_catalog.TOOLS["memory_overview"][0], request=None)
+            monkeypatch.setitem(tool_catalog.TOOLS, tool.name, (tool, declared))
             return call_tool(service, key.key, tool.name)
         monkeypatch.setitem(skill._COMMANDS, "activity", skill._Command(declared, bool))
         return key.post("/v1/skill/operations", {"operation": "activity"})

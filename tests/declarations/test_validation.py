@@ -111,3 +111,12 @@ def test_a_filter_that_cannot_be_applied_is_refused(agent, target):
 def test_an_id_that_is_no_uuid_is_a_400(agent):
     for response in (agent.get("/v1/memories/x"), agent.patch("%00"), agent.forget("1")):
         assert ok(response, 400) == {"detail": "invalid_memory_id"}
+
+
+def test_a_users_id_may_be_a_number(agent):
+    agent.remember("Hers", user_id=17)
+    agent.remember("His", user_id="170")
+    assert [(each["content"], each["user_id"]) for each in agent.listed(user_id=17)] == [
+        ("Hers", "17")
+    ]
+    assert problems(agent.try_remember("x", user_id=True)) == [("body", "user_id")]

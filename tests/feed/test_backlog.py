@@ -8,6 +8,7 @@ from memory_api.feed import reading
 from memory_api_client import ApiKey, Client
 from tests.promises.sabotage import break_sql
 from tests.support.command import eventually
+from tests.support.marks import slow
 from tests.support.plans import blocks_read, skip_link_checks
 from tests.support.service import Replica, open_cursor
 
@@ -123,7 +124,7 @@ def test_a_rewrite_of_the_relayers_table_does_not_look_like_deletions(service, u
     assert replica.poll().ids == ["m"]
 
 
-@pytest.mark.parametrize("is_writing", [False, True])
+@pytest.mark.parametrize("is_writing", [*slow(False), True])
 def test_polls_and_publishing_stay_flat_under_an_old_snapshot(
     service, user, old_snapshot, is_writing
 ):

@@ -204,6 +204,8 @@ def test_input_as_people_type_it_gives_the_same_result(user):
         ("memories?order=newest", "/browse"),
         ("memories?status=expired", "/browse"),
         ("memories?cursor=x", "updated_after"),
+        ("memories?user_id=ana", "no user_id filter"),
+        ("namespaces?bucket=work", "no bucket filter"),
     ],
 )
 def test_bad_input_is_a_400_that_says_why(user, target, message):

@@ -77,3 +77,14 @@ def test_a_key_that_cannot_read_is_told_nothing_by_an_edit(agent):
     reply = blind.request("PATCH", path_of(item), {"content": "the code is 4711"})
     assert ok(reply)["version"] == 2
     assert "secret" not in reply.text
+
+
+def test_asking_for_what_has_no_user_gives_no_users_items(agent):
+    base = agent.new_base()
+    agent.new_item(base, "Salaries are paid monthly")
+    agent.new_item(base, "Ana's salary is 90,000", user_id="ana")
+
+    context = agent.context("salary", include_knowledge=True, without_user=True)
+    assert [item["content"] for item in context["items"]] == ["Salaries are paid monthly"]
+    exported = "".join(agent.exported(without_user=True))
+    assert ("monthly" in exported, "90,000" in exported) == (True, False)

@@ -164,3 +164,13 @@ def test_every_name_that_xmemos_clients_send_is_known(agent):
         agent.get("/v1/knowledge-bases", team_id="", include_archived=False, limit=1, cursor=""),
     ):
         ok(response)
+
+
+def test_an_edit_can_be_confined_to_one_users_memory(agent):
+    memory = agent.remember("tea", user_id="ana")
+    statuses = [
+        agent.patch(memory, content="rum", user_id=user).status_code for user in ("bo", "", None)
+    ]
+    assert (statuses, agent.memory(memory)["content"]) == ([404, 422, 422], "tea")
+    assert agent.patch(memory, user_id="ana").status_code == 422
+    assert ok(agent.patch(memory, content="rum", user_id="ana"))["content"] == "rum"

@@ -11,6 +11,7 @@ from memory_api.auth import scopes
 from tests.memories.life import WORDS, Memory, Model, Who, random_write
 from tests.promises.sabotage import break_sql
 from tests.promises.verdict import Broken, caught
+from tests.support.marks import seeds
 from tests.support.writer import Writer, ok
 
 ROUTES = {
@@ -21,10 +22,6 @@ ROUTES = {
     "restore": ("POST", "/v1/memories/{}/restore"),
 }
 STATUSES = ("active", "expired", "superseded", "deleted")
-
-
-def seeds(quick, slow):
-    return [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, slow))]
 
 
 def audit_id(reply):
@@ -217,7 +214,7 @@ def live_often(service, **options):
         live(Writer.new(service), seed, **options)
 
 
-@pytest.mark.parametrize("seed", seeds(2, 40))
+@pytest.mark.parametrize("seed", seeds(1, 40))
 def test_any_sequence_of_writes_does_what_the_model_does(agent, seed):
     live(agent, seed)
 

@@ -33,6 +33,7 @@ def test_the_costliest_memory_takes_a_few_megabytes_and_its_end_is_found(agent, 
     assert len(agent.recall(text[-8:-2])) == 1
 
 
+@pytest.mark.slow
 def test_the_costliest_knowledge_item_is_stored_and_its_end_is_found(agent, service):
     text, path = chinese(500_000), f"/v1/knowledge-bases/{new_base(agent)}/items"
     item = {"title": chinese(500), "content": text}

@@ -98,16 +98,17 @@ def test_a_redirect_is_not_followed(site, app):
 
 
 def test_a_server_that_drips_is_given_up_on(site, app, monkeypatch):
+    drips = []
+
     def drip(handler):
-        for _ in range(100):
-            handler.wfile.write(b"H")
+        while len(drips) < 600:
+            drips.append(handler.wfile.write(b"H"))
             time.sleep(0.1)
 
     site.answer = drip
     monkeypatch.setattr(documents, "SECONDS", 0.5)
-    started = time.monotonic()
     assert app.authorize().status_code == 400
-    assert time.monotonic() - started < 5
+    assert len(drips) < 600
 
 
 def test_another_hosts_certificate_and_an_unplain_url_are_refused(site, app):

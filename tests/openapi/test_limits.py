@@ -7,7 +7,7 @@ from memory_api.auth import scopes
 from tests.openapi.contract import SERVED, resolved
 
 # Their values must also mean something.
-NOT_FREE_TEXT = {"team_id", "owner_timezone", "confirmation_token", "device_code"}
+NOT_FREE_TEXT = {"team_id", "owner_timezone", "confirmation_token", "device_code", "cursor"}
 NEEDS = {"replacement_content": {"mode": "redact"}}
 
 

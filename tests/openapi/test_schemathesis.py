@@ -36,7 +36,7 @@ LONGEST_QUERY_STRING = 10_000
 UNGUESSABLE = {
     "owner", "team_id", "knowledge_base_id", "updated_after", "owner_timezone", "since", "until",
     "client_id", "code", "code_verifier", "redirect_uri", "resource", "form_token", "api_key",
-    "confirmation_token", "device_code", "operation", "scopes", "signed_in_with", "cursor",
+    "confirmation_token", "device_code", "operation", "scopes", "signed_in_with", "cursor", "url",
     "expires_before", "invitee",
 }  # fmt: skip
 

@@ -51,6 +51,10 @@ class World:
         self.service, self._monkeypatch = service, monkeypatch
         service.configure(TEMPORARY_AGENTS_ENABLED="true", PUBLIC_URL=ORIGIN)
         service.configure(WEBHOOK_ALLOWED_NETWORKS="127.0.0.1")
+        # So that an email can be invited. No one signs in.
+        service.configure(
+            OIDC_ISSUER="http://127.0.0.1", OIDC_CLIENT_ID="a", OIDC_CLIENT_SECRET="b"
+        )
         self.set_budgets(1_000_000)
         monkeypatch.setattr(families, "MOST_KEYS", 1_000_000)
         monkeypatch.setattr(memberships, "MOST_TEAMS", 1_000_000)

@@ -15,9 +15,13 @@ class Team(Reply):
     role: Role
 
 
+class InvitingTeam(Team):
+    invited_by: Annotated[str, Meta(description="Their verified email, or else their address.")]
+
+
 class Teams(Reply):
     teams: list[Team]
-    invitations: Annotated[list[Team], Meta(description="Those that you may join, and as what.")]
+    invitations: Annotated[list[InvitingTeam], Meta(description="Those that you may join.")]
 
 
 class Member(Reply):

@@ -3,7 +3,7 @@
 import operator
 from random import Random
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from memory_api.adapters.mem0 import routes
@@ -91,6 +91,7 @@ VALUES = st.recursive(
 
 @settings(max_examples=400, deadline=None, suppress_health_check=list(HealthCheck))
 @given(route=st.sampled_from(list(routes.ROUTES)), body=st.dictionaries(FIELDS, VALUES, max_size=2))
+@example(route="DELETE /v1/memories", body={"filters": {"user_id": "a"}, "user_id": "a\0"})
 def test_no_request_is_a_500(service, agent, route, body):
     method, path = route.format(
         id="7d9f3c1e-52b8-4a06-9e41-c08a6b2d5f73", type="user", name="a"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from memory_api.adapters.xmemo import state
 from memory_api.auth import scopes
 from tests.support.writer import Writer, ok
 
@@ -259,3 +260,14 @@ def test_a_retried_restore_does_not_undo_what_was_saved_since(agent):
     ok(agent.post("/v1/update_state", {"content": "Later"}))
     ok(agent.post("/v1/restart/restore", {"idempotency_key": "k"}))
     assert result(agent, "state-restore")["content"] == "Later"
+
+
+def test_a_restore_says_when_it_shortens_a_list(agent, monkeypatch):
+    for number in range(3):
+        ok(agent.post("/v1/timeline/events", {"content": f"{number} {'long ' * 400}"}), 201)
+    ok(agent.post("/v1/restart/snapshot", {}), 201)
+    assert "truncated" not in ok(agent.post("/v1/restart/restore", {}))
+
+    monkeypatch.setattr(state, "MOST_RESTORED_BYTES", 7000)
+    restored = ok(agent.post("/v1/restart/restore", {}))
+    assert (len(restored["timeline"]), restored["truncated"]) == (1, True)

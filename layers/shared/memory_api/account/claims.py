@@ -36,7 +36,8 @@ def claim(sandbox: Sandbox, claimant: Caller) -> None:
         api_keys.hold(connection, claimant.key_id, claimant.key_hash)
         sandbox = _locked(connection, sandbox)
         if sandbox.status != "unclaimed":
-            # The same person's form, sent again. Once the agent has its key, its parent tells.
+            # The same person may send their form again. Once the agent has collected its key,
+            # `claimed_with` is cleared, and that key's parent shows who claimed it.
             if claimant.key_id == sandbox.claimed_with or (
                 sandbox.claimed_with is None
                 and connection.execute(_HAS_CHILD, (claimant.key_id, sandbox.client_name)).rowcount
@@ -84,7 +85,7 @@ def deny(sandbox: Sandbox) -> None:
 def collect_key(audit_id: str, sandbox: Sandbox) -> str | None:
     """A claimed agent's own API key, given once. It ends with the key that claimed the agent."""
     with database().transaction() as connection:
-        # The key before the sandbox, in the order that replacing the key takes them.
+        # Replacing a key locks it and then its sandboxes. Another order here could deadlock.
         connection.execute(_LOCK_KEY, (sandbox.claimed_with,))
         parent = _locked(connection, sandbox).claimed_with
         claimant = connection.execute(_CLAIMANT, (parent,)).fetchone()

@@ -13,18 +13,13 @@ from msgspec import Meta
 from memory_api.account import families
 from memory_api.auth import opaque_tokens, scopes
 from memory_api.auth.audit import on_behalf_of
+from memory_api.auth.caller import Caller
 from memory_api.db import redis_store
+from memory_api.db.connection import database
 from memory_api.declarations import fields
 from memory_api.declarations.operation import public
 from memory_api.declarations.requests import Input, about
-from memory_api.errors import (
-    BadRequest,
-    Forbidden,
-    InternalError,
-    NotFound,
-    OverBudget,
-    Unavailable,
-)
+from memory_api.errors import BadRequest, Conflict, Forbidden, NotFound, OverBudget, Unavailable
 from memory_api.limits import budgets, limiter
 from memory_api.web.messages import Request
 from memory_api_common.replies.fields import Address, Count, Reply
@@ -33,7 +28,6 @@ LIFE_SECONDS = 900
 POLL_SECONDS = 2
 # No vowels, so that a code spells nothing, and no digits to mistake for letters.
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
-_ERRORS = [OverBudget, InternalError, Unavailable]
 
 
 class Login(msgspec.Struct):
@@ -64,10 +58,14 @@ def decision_on(login: Login) -> Decision | None:
     return msgspec.json.decode(stored, type=Decision) if stored else None
 
 
-def decide(login: Login, decision: Decision) -> Decision:
-    """The first decision stands, and is returned."""
-    _keep(login, decision, "NX")
-    return decision_on(login) or decision
+def approve(login: Login, person: Caller, granted: list[str]) -> None:
+    """The first decision stands, so the same person may send their form twice."""
+    if decision_on(login) is None:
+        with database().for_a_request() as connection:
+            families.require_room(connection, person.owner)
+        _keep(login, Decision(person.key_id, person.owner, tuple(granted), person.key_hash), "NX")
+    if (decision := decision_on(login)) and decision.key_id not in (None, person.key_id):
+        raise Conflict("Another key has approved this login. Run the login again.")
 
 
 def deny(login: Login) -> bool:
@@ -93,7 +91,7 @@ class StartLogin(Input):
         max_length=50,
     )
 
-    # A login has nothing that an ignored field could widen, and each client adds its own.
+    # Each client sends extra fields of its own, and ignoring one here gives it nothing more.
     model_config = Input.model_config | {"extra": "ignore"}
 
 
@@ -108,7 +106,7 @@ class LoginStarted(Reply):
 
 @public(
     {"POST /auth/device/start": "startDeviceLogin"},
-    errors=_ERRORS,
+    errors=[OverBudget],
     example={"client_id": "xmemo-cli", "scopes": ["memory:read", "memory:write"]},
 )
 def start_login(http: Request, request: StartLogin) -> LoginStarted:
@@ -153,7 +151,7 @@ class SignedIn(Reply):
 
 @public(
     {"POST /auth/device/token": "collectDeviceKey"},
-    errors=[Forbidden, *_ERRORS],
+    errors=[Forbidden, OverBudget],
     example={"device_code": "the code from the start"},
 )
 def collect_key(http: Request, request: CollectKey) -> SignedIn:

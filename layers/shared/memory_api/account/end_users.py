@@ -4,7 +4,7 @@ from memory_api.auth import scopes, spaces, user_tokens
 from memory_api.auth.admission import presented_token
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
-from memory_api.declarations.operation import NO_SCOPE, operation
+from memory_api.declarations.operation import NO_SCOPE, changes_access
 from memory_api.declarations.requests import InSpace, about, unprocessable
 from memory_api_common.replies.account import UserToken
 
@@ -12,7 +12,7 @@ LONGEST_LIFE_SECONDS = 30 * 86_400
 
 
 class CreateUserToken(InSpace):
-    # A token that lost its user would be for no one.
+    # A blank `user_id` is reported as blank, and not as missing.
     never_blank = frozenset({"user_id"})
 
     user_id: fields.Name = about("The end user, as memories' `user_id` names them.")
@@ -26,11 +26,10 @@ class CreateUserToken(InSpace):
     expires_in: int = about("In seconds.", 3600, ge=1, le=LONGEST_LIFE_SECONDS)
 
 
-@operation(
+@changes_access(
     {"POST /user-tokens": "createUserToken"},
     scope=NO_SCOPE,
     budget="user_tokens",
-    checks_key_afresh=True,
     status=201,
     example={"user_id": "ana"},
 )

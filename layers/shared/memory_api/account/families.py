@@ -1,4 +1,4 @@
-"""The keys and connections that came of a key, which it may list and end."""
+"""A key's family: the keys and connections that were issued with it, which it may list and end."""
 
 import json
 from collections.abc import Sequence
@@ -74,7 +74,7 @@ def revoke(access: Access, key_id: str) -> None:
 
 
 def replace(access: Access, key_id: str, keep_issued: bool = False) -> str:
-    """Managing keys is not enough, since the new secret could be for a stronger key."""
+    """Only within the caller's family, or `keys:manage` could get the secret of a stronger key."""
     key = opaque_tokens.new(f"{key_id}:")
     digest = opaque_tokens.digest(key)
     _change(access, _REPLACE, "key", id=key_id, hash=digest, keep=keep_issued, manages=False)

@@ -11,7 +11,7 @@ from memory_api.account import families
 from memory_api.auth import api_keys, scopes
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
-from memory_api.declarations.operation import KEYS_AND_USERS, NO_SCOPE, operation
+from memory_api.declarations.operation import KEYS_AND_USERS, NO_SCOPE, changes_access, operation
 from memory_api.declarations.requests import Input, about
 from memory_api.errors import NotFound
 from memory_api_common.replies.account import Connections, Ended, Keys, NewKey
@@ -69,11 +69,10 @@ class CreateKey(Input):
     )
 
 
-@operation(
+@changes_access(
     {"POST /keys": "createKey"},
     scope=scopes.MANAGE_KEYS,
     budget="memory_write",
-    checks_key_afresh=True,
     status=201,
     example={"scopes": ["keys:manage"], "label": "Laptop"},
 )
@@ -93,12 +92,7 @@ class OneKey(Input):
     )
 
 
-@operation(
-    {"DELETE /keys/{key_id}": "revokeKey"},
-    scope=NO_SCOPE,
-    checks_key_afresh=True,
-    errors=[NotFound],
-)
+@changes_access({"DELETE /keys/{key_id}": "revokeKey"}, scope=NO_SCOPE, errors=[NotFound])
 def revoke_key(access: Access, request: OneKey) -> Ended:
     """Revoke a key, with the keys and connections that came of it.
 
@@ -115,12 +109,7 @@ class ReplaceKey(OneKey):
     )
 
 
-@operation(
-    {"POST /keys/{key_id}/replace": "replaceKey"},
-    scope=NO_SCOPE,
-    checks_key_afresh=True,
-    errors=[NotFound],
-)
+@changes_access({"POST /keys/{key_id}/replace": "replaceKey"}, scope=NO_SCOPE, errors=[NotFound])
 def replace_key(access: Access, request: ReplaceKey) -> NewKey:
     """Give a key a new secret.
 
@@ -131,11 +120,8 @@ def replace_key(access: Access, request: ReplaceKey) -> NewKey:
     return NewKey(request.key_id, key)
 
 
-@operation(
-    {"POST /auth/token/revoke-self": "revokeThisKey"},
-    scope=NO_SCOPE,
-    checks_key_afresh=True,
-    errors=[NotFound],
+@changes_access(
+    {"POST /auth/token/revoke-self": "revokeThisKey"}, scope=NO_SCOPE, errors=[NotFound]
 )
 def revoke_this_key(access: Access, request: Input) -> Ended:
     """Revoke this key, with the keys and connections that came of it.
@@ -160,11 +146,8 @@ class OneConnection(Input):
     connection_id: int = about("The connection's `id`.", ge=1, le=2**53)
 
 
-@operation(
-    {"DELETE /connections/{connection_id}": "disconnect"},
-    scope=NO_SCOPE,
-    checks_key_afresh=True,
-    errors=[NotFound],
+@changes_access(
+    {"DELETE /connections/{connection_id}": "disconnect"}, scope=NO_SCOPE, errors=[NotFound]
 )
 def disconnect(access: Access, request: OneConnection) -> Ended:
     """Disconnect one assistant.

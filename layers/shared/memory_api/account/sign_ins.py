@@ -12,9 +12,10 @@ from memory_api_common.addresses import random_address
 
 # So that two first sign-ins at once make one person.
 _ONE_AT_A_TIME = "SELECT pg_advisory_xact_lock(hashtextextended(%s || ' ' || %s, 0))"
-# Disabling a person waits for this, and so finds the key that is being made.
+# The lock makes `people disable` wait, so that it also revokes a key that this sign-in is making.
 _KNOWN = """
     SELECT person, key_hash, is_linked, disabled_at IS NOT NULL
+           AND (issuer, subject) IN (SELECT issuer, subject FROM routines.own_sign_ins(person))
     FROM memory_api.sign_ins JOIN memory_api.people ON address = person
     WHERE issuer = %s AND subject = %s FOR SHARE OF people
 """
@@ -24,7 +25,7 @@ _IS_INVITED = """
 """
 _WAS_DISABLED = """
     SELECT FROM memory_api.sign_ins JOIN memory_api.people ON address = person
-    WHERE email = %s AND disabled_at IS NOT NULL
+    WHERE email = %s AND disabled_at IS NOT NULL AND email IN (SELECT routines.emails_of(person))
 """
 _KEEP = """
     INSERT INTO memory_api.sign_ins (issuer, subject, email, person, key_hash, is_linked)
@@ -39,7 +40,7 @@ _HAS_ANYTHING = """
     UNION ALL SELECT FROM routines.valid_api_keys() WHERE owner = %(person)s AND parent IS NOT NULL
 """
 _END_KEY = "SELECT routines.revoke_key(id, %s, %s) FROM memory_api.api_keys WHERE key_hash = %s"
-_EMAILS = "SELECT coalesce(email, '') FROM memory_api.sign_ins WHERE person = %s AND key_hash = %s"
+_EMAILS = "SELECT email FROM routines.own_sign_ins(%s) WHERE key_hash = %s"
 _LINKS = """
     SELECT id, coalesce(email, 'an unverified address')
     FROM memory_api.sign_ins JOIN memory_api.api_keys USING (key_hash)
@@ -66,19 +67,10 @@ def enter(audit_id: str, identity: Identity) -> bytes:
         known = _known(connection, identity)
         if known is None:
             _admit(connection, identity.email)
-        if known is None or not connection.execute(_IS_VALID, (known.key_hash,)).rowcount:
-            # A new key would give whoever linked a leaked or a weak one more than they had.
-            if known and known.is_linked and _is_invited(connection, identity.email):
-                known = None
-            elif known and known.is_linked:
-                raise Forbidden(
-                    "The key that your sign-in was linked to has ended. Sign in with another key,"
-                    " and link it on the Keys page."
-                )
-            person, key = known.person if known else random_address(), api_keys.new_key()
-            act = on_behalf_of(audit_id, person, None)
-            api_keys.store(connection, act, key, person, scopes.ALL, label="Sign-in")
-            known = _Known(person, opaque_tokens.digest(key), is_linked=False)
+            known = _with_new_key(connection, audit_id, random_address())
+        elif not connection.execute(_IS_VALID, (known.key_hash,)).rowcount:
+            person = _person_after_key(connection, known, identity.email)
+            known = _with_new_key(connection, audit_id, person)
         connection.execute(_KEEP, (*identity, *known))
     return known.key_hash
 
@@ -102,9 +94,10 @@ def link(audit_id: str, identity: Identity, holder: Caller) -> None:
         act.record(connection, holder.owner, "key.link", [str(holder.key_id)])
 
 
-def emails_of(caller: Caller) -> list[str]:
-    """Of those who sign in with the caller's key. One that is not verified is empty."""
-    return [email for (email,) in database().read(_EMAILS, (caller.owner, caller.key_hash))]
+def email_of(caller: Caller) -> str | None:
+    """Of the one sign-in that acts with the caller's key, if it speaks for the key's owner."""
+    emails = database().read(_EMAILS, (caller.owner, caller.key_hash))
+    return emails[0][0] if len(emails) == 1 else None
 
 
 def links_of(person: str) -> list[tuple[str, str]]:
@@ -118,6 +111,25 @@ def _known(connection: Connection, identity: Identity) -> _Known | None:
     if found[3] if found else connection.execute(_WAS_DISABLED, (identity.email,)).rowcount:
         raise Forbidden("Your account is disabled. Ask whoever runs this server.")
     return _Known(*found[:3]) if found else None
+
+
+def _person_after_key(connection: Connection, known: _Known, email: str | None) -> str:
+    """Who a sign-in is once its key has ended."""
+    if not known.is_linked:
+        return known.person
+    # Never that key's owner, or someone who had linked a stolen or a lesser key would get it all.
+    if _is_invited(connection, email):
+        return random_address()
+    raise Forbidden(
+        "The key that your sign-in was linked to has ended. Sign in with another key, and link it"
+        " on the Keys page."
+    )
+
+
+def _with_new_key(connection: Connection, audit_id: str, person: str) -> _Known:
+    key, act = api_keys.new_key(), on_behalf_of(audit_id, person, None)
+    api_keys.store(connection, act, key, person, scopes.ALL, label="Sign-in")
+    return _Known(person, opaque_tokens.digest(key), is_linked=False)
 
 
 def _is_invited(connection: Connection, email: str | None) -> bool:

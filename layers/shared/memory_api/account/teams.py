@@ -9,25 +9,36 @@ from pydantic import AfterValidator
 from memory_api.account import invitations, memberships
 from memory_api.auth import scopes, spaces
 from memory_api.auth.audit import Act, actor_of
+from memory_api.auth.caller import Caller
+from memory_api.config.settings import settings
 from memory_api.db.connection import Connection, database
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
-from memory_api.declarations.operation import NO_SCOPE, operation
+from memory_api.declarations.operation import NO_SCOPE, changes_access, operation
 from memory_api.declarations.requests import Input, about
 from memory_api.errors import BadRequest, Conflict, Forbidden, InsufficientScope, NotFound
 from memory_api_common.addresses import parse_address
 from memory_api_common.replies.account import Ended
-from memory_api_common.replies.teams import Invitation, Member, Members, Role, Team, Teams
+from memory_api_common.replies.teams import (
+    Invitation,
+    InvitingTeam,
+    Member,
+    Members,
+    Role,
+    Team,
+    Teams,
+)
 
 MOST_MEMBERS = 1000
 
 _INVITED_TO = f"""
-    SELECT DISTINCT ON (name) team, name, role
+    SELECT DISTINCT ON (name, team) team, name, role,
+           coalesce((SELECT routines.emails_of(invited_by) LIMIT 1), invited_by)
     FROM memory_api.invitations JOIN memory_api.teams ON address = team
     WHERE invitee IN (SELECT routines.names_of(%(person)s)) AND expires_at > memory_api.clock()
       AND NOT EXISTS (
           SELECT FROM memory_api.team_members WHERE team = address AND member = %(person)s)
-    ORDER BY name, expires_at DESC LIMIT {memberships.MOST_TEAMS}
+    ORDER BY name, team, expires_at DESC LIMIT {memberships.MOST_TEAMS}
 """
 _MEMBERS = """
     SELECT member, (SELECT routines.emails_of(member) LIMIT 1), role, active
@@ -43,6 +54,7 @@ _IS_A_MEMBER = """
 """
 _UNINVITE = "DELETE FROM memory_api.invitations WHERE team = %s AND invitee = %s"
 _LOCK = "SELECT FROM memory_api.teams WHERE address = %s FOR NO KEY UPDATE"
+_LOCK_PERSON = "SELECT FROM memory_api.people WHERE address = %s FOR NO KEY UPDATE"
 _ROLES = "SELECT member, role, active FROM memory_api.team_members WHERE team = %s"
 
 _Role = Annotated[Role, fields.AnyCase]
@@ -63,18 +75,17 @@ def list_teams(access: Access, request: Input) -> Teams:
 
     A key that is bound to a team lists only that one.
     """
-    return Teams([Team(*each) for each in memberships.teams_of(access.caller)], _invited_to(access))
+    return Teams(memberships.teams_of(access.caller), invitations_of(access.caller))
 
 
 class CreateTeam(Input):
-    name: fields.Name = about("No other team on this server may have it, in any letter case.")
+    name: fields.Name = about("No other team of yours may have it, in any letter case.")
 
 
-@operation(
+@changes_access(
     {"POST /teams": "createTeam"},
     scope=scopes.MANAGE_KEYS,
     budget="memory_write",
-    checks_key_afresh=True,
     status=201,
     errors=[BadRequest, Conflict],
     example={"name": "Research"},
@@ -88,8 +99,11 @@ def create_team(access: Access, request: CreateTeam) -> Team:
         raise BadRequest("a team's name cannot be an address or only dots, or hold a slash")
     _require_room_for_a_team(access)
     with database().transaction() as connection:
-        if (team := memberships.create(connection, access.act, request.name)) is None:
-            raise Conflict("there is already a team of that name", code="name_taken")
+        connection.execute(_LOCK_PERSON, (access.caller.owner,))
+        if connection.execute(spaces.CALLED, (request.name, access.caller.owner)).rowcount:
+            raise Conflict("you are in a team of that name already", code="name_taken")
+        team = memberships.create(connection, access.act, request.name)
+        assert team is not None
         memberships.set_role(connection, access.act, team, access.caller.owner, "admin")
     return Team(team, request.name, "admin")
 
@@ -107,17 +121,18 @@ def list_members(access: Access, request: OneTeam) -> Members:
 
 
 class Invite(OneTeam):
-    invitee: _Invitee = about("An email address, or the `owner_id` of someone who has a key.")
+    invitee: _Invitee = about(
+        "The `owner_id` of someone who has a key, or an email if the server has a sign-in provider."
+    )
     role: _Role = about("What they will be. This key must have all of that role's scopes.")
 
 
-@operation(
+@changes_access(
     {"POST /teams/{team}/invitations": "invite"},
     scope=scopes.MANAGE_KEYS,
     budget="memory_write",
-    checks_key_afresh=True,
     status=201,
-    errors=[Conflict],
+    errors=[BadRequest, Conflict],
     example={"invitee": "ana@example.com", "role": "editor"},
 )
 def invite(access: Access, request: Invite) -> Invitation:
@@ -129,6 +144,11 @@ def invite(access: Access, request: Invite) -> Invitation:
     with _changing(access, request) as (connection, act, team):
         if connection.execute(_IS_A_MEMBER, (team, request.invitee)).rowcount:
             raise Conflict("that person is a member already")
+        if "@" in request.invitee and not settings().oidc_issuer:
+            raise BadRequest(
+                "no one signs in by email on this server. Invite them by their owner address,"
+                " which their Teams page shows"
+            )
         expires_at = invitations.add(
             connection, request.invitee, team, request.role, access.caller.person
         )
@@ -144,11 +164,8 @@ class Uninvite(OneTeam):
     invitee: _Invitee = about("As the list of members gives it.", examples=["ana@example.com"])
 
 
-@operation(
-    {"DELETE /teams/{team}/invitations": "uninvite"},
-    scope=scopes.MANAGE_KEYS,
-    checks_key_afresh=True,
-    errors=[NotFound],
+@changes_access(
+    {"DELETE /teams/{team}/invitations": "uninvite"}, scope=scopes.MANAGE_KEYS, errors=[NotFound]
 )
 def uninvite(access: Access, request: Uninvite) -> Ended:
     """Take back an invitation.
@@ -162,11 +179,8 @@ def uninvite(access: Access, request: Uninvite) -> Ended:
     return Ended(request.invitee)
 
 
-@operation(
-    {"POST /teams/{team}/join": "joinTeam"},
-    scope=scopes.MANAGE_KEYS,
-    checks_key_afresh=True,
-    errors=[NotFound],
+@changes_access(
+    {"POST /teams/{team}/join": "joinTeam"}, scope=scopes.MANAGE_KEYS, errors=[NotFound, Conflict]
 )
 def join_team(access: Access, request: OneTeam) -> Team:
     """Accept an invitation.
@@ -178,17 +192,16 @@ def join_team(access: Access, request: OneTeam) -> Team:
     with database().transaction() as connection:
         connection.execute(_LOCK, (team_id,))
         offered = connection.execute(_INVITED_TO, {"person": person})
-        if not (team := next((Team(*row) for row in offered if row[0] == team_id), None)):
+        if not (team := next((Team(*row[:3]) for row in offered if row[0] == team_id), None)):
             raise NotFound("invitation not found")
         memberships.set_role(connection, _act_in(access, team_id), team_id, person, team.role)
     return team
 
 
-@operation(
+@changes_access(
     {"POST /teams/{team}/decline": "declineTeam"},
     scope=scopes.MANAGE_KEYS,
-    checks_key_afresh=True,
-    errors=[NotFound],
+    errors=[NotFound, Conflict],
 )
 def decline_team(access: Access, request: OneTeam) -> Ended:
     """Decline an invitation.
@@ -206,10 +219,9 @@ class SetRole(OneMember):
     role: _Role = about("This key must have all of that role's scopes.")
 
 
-@operation(
+@changes_access(
     {"PATCH /teams/{team}/members/{person}": "setRole"},
     scope=scopes.MANAGE_KEYS,
-    checks_key_afresh=True,
     errors=[NotFound, Conflict],
     example={"role": "viewer"},
 )
@@ -225,10 +237,9 @@ def set_role(access: Access, request: SetRole) -> Member:
     return Member(*next(row for row in database().read(_MEMBERS, (team,)) if row[0] == person))
 
 
-@operation(
+@changes_access(
     {"DELETE /teams/{team}/members/{person}": "removeMember"},
     scope=scopes.MANAGE_KEYS,
-    checks_key_afresh=True,
     errors=[NotFound, Conflict],
 )
 def remove_member(access: Access, request: OneMember) -> Ended:
@@ -239,7 +250,7 @@ def remove_member(access: Access, request: OneMember) -> Ended:
     is_leaving = parse_address(request.person) == access.caller.person
     with _changing(access, request, by_any_member=is_leaving) as (connection, act, team):
         person, active = _member(connection, team, request.person, None)
-        # An invitation would then undo the suspension.
+        # Otherwise an admin could undo a suspension, by removing them and inviting them again.
         if not active:
             raise Conflict("only the operator can remove a member who is suspended")
         memberships.remove(connection, act, team, person)
@@ -276,22 +287,27 @@ def _act_in(access: Access, team: str) -> Act:
     return access.act._replace(actor=actor_of(access.caller, team, access.call.via))
 
 
-def _invited_to(access: Access) -> list[Team]:
-    if access.caller.team:
+def invitations_of(caller: Caller) -> list[InvitingTeam]:
+    if caller.team:
         return []
     with database().for_a_request() as connection:
-        return [Team(*row) for row in connection.execute(_INVITED_TO, {"person": access.owner})]
+        offered = connection.execute(_INVITED_TO, {"person": caller.owner})
+        return [InvitingTeam(*row) for row in offered]
 
 
 def _invitation(access: Access, request: OneTeam) -> Team:
-    for team in _invited_to(access):
-        if team.name.lower() == request.team.lower() or team.team_id == parse_address(request.team):
-            return team
-    raise NotFound("invitation not found")
+    offered, named = invitations_of(access.caller), request.team
+    found = [each for each in offered if each.team_id == parse_address(named)]
+    found = found or [each for each in offered if each.name.lower() == named.lower()]
+    if len(found) > 1:
+        raise Conflict("several teams of that name have invited you. Give the team's id")
+    if not found:
+        raise NotFound("invitation not found")
+    return found[0]
 
 
 def _require_scopes_of(access: Access, role: Role) -> None:
-    """Or a weak key could give its holder more, under another name."""
+    """Otherwise a weak key's holder could give that role to a second account of their own."""
     if lacking := sorted(scopes.ROLES[role] - access.caller.scopes - {scopes.MANAGE_WEBHOOKS}):
         raise InsufficientScope(lacking[-1])
 

@@ -13,15 +13,7 @@ from memory_api.declarations import fields
 from memory_api.declarations.access import Call, Claimable
 from memory_api.declarations.operation import NO_SCOPE, Audience, operation, public
 from memory_api.declarations.requests import Input, about
-from memory_api.errors import (
-    ConfirmationRequired,
-    Conflict,
-    Forbidden,
-    InternalError,
-    OverBudget,
-    Unauthenticated,
-    Unavailable,
-)
+from memory_api.errors import ConfirmationRequired, Conflict, Forbidden, OverBudget, Unauthenticated
 from memory_api.limits import budgets, limiter
 from memory_api.web.messages import Request
 from memory_api_common.replies.fields import Id, Reply
@@ -62,14 +54,7 @@ class Registration(Reply):
         "POST /agents/temporary-register": "registerTemporaryAgent",
     },
     status=201,
-    errors=[
-        Unauthenticated,
-        Forbidden,
-        ConfirmationRequired,
-        OverBudget,
-        InternalError,
-        Unavailable,
-    ],
+    errors=[Unauthenticated, Forbidden, ConfirmationRequired, OverBudget],
     example={"client_name": "Trip planner"},
 )
 def register(http: Request, request: Register) -> Registration:

@@ -6,8 +6,8 @@ from memory_api.auth import scopes, spaces
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.invocation import within
-from memory_api.declarations.operation import KEYS_AND_USERS, Operation, Tool, operation
-from memory_api.declarations.requests import Input, about, validated
+from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
+from memory_api.declarations.requests import Input, about
 from memory_api.errors import NotFound
 from memory_api.knowledge.items import get_item, get_revision
 from memory_api.knowledge.searching import search_knowledge
@@ -52,21 +52,12 @@ def search(access: Access, request: Search) -> dict[str, Any]:
     words = ranking.query_of(request.query, by_meaning=False).words
     found = [
         (each.score, _source(access, each.id, each.content, excerpt(each, LONGEST_PASSAGE, words)))
-        for each in _run(access, recall, **asked).results
+        for each in within(access, recall, asked).results
     ]
     if spaces.may(access.caller, scopes.KNOWLEDGE_READ):
-        found += [
-            (
-                p.score,
-                _source(
-                    access,
-                    _part_id(_DOCUMENT + p.knowledge_item_id, p.citation.offset),
-                    p.title,
-                    p.content,
-                ),
-            )
-            for p in _run(access, search_knowledge, **asked).items
-        ]
+        for hit in within(access, search_knowledge, asked).items:
+            name = _part_id(_DOCUMENT + hit.knowledge_item_id, hit.citation.offset)
+            found.append((hit.score, _source(access, name, hit.title, hit.content)))
     found.sort(key=lambda each: -each[0])
     return {"results": [source for _, source in found[:MOST_RESULTS]]}
 
@@ -90,11 +81,11 @@ def fetch(access: Access, request: Fetch) -> dict[str, Any]:
     details: dict[str, object] = {}
     if name.startswith(_DOCUMENT):
         wanted = {"knowledge_item_id": name.removeprefix(_DOCUMENT)}
-        item = _run(access, get_item, **wanted)
-        revision = _run(access, get_revision, **wanted, revision_id=item.current_revision_id)
+        item = within(access, get_item, wanted)
+        revision = within(access, get_revision, wanted | {"revision_id": item.current_revision_id})
         title, text = item.title, revision.canonical_content
     else:
-        memory = _run(access, get_memory, memory_id=name)
+        memory = within(access, get_memory, {"memory_id": name})
         title = text = memory.content
         details = {"created_at": memory.created_at, "path": memory.path, "status": memory.status}
     starts = {_part_id(name, at): at for at in range(0, len(text) or 1, PART_CHARACTERS)}
@@ -108,10 +99,6 @@ def fetch(access: Access, request: Fetch) -> dict[str, Any]:
 
 def _part_id(name: str, offset: int) -> str:
     return f"{name}#{offset // PART_CHARACTERS + 1}".removesuffix("#1")
-
-
-def _run(access: Access, called: Operation, **values: object) -> Any:
-    return within(access, called, validated(called.request, values))
 
 
 def _source(access: Access, name: str, title: str, text: str) -> dict[str, Any]:

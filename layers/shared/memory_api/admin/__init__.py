@@ -4,49 +4,35 @@ Long work is done in steps, each of which fits a Lambda invocation and says how 
 """
 
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import psycopg
 
 from memory_api.admin.step import OperatorError, Step
+from memory_api.config.settings import SettingsError
 from memory_api.db.connection import Database
 from memory_api.db.locks import LockHeld
 from memory_api.db.migrate import MigrationError
-from memory_api.errors import Unavailable
+from memory_api.errors import BadRequest, Conflict, NotFound, Unavailable
 
-# Loaded by name, so that one operation does not pay for the others' imports.
-OPERATIONS = {
-    "migrate": "memory_api.admin.database",
-    "resync": "memory_api.admin.database",
-    "provision": "memory_api.admin.deployment",
-    "protect": "memory_api.admin.deployment",
-    "rotate": "memory_api.admin.deployment",
-    "check": "memory_api.admin.check",
-    "attach": "memory_api.admin.attach",
-    "plan_attach": "memory_api.admin.attach_plan",
-    "detach": "memory_api.admin.attach",
-    "verify": "memory_api.admin.verify",
-    "sweep": "memory_api.admin.sweep",
-    "create_key": "memory_api.admin.keys",
-    "list_keys": "memory_api.admin.keys",
-    "revoke_key": "memory_api.admin.keys",
-    "replace_key": "memory_api.admin.keys",
-    "set_budgets": "memory_api.admin.keys",
-    "create_team": "memory_api.admin.teams",
-    "list_teams": "memory_api.admin.teams",
-    "set_member": "memory_api.admin.teams",
-    "remove_member": "memory_api.admin.teams",
-    "list_people": "memory_api.admin.people",
-    "invite_person": "memory_api.admin.people",
-    "set_disabled": "memory_api.admin.people",
-    "add_webhook": "memory_api.admin.webhooks",
-    "list_webhooks": "memory_api.admin.webhooks",
-    "remove_webhook": "memory_api.admin.webhooks",
-    "list_clients": "memory_api.admin.clients",
-    "verify_client": "memory_api.admin.clients",
-    "remove_client": "memory_api.admin.clients",
+# Each module's operations. A module is loaded only when one is run, since some are slow to import.
+_MODULES = {
+    "attach": ("attach", "detach"),
+    "attach_plan": ("plan_attach",),
+    "check": ("check",),
+    "clients": ("list_clients", "verify_client", "remove_client"),
+    "database": ("migrate", "resync"),
+    "deployment": ("provision", "protect", "rotate"),
+    "keys": ("create_key", "list_keys", "revoke_key", "replace_key", "set_budgets"),
+    "people": ("list_people", "invite_person", "set_disabled"),
+    "sweep": ("sweep",),
+    "teams": ("create_team", "list_teams", "set_member", "remove_member"),
+    "verify": ("verify",),
+    "webhooks": ("add_webhook", "list_webhooks", "remove_webhook"),
 }
+OPERATIONS = {name: f"{__name__}.{module}" for module, names in _MODULES.items() for name in names}
 _NO_SUCH_OBJECT = ("3F000", "42P01", "42883")
 
 
@@ -54,14 +40,8 @@ def run_step(database: Database, name: str, arguments: Mapping[str, Any]) -> Ste
     if name not in OPERATIONS:
         raise OperatorError(f"There is no operation {name!r}. Is the stack an older version?")
     operation: Callable[..., Step] = getattr(importlib.import_module(OPERATIONS[name]), name)
-    try:
+    with explained():
         return operation(database, **arguments)
-    except psycopg.Error as error:
-        raise OperatorError(explained(error)) from None
-    except (LockHeld, MigrationError) as error:
-        raise OperatorError(str(error)) from None
-    except Unavailable as error:
-        raise OperatorError(f"A service is out of reach: {error.reason}") from None
 
 
 def run_to_end(
@@ -73,7 +53,22 @@ def run_to_end(
     return step.result
 
 
-def explained(error: psycopg.Error) -> str:
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns each failure that an operator can put right into an `OperatorError`."""
+    try:
+        yield
+    except psycopg.Error as error:
+        raise OperatorError(_of_postgres(error)) from None
+    except (LockHeld, MigrationError, SettingsError) as error:
+        raise OperatorError(str(error)) from None
+    except (BadRequest, Conflict, NotFound) as error:
+        raise OperatorError(f"{error.message}.") from None
+    except Unavailable as error:
+        raise OperatorError(f"A service is out of reach: {error.reason}") from None
+
+
+def _of_postgres(error: psycopg.Error) -> str:
     if isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None:
         # The driver's message would quote the URL, password and all.
         return "The database URL is not valid. It looks like postgresql://user:password@host/name."

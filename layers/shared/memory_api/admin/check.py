@@ -21,7 +21,7 @@ from memory_api.search import background, models
 from memory_api_common.addresses import random_address
 
 SECONDS = 10
-# As for its alarm.
+# The same as in the IndexerBehind alarm.
 LONGEST_INDEXER_WAIT_SECONDS = 3600
 BLOBS_PER_PAGE = 50
 _REACH = "Check the address, and that routes and security groups let the functions reach it."
@@ -202,7 +202,7 @@ def _attachment(database: Database) -> str:
 def _roles() -> str:
     logins = roles.stored_logins()
     if not logins:
-        raise Skipped("only an AWS stack stores their logins")
+        raise Skipped("this is for AWS. `serve` tests its roles when it starts")
     for kind, login in logins.items():
         with connect(secrets.database_url_for(login)) as connection:
             connection.execute("SELECT FROM memory_api.state")
@@ -254,10 +254,6 @@ def _owner_tokens() -> str:
     return "the secret and the service credential can be read"
 
 
-class _Type(Shape, frozen=True):
-    repr: str
-
-
 class _Limits(Shape, frozen=True):
     max_page_size: int | None
 
@@ -265,8 +261,8 @@ class _Limits(Shape, frozen=True):
 class _Probe(Shape, frozen=True):
     chain_identifier: str
     checkpoint: Checkpoint
-    account: _Type | None
-    blob: _Type | None
+    account: accounts.MoveType | None
+    blob: accounts.MoveType | None
     service_config: _Limits
 
 
@@ -281,6 +277,8 @@ def _chain(*, with_walrus: bool = False) -> tuple[Chain, float]:
 
 
 def _chain_identity() -> str:
+    if chain() is None:
+        raise Skipped("with no SUI_NETWORK, a relayer's clients get a 401. API keys work")
     source, deadline = _chain()
     ids = source.deployment
     blob_type = ids.blob_type if ids.walrus_package_id else ids.account_type

@@ -7,7 +7,7 @@ from memory_api.db import migrate as migrations
 from memory_api.db.connection import Database
 from memory_api.feed import obstacles, outbox, recheck
 
-# From the clock, because a restore also restores the generation, and none may come twice.
+# Taken from the clock, since a restore would set a counter back, and a number must not be reused.
 _NEXT_GENERATION = """
     UPDATE memory_api.state
     SET generation = greatest(generation + 1, extract(epoch FROM clock_timestamp()) * 1000)
@@ -47,5 +47,5 @@ def go_on_rechecking(database: Database) -> bool:
 
 
 def publish_outbox(database: Database) -> None:
-    """For an operation that starts from a feed with nothing owed to it."""
+    """Publishes every waiting change, for an operation that needs an up-to-date feed."""
     outbox.publish_all(database, time.monotonic() + 5 * STATEMENT_SECONDS)

@@ -29,7 +29,7 @@ _UNINVITE = """
     DELETE FROM memory_api.invitations
     WHERE invitee IN (SELECT routines.names_of(%(name)s)) OR invited_by = %(name)s
 """
-# Those that are linked to a lesser key of someone else's.
+# Sign-ins with this email that do not count as a person's own, being linked through a limited key.
 _UNLINK = """
     DELETE FROM memory_api.sign_ins
     WHERE email = %(name)s AND email NOT IN (SELECT routines.emails_of(person))
@@ -69,7 +69,7 @@ def set_disabled(database: Database, person: str, disabled: bool) -> Step:
                 act.record(connection, address, action, [address])
             if disabled:
                 connection.execute(_UNINVITE, {"name": address})
-                # Or a team would count on an admin who cannot act.
+                # Suspend their roles, so that no team relies on an admin who cannot act.
                 for team, role in connection.execute(_ROLES, (address,)).fetchall():
                     memberships.set_role(connection, act, team, address, role, active=False)
                 connection.execute(_REVOKE_ALL, (*act.arguments(), address))

@@ -8,10 +8,11 @@ from memory_api.auth.audit import by_the_operator
 from memory_api.db.connection import Connection, Database
 from memory_api_common.addresses import parse_address
 
+# An id comes before a name, and the operator's own team before those that people made.
 _FIND = """
     SELECT address FROM memory_api.teams
     WHERE address = %(address)s OR lower(name) = lower(%(name)s)
-    ORDER BY address = %(address)s DESC LIMIT 1
+    ORDER BY address = %(address)s DESC, is_the_operators DESC FETCH FIRST ROW WITH TIES
 """
 _LIST = """
     SELECT address AS team_id, name, coalesce((
@@ -55,10 +56,12 @@ def remove_member(database: Database, team: str, member: str) -> Step:
 
 def find_team(connection: Connection, id_or_name: str) -> str:
     wanted = {"address": parse_address(id_or_name), "name": id_or_name.strip()}
-    found = connection.execute(_FIND, wanted).fetchone()
-    if found is None:
+    found = [str(address) for (address,) in connection.execute(_FIND, wanted)]
+    if not found:
         raise OperatorError("There is no such team. `memory-api teams list` shows them.")
-    return str(found[0])
+    if len(found) > 1:
+        raise OperatorError(f"Several teams have that name. Give one of {', '.join(found)}.")
+    return found[0]
 
 
 def refuse_a_team(connection: Connection, address: str) -> None:

@@ -18,7 +18,7 @@ from memory_api.process import Recent, once_per_process
 FRESH_SECONDS = 30
 # A refusal is checked again sooner, so that a key works moments after it is added.
 REFUSAL_SECONDS = 2
-# An old reading authenticates no one, but it marks its keys as known.
+# An old reading authenticates no one, but its keys are looked up outside the strangers' budget.
 KNOWN_SECONDS = 7 * 86_400
 CHAIN_SECONDS = 2.5
 

@@ -66,8 +66,8 @@ class Held(NamedTuple):
 
 
 def hold(connection: Connection, key_id: str | None, key_hash: bytes | None) -> Held:
-    """For a transaction that issues something with a key. A replacement waits for it to end, and
-    so ends what was issued. `key_hash` is of the secret that asked, which must be current."""
+    """Locks a key while a transaction issues something with it, so that replacing the key at that
+    moment ends the new thing too. `key_hash` must be of the key's current secret."""
     connection.execute(_LOCK, (key_id,))
     if (found := connection.execute(_STILL_VALID, (key_id, key_hash)).fetchone()) is None:
         raise Forbidden("the key that was to issue this has ended", code="access_denied")

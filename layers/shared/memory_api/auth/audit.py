@@ -9,7 +9,7 @@ from psycopg.types.json import Jsonb
 from memory_api.auth.caller import Caller
 from memory_api.db.connection import Connection
 
-# As `declarations.replies.Writer` shows it.
+# Replies show it as a `Writer`.
 Actor = dict[str, str | None]
 
 
@@ -18,7 +18,7 @@ class Act(NamedTuple):
     actor: Actor
 
     def arguments(self) -> tuple[str, Jsonb]:
-        """The last two of a routine that writes its own entries."""
+        """The last two arguments of any SQL routine that writes its own audit entries."""
         return self.audit_id, Jsonb(self.actor)
 
     def record(self, connection: Connection, owner: str, action: str, ids: Sequence[str]) -> None:

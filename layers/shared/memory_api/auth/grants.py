@@ -64,7 +64,8 @@ _SPEND = """
     WHERE token_hash = %s
       AND (NOT spent OR (kind = 'refresh' AND spent_at > memory_api.clock() - %s))
 """
-# Repeats fork a grant. When one branch goes on, the others count as spent, which ends a thief's.
+# A repeated refresh leaves a grant with several refresh tokens. Using one spends the others, so
+# a thief cannot keep a line of their own going.
 _SPEND_SIBLINGS = """
     UPDATE memory_api.oauth_tokens SET spent = true, spent_at = memory_api.clock()
     WHERE grant_id = %(grant)s AND kind = 'refresh' AND NOT spent AND EXISTS (

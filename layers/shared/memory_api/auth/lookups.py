@@ -15,7 +15,7 @@ from memory_api.errors import TooManyLookups
 from memory_api.limits.budgets import network_of
 
 POLL_SECONDS = 0.05
-# A turn that is won with less time left would fail for all who are in it.
+# A request with less time left takes no turn, since its timeout would fail the whole batch.
 READING_SECONDS = 0.7
 MISS_SECONDS = 600
 # A waiting request holds a function. After this many misses, a caller must come back instead.

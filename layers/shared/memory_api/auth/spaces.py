@@ -5,7 +5,7 @@ from memory_api.auth.caller import Caller
 from memory_api.errors import Forbidden, InsufficientScope
 from memory_api_common.addresses import parse_address
 
-_CALLED = """
+CALLED = """
     SELECT address FROM memory_api.teams JOIN memory_api.team_members ON team = address
     WHERE lower(name) = lower(%s) AND member = %s
 """
@@ -100,7 +100,10 @@ def _role(caller: Caller, team: str) -> str:
 def _team_called(caller: Caller, name: str) -> str | None:
     from memory_api.db.connection import database
 
-    found = database().read(_CALLED, (name.strip(), caller.person))
+    found = database().read(CALLED, (name.strip(), caller.person))
+    if len(found) > 1:
+        message = "you are in several teams of that name. Give the team's id, from GET /v1/teams"
+        raise Forbidden(message, code="tenant_forbidden")
     return str(found[0][0]) if found else None
 
 

@@ -23,7 +23,13 @@ PREFIX = "mou_"
 
 _PUBLIC_KEY_BYTES = 32
 NEVER_GIVEN = frozenset({scopes.READ_METADATA, scopes.MANAGE_KEYS, scopes.MANAGE_WEBHOOKS})
-_REGISTER = "INSERT INTO memory_api.token_signers VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
+# The extra minute allows for clocks that differ, and saves rewriting the row for every token.
+_REGISTER = """
+    INSERT INTO memory_api.token_signers AS old
+    VALUES (%s, %s, %s, memory_api.clock() + make_interval(secs => %s + 60))
+    ON CONFLICT (public_key) DO UPDATE SET counts_until = excluded.counts_until
+    WHERE old.counts_until < excluded.counts_until - interval '30 seconds'
+"""
 
 
 class _Claims(msgspec.Struct, array_like=True):
@@ -43,7 +49,7 @@ def mint(
     with database().transaction() as connection:
         key_hash = opaque_tokens.digest(key)
         held = api_keys.hold(connection, key_id, key_hash)
-        connection.execute(_REGISTER, (public_key, key_id, key_hash))
+        connection.execute(_REGISTER, (public_key, key_id, key_hash, seconds))
     end = datetime.fromtimestamp(time.time() + seconds, UTC)
     end = min(end, held.expires_at or end).astimezone(UTC)
     claims = _Claims(secrets.token_hex(8), user_id, granted, team, end.timestamp())

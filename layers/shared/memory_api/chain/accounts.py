@@ -31,12 +31,12 @@ class Account(msgspec.Struct, frozen=True):
         return self.active and any(key.public_key == public_key for key in self.delegate_keys)
 
 
-class _Type(Shape, frozen=True):
+class MoveType(Shape, frozen=True):
     repr: str
 
 
 class _Typed(Shape, frozen=True):
-    type: _Type
+    type: MoveType
 
 
 class _Contents(_Typed, frozen=True):
@@ -104,7 +104,7 @@ def read_accounts(
 
 
 def accounts_among(chain: Chain, ids: Sequence[str], deadline: float) -> list[str]:
-    """By their types alone, since a few large objects would make the reply too long for all."""
+    """Reads only the types. With contents, a few large objects would fail the whole reply."""
     found = _read_objects(chain, "object_types", ids, _ObjectsReply[_Typed], deadline)
     return [each for each in ids if _contents(found[each], chain.deployment.account_type)]
 

@@ -25,7 +25,7 @@ KEPT_CONNECTION_SHARE = 0.3
 
 
 class Shape(msgspec.Struct, frozen=True, rename="camel"):
-    """Part of a GraphQL reply. No field has a default: a missing one is an outage, not a no."""
+    """Part of a GraphQL reply. No field has a default: a missing one must not mean "not found"."""
 
 
 class Checkpoint(Shape, frozen=True):

@@ -37,7 +37,7 @@ def approval_error(error: ApiError, request: Request) -> Response:
 
 
 def sign_in_error(error: ApiError, request: Request) -> Response:
-    # Back to a finished sign-in is no fault of theirs, and the console leads on from there.
+    # Pressing Back after signing in lands here too, so the page offers the console.
     more = {"next_step": _waiting(error, request), "way_on": (HOME, "Go to the console")}
     return rendering.notice("That sign-in did not work", _cause(error), error.status, **more)
 
@@ -81,7 +81,9 @@ def _cause(error: ApiError) -> str:
         case _ if error.status >= 500:
             # An outage's own message is advice for programs.
             return "The server could not answer."
-    return f"{error.message[:1].upper()}{error.message[1:].removesuffix('.')}."
+    # A file's name keeps its case.
+    sentence = re.sub(r"^[a-z](?=[a-z']* )", lambda first: first[0].upper(), error.message)
+    return f"{sentence.removesuffix('.')}."
 
 
 def _plainly(problem: Mapping[str, Any]) -> str:

@@ -9,6 +9,7 @@ from memory_api.auth import scopes
 from memory_api.console.imports import MOST_UPLOAD_BYTES
 from memory_api.console.selection import Selection
 from memory_api.console.visit import Visit
+from memory_api.db.record_cursors import number_in
 from memory_api.errors import BadRequest, TooLarge
 from memory_api.transfer import exporting
 from memory_api.web.messages import Response
@@ -53,7 +54,7 @@ def _part(visit: Visit) -> Response:
         if (size := size + len(page.jsonl.encode())) > 2 * PART_BYTES:
             raise TooLarge("This part has grown since it was listed. Start the export again.")
         # A page may run past the end, which does no harm: an import skips what it has seen.
-        if end and (page.next_cursor or end) >= end:
+        if end and number_in(page.next_cursor or end) >= number_in(end):
             break
     return _file(pages, f"-part-{number:02}")
 

@@ -43,7 +43,7 @@ _FIELD_OF_OPTION = {
 class _Progress(msgspec.Struct):
     """What the page sends back to go on. It only affects that person's own import."""
 
-    # Of the files and the options. Any others would skip their first rows.
+    # A hash of the files and the options. Going on with another file would skip its first rows.
     fingerprint: str = ""
     done: int = 0
     counts: dict[str, int] = {}

@@ -1,6 +1,7 @@
 """Deleting, restoring or erasing the memories that are ticked, or all that match a filter."""
 
 import time
+from datetime import date
 from typing import Any
 
 from memory_api.auth import scopes
@@ -74,15 +75,10 @@ def _change_one(visit: Visit, action: str, ticked: str) -> bool:
 def _forget_matching(visit: Visit, *, dry_run: bool) -> Any:
     selection, action = Selection(visit), visit.query.get("action", "")
     _require_one_of(action, *_MODES)
-    labels = selection.labels()
-    is_narrow = labels or selection.view in ("deleted", "superseded", "expired")
-    if (
-        selection.chosen["q"]
-        or selection.status is None
-        or "ticked" in visit.query
-        or not is_narrow
-    ):
+    if "ticked" in visit.query or not selection.is_taken_whole:
         raise BadRequest("Tick some memories, or choose a filter.")
+    # The API insists on a filter, lest a program lose one. Here, the person is shown the count.
+    labels = selection.labels() or {"since": str(date.min)}
     asked = {"mode": _MODES[action], "status": selection.status, "dry_run": dry_run}
     return visit.run(forgetting.forget_matching, **asked, **labels)
 

@@ -19,7 +19,7 @@ from memory_api.web.messages import Response
 from memory_api_common.replies.memories import Memory
 
 ON_A_PAGE = 25
-# Of a search.
+# Of a search's results.
 MOST_PAGES = 8
 IS_LIVE = "New memories appear by themselves."
 # An agent's memory, or else a memory's metadata as the read API gives it.
@@ -62,6 +62,7 @@ def show(visit: Visit) -> Response:
         "chosen": chosen,
         "view": view,
         "writers": writers,
+        **_hint(visit, selection, found),
     }
     if is_poll:
         reply = visit.page("memory_rows", **rows)
@@ -78,7 +79,7 @@ def _found(visit: Visit, selection: Selection) -> _Found:
         return _searched(visit, selection) if is_searched else _Found([])
     if selection.status is None:
         return _Found([])
-    # Deleting a memory is its last change.
+    # The last to be deleted comes first, since deleting a memory is its last update.
     axis = "split_filter_created_order_updated" if selection.view == "deleted" else "created_at"
     listed = visit.run(
         reading.list_memories,
@@ -91,6 +92,17 @@ def _found(visit: Visit, selection: Selection) -> _Found:
     return _Found(
         listed.memories, listed.next_cursor and {"cursor": listed.next_cursor}, listed.total
     )
+
+
+def _hint(visit: Visit, selection: Selection, found: _Found) -> dict[str, int]:
+    """Memories that the person may have meant, and that this list leaves out. One count at most."""
+    chosen, counts = selection.chosen, {"of_that_user": 0, "in_any_state": 0}
+    may_hide_some = not found.entries or (found.total and selection.view == "all")
+    if chosen["q"] and not chosen["user"]:
+        counts["of_that_user"] = visit.count_memories(user_id=chosen["q"])
+    elif not chosen["q"] and selection.is_filtered and selection.view != "every" and may_hide_some:
+        counts["in_any_state"] = visit.count_memories(**selection.labels())
+    return counts
 
 
 def _choices(visit: Visit, writers: Writers) -> dict[str, dict[str, str]]:

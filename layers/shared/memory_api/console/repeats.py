@@ -3,8 +3,6 @@
 import time
 from collections.abc import Callable
 
-import msgspec
-
 from memory_api.auth import opaque_tokens
 from memory_api.console import forms, rendering, sessions
 from memory_api.db import redis_store
@@ -26,7 +24,7 @@ def once(request: Request, secret: str, act: Callable[[], Response]) -> Response
     while (was := redis_store.command("SET", state, "running", "NX", "GET", "EX", 60)) is not None:
         if was == b"done" or time.monotonic() > ends_at:
             if sealed := redis_store.command("GET", kept):
-                return msgspec.json.decode(sessions.box(secret).decrypt(sealed), type=Response)
+                return sessions.unseal(secret, sealed, Response)
             way_on = (forms.last_page(request) or rendering.HOME, "Open the page again")
             return rendering.notice(
                 "That form was sent already", "It was not acted on again.", way_on=way_on
@@ -37,7 +35,6 @@ def once(request: Request, secret: str, act: Callable[[], Response]) -> Response
     except Exception:
         redis_store.command("DEL", state)
         raise
-    sealed = bytes(sessions.box(secret).encrypt(msgspec.json.encode(reply)))
-    redis_store.command("SET", kept, sealed, "EX", REPLY_SECONDS)
+    redis_store.command("SET", kept, sessions.seal(secret, reply), "EX", REPLY_SECONDS)
     redis_store.command("SET", state, "done", "EX", sessions.LONGEST_SECONDS)
     return reply

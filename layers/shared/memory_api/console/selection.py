@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from memory_api.console.visit import FILTERS, Visit
+from memory_api.declarations.fields import ANY
 from memory_api.errors import BadRequest
 from memory_api.memories.filters import exactly
 
@@ -24,20 +25,27 @@ BROWSED = {
     "expiring": {"order": "expiring", "status": "active"},
     "expired": {"status": "expired"},
 }
+_LABELS = ("namespace", "agent", "user", "path", "from", "to")
 # Only agents' memories can be found by these.
 _OF_TEXT = ("q", "user", "path", "from", "to")
-# As the feed marks a name that could be taken for a delegate's key.
+# The feed puts `agent:` before an agent's name that looks like a delegate's public key.
 _MARKED_AS_AN_AGENT = re.compile(r"^agent:(?=(0x)?[0-9a-f]{64}$)", re.IGNORECASE)
 
 
 class Selection:
     def __init__(self, visit: Visit) -> None:
         self.chosen = {name: visit.query.get(name, "") for name in FILTERS}
+        if self.chosen["path"].strip() in ANY:
+            self.chosen["path"] = ""
         self.view = self.chosen["show"].strip().lower() or "all"
         if self.view not in VIEWS:
             raise BadRequest("There is no such view of memories.")
         self.is_browsed = self.view in BROWSED and not any(map(self.chosen.get, _OF_TEXT))
+        self.is_filtered = any(map(self.chosen.get, _LABELS))
         self.status = VIEWS[self.view][1]
+        # To export or forget all that match, a person must have chosen a filter or another view.
+        is_chosen = self.is_filtered or self.view not in ("all", "active")
+        self.is_taken_whole = is_chosen and self.status is not None and not self.chosen["q"]
 
     def labels(self) -> dict[str, Any]:
         chosen = self.chosen
@@ -60,11 +68,7 @@ class Selection:
         return (first, (first + timedelta(days=31)).replace(day=1)) if first else None
 
     def described(self) -> list[str]:
-        names = {"namespace": "Namespace", "agent": "Agent", "user": "User", "path": "Path"}
-        names |= {"from": "From", "to": "To"}
-        given = [
-            f"{said}: {self.chosen[name]}" for name, said in names.items() if self.chosen[name]
-        ]
+        given = [f"{name.title()}: {self.chosen[name]}" for name in _LABELS if self.chosen[name]]
         return [VIEWS[self.view][0], *given]
 
 

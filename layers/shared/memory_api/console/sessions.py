@@ -4,17 +4,20 @@ Redis holds the credential sealed under a secret that only the browser has.
 """
 
 import time
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from nacl.secret import SecretBox
 
+from memory_api.account import sign_ins
 from memory_api.auth import api_keys, delegate_keys, opaque_tokens, owner_tokens, scopes
 from memory_api.auth.caller import Caller, Surface
 from memory_api.console import cookies
 from memory_api.db import redis_store
 from memory_api.errors import Unauthenticated
 from memory_api.web.messages import Request
+
+T = TypeVar("T")
 
 IDLE_SECONDS = 30 * 60
 LONGEST_SECONDS = 8 * 3600
@@ -57,8 +60,11 @@ class Credential(msgspec.Struct, frozen=True):
 class Session(NamedTuple):
     secret: str
     caller: Caller
-    # Whether they signed in as themselves, and typed no key.
+    # Whether they signed in through the OpenID provider, and not with a key.
     is_by_provider: bool
+
+    def email(self) -> str | None:
+        return sign_ins.email_of(self.caller) if self.is_by_provider else None
 
 
 class _Record(msgspec.Struct):
@@ -78,11 +84,12 @@ def current(request: Request, *, keys_only: bool = False) -> Session | None:
     # A page that polls by itself does not keep its session alive.
     is_poll = request.method == "GET" and "hx-request" in request.headers
     renewal = () if is_poll else ("EX", IDLE_SECONDS)
-    credential = _opened(secret, redis_store.command("GETEX", _key("session", secret), *renewal))
-    if credential is None or (keys_only and not credential.is_api_key):
+    record = _opened(secret, redis_store.command("GETEX", _key("session", secret), *renewal))
+    if record is None or (keys_only and not record.credential.is_api_key):
         return None
     try:
-        return Session(secret, credential.identify(request), bool(credential.key_hash))
+        caller = record.credential.identify(request)
+        return Session(secret, caller, is_by_provider=bool(record.credential.key_hash))
     except Unauthenticated as refusal:
         request.log["reason"] = refusal.reason
         end(request)
@@ -94,13 +101,12 @@ def exists(secret: str) -> bool:
 
 
 def go_on_with(session: Session, key: str) -> None:
-    """After its key has been given a new secret."""
+    """Keeps a person signed in after they have replaced the secret of their session's key."""
     name = _key("session", session.secret)
-    if sealed := redis_store.command("GET", name):
-        record = msgspec.json.decode(box(session.secret).decrypt(sealed), type=_Record)
+    if record := _opened(session.secret, redis_store.command("GET", name)):
         by_hash = Credential(key_hash=opaque_tokens.digest(key))
         record.credential = by_hash if session.is_by_provider else Credential(key)
-        redis_store.command("SET", name, _sealed(session.secret, record), "XX", "KEEPTTL")
+        redis_store.command("SET", name, seal(session.secret, record), "XX", "KEEPTTL")
 
 
 def end(request: Request) -> None:
@@ -113,7 +119,8 @@ def new_link(origin: str, credential: Credential, seconds: int = LINK_SECONDS) -
 
 
 def behind_link(code: str) -> Credential | None:
-    return _opened(code, redis_store.command("GET", _key("link", code)))
+    record = _opened(code, redis_store.command("GET", _key("link", code)))
+    return record.credential if record else None
 
 
 def use_link(code: str, browser: str | None) -> Credential | None:
@@ -128,25 +135,27 @@ def use_link(code: str, browser: str | None) -> Credential | None:
 
 def _keep(kind: str, credential: Credential, idle_seconds: int, longest_seconds: int) -> str:
     secret = opaque_tokens.new()
-    sealed = _sealed(secret, _Record(credential, time.time() + longest_seconds))
+    sealed = seal(secret, _Record(credential, time.time() + longest_seconds))
     redis_store.command("SET", _key(kind, secret), sealed, "EX", idle_seconds)
     return secret
 
 
-def _sealed(secret: str, record: _Record) -> bytes:
-    return bytes(box(secret).encrypt(msgspec.json.encode(record)))
+def seal(secret: str, value: object) -> bytes:
+    return bytes(_box(secret).encrypt(msgspec.json.encode(value)))
 
 
-def _opened(secret: str, sealed: bytes | None) -> Credential | None:
-    if sealed is None:
-        return None
-    record = msgspec.json.decode(box(secret).decrypt(sealed), type=_Record)
-    return record.credential if time.time() < record.ends_at else None
+def unseal(secret: str, sealed: bytes, shape: type[T]) -> T:
+    return msgspec.json.decode(_box(secret).decrypt(sealed), type=shape)
+
+
+def _opened(secret: str, sealed: bytes | None) -> _Record | None:
+    record = unseal(secret, sealed, _Record) if sealed else None
+    return record if record and time.time() < record.ends_at else None
 
 
 def _key(kind: str, secret: str) -> str:
     return f"console:{kind}:{opaque_tokens.digest(secret).hex()}"
 
 
-def box(secret: str) -> SecretBox:
+def _box(secret: str) -> SecretBox:
     return SecretBox(opaque_tokens.digest(f"sealing {secret}"))

@@ -3,7 +3,6 @@
 import re
 from urllib.parse import urlencode
 
-from memory_api.account import sign_ins
 from memory_api.auth import opaque_tokens
 from memory_api.auth.caller import Caller
 from memory_api.config.settings import settings
@@ -23,7 +22,7 @@ _WRAPPING = re.compile(r"""^[\s"']*(?:bearer\s+)?|[\s"']*$""", re.IGNORECASE)
 def form_page(request: Request, template: str, status: int = 200, /, **values: object) -> Response:
     token = _form_token(request, browser_secret(request))
     then = values.pop("then", None) or f"{request.path}?{urlencode(request.query())}"
-    usual = {"problem": None, "lacking": None, "form_token": token, "by_provider": None}
+    usual = {"problem": None, "form_token": token, "by_provider": None}
     if settings().oidc_issuer:
         usual["by_provider"] = f"{BY_PROVIDER}?{urlencode({'then': then})}"
     return rendering.page(template, status, **usual | values)
@@ -35,18 +34,6 @@ def browser_secret(request: Request) -> str:
     return secret
 
 
-def approval_page(
-    request: Request, template: str, status: int = 200, /, **values: object
-) -> Response:
-    """It asks for a key only if the browser is not signed in with one."""
-    if "person" not in values:
-        session = sessions.current(request, keys_only=True)
-        values["person"] = session and session.caller
-    if isinstance(person := values["person"], Caller):
-        values["email"] = min(filter(None, sign_ins.emails_of(person)), default=None)
-    return form_page(request, template, status, **values)
-
-
 def submitted_form(request: Request) -> Form:
     """The form's fields, if this browser got the form from us, for this very request."""
     form, secret = forms.read(request, MOST_FORM_BYTES), cookies.read(request, "form")
@@ -54,40 +41,16 @@ def submitted_form(request: Request) -> Form:
     return form
 
 
-def approver(request: Request, form: Form) -> Caller:
-    """The key that was typed, or else the session's."""
-    if (credential := typed(form["api_key"])).token:
-        if not credential.is_api_key:
-            raise Forbidden("That is not an API key. A key begins with mos_.")
-        return _checked(request, credential)
-    session = sessions.current(request, keys_only=True)
-    # Another tab may have signed in as someone else since the page was shown.
-    if session is None or session.caller.key_id != form["signed_in_with"]:
-        raise Forbidden("You are no longer signed in with that key.", reason="session_ended")
-    return session.caller
-
-
-def stay_signed_in(request: Request, form: Form) -> None:
-    """With the key that was typed. Only once it is accepted, so a refusal switches no one."""
-    if (credential := typed(form["api_key"])).token:
-        sessions.start(request, credential)
-
-
-def show_again(request: Request) -> Response:
-    """So that the browser keeps no form, and no key, to send again on a reload."""
-    return rendering.redirect(f"{request.path}?{urlencode(request.query())}")
-
-
 def typed(text: str) -> Credential:
     return Credential(_WRAPPING.sub("", text))
 
 
 def sign_in_with(request: Request, credential: Credential) -> None:
-    _checked(request, credential)
+    checked(request, credential)
     sessions.start(request, credential)
 
 
-def _checked(request: Request, credential: Credential) -> Caller:
+def checked(request: Request, credential: Credential) -> Caller:
     try:
         return credential.identify(request)
     except Unauthenticated as refusal:

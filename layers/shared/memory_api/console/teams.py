@@ -1,6 +1,7 @@
 """A person's teams, and one team's members."""
 
 from memory_api.account import teams
+from memory_api.config.settings import settings
 from memory_api.console.visit import Visit
 from memory_api.errors import NotFound
 from memory_api.web.messages import Response
@@ -26,7 +27,8 @@ def answer(visit: Visit) -> Response:
 def show_members(visit: Visit) -> Response:
     if visit.team is None:
         return visit.redirect("teams")
-    return visit.page("members", listed=visit.run(teams.list_members, team=_team(visit)))
+    listed = visit.run(teams.list_members, team=_team(visit))
+    return visit.page("members", listed=listed, has_provider=bool(settings().oidc_issuer))
 
 
 def invite(visit: Visit) -> Response:

@@ -5,9 +5,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from memory_api.account import sign_ins
-from memory_api.account.memberships import Membership, teams_of
-from memory_api.account.teams import list_teams
+from memory_api.account.memberships import teams_of
+from memory_api.account.teams import invitations_of
 from memory_api.auth import opaque_tokens, scopes
 from memory_api.auth.spaces import readable_feed
 from memory_api.console import forms, rendering
@@ -22,7 +21,7 @@ from memory_api.limits import budgets, limiter
 from memory_api.memories.reading import list_memories
 from memory_api.web.messages import Request, Response
 from memory_api_common.addresses import parse_address
-from memory_api_common.replies.teams import Team
+from memory_api_common.replies.teams import InvitingTeam, Team
 
 FILTERS = ("q", "show", "namespace", "agent", "user", "path", "from", "to", "month")
 LIST_PARAMETERS = (*FILTERS, "cursor", "page")
@@ -41,11 +40,11 @@ class Visit:
         self._call = Call(request, session.caller, via="console")
 
     @cached_property
-    def teams(self) -> list[Membership]:
+    def teams(self) -> list[Team]:
         return teams_of(self.caller)
 
     @cached_property
-    def team(self) -> Membership | None:
+    def team(self) -> Team | None:
         """It is in the address and not the session, so a form goes to the space that it showed."""
         if (named := self.query.get("team", self.caller.team)) is None:
             return None
@@ -63,13 +62,8 @@ class Visit:
         return readable_feed(self.caller, self.team.team_id if self.team else self.caller.owner)
 
     @cached_property
-    def email(self) -> str | None:
-        emails = sign_ins.emails_of(self.caller) if self.session.is_by_provider else []
-        return emails[0] if len(emails) == 1 else None
-
-    @cached_property
-    def invitations(self) -> list[Team]:
-        return self.run(list_teams).invitations if self.caller.key_id else []
+    def invitations(self) -> list[InvitingTeam]:
+        return invitations_of(self.caller) if self.caller.key_id else []
 
     def all(self, name: str) -> list[str]:
         return [value for each, value in self.request.query() if each == name]
@@ -85,9 +79,9 @@ class Visit:
         return invoke(self._call, operation, lambda: validated(operation.request, values))
 
     def count_memories(self, **filters: object) -> int:
-        """Of agents' memories, for a hint. It is 0 if they cannot be counted."""
+        """Of agents' memories in every state, for a hint. It is 0 if they cannot be counted."""
         with suppress(Unprocessable, Forbidden):
-            return int(self.run(list_memories, limit=1, **filters).total)
+            return int(self.run(list_memories, status="all", limit=1, **filters).total)
         return 0
 
     def link(self, path: str = "", /, **parameters: object) -> str:

@@ -60,6 +60,12 @@ class Writers:
             f"{named}, for {self.of_person(writer.member)}" if writer and writer.member else named
         )
 
+    def of_subject(self, action: str, subject: str) -> str:
+        """What an audit entry is about: an assistant or a key by its name, while it has one."""
+        if action.startswith("connection."):
+            return self._apps.get(subject) or subject
+        return (action.startswith("key.") and self._keys.get(subject)) or subject
+
     def of_person(self, person: str | None) -> str:
         if person == self._visit.caller.person:
             return "you"
@@ -73,8 +79,12 @@ class Writers:
 
     @cached_property
     def _apps(self) -> dict[str, str]:
-        listed = self._visit.run(self_service.list_connections).connections
-        return {each.client_id: shown_name(each.client_name or "") for each in listed}
+        """By the app's id, and by its connection's."""
+        return {
+            known_by: shown_name(each.client_name or "")
+            for each in self._visit.run(self_service.list_connections).connections
+            for known_by in (each.client_id, each.id)
+        }
 
     @cached_property
     def _keys(self) -> dict[str, str]:

@@ -23,7 +23,7 @@ class Writing(Command, frozen=True):
     actor: dict[str, str | None]
     # The end user whom the caller is confined to.
     only_user: str | None
-    # Then the outcome must not confirm a guess at what is stored.
+    # If so, the outcome must not confirm the caller's guess at what is stored.
     cannot_read: bool
     # The bytes that the owner may store. None lets a full space make this change.
     quota: int | None

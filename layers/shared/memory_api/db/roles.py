@@ -18,7 +18,7 @@ _SESSION = {
     "idle_in_transaction_session_timeout": "30s",
     # Lambda ends an environment without closing its connection.
     "idle_session_timeout": "5min",
-    # An error, where a policy would hide rows that the feed would then take for deleted.
+    # Makes a row policy an error. Otherwise the feed would take hidden rows for deleted.
     "row_security": "off",
 }
 # The sweep's workers, two notifiers, and a few to spare.
@@ -62,7 +62,7 @@ def install(connection: Connection, logins: Mapping[str, Login]) -> None:
     try:
         _install(connection, logins, hashed=True)
     except psycopg.Error as refusal:
-        # Neon says this at the commit. Any other server is never sent the password itself.
+        # Neon refuses a hashed password at the commit. Only then is the password itself sent.
         if "plaintext password" not in str(refusal):
             raise
         try:

@@ -32,7 +32,7 @@ def install(connection: Connection) -> None:
     for each in replaced:
         _drop(connection, each)
     if not are_installed(connection):
-        # Part of it is left behind by DROP SCHEMA memory_api CASCADE.
+        # After DROP SCHEMA memory_api CASCADE, some of these routines may still exist.
         _drop(connection, name)
         connection.execute(f"CREATE SCHEMA {name}; SET LOCAL check_function_bodies = off")
         connection.execute(release.source())

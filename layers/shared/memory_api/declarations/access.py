@@ -43,7 +43,7 @@ class Call:
 
     def _charge(self, policy: Policy, weight: int, already: int = 0) -> None:
         owed = budgets.data_plane(self.caller.budget_key, policy, self.caller.budgets)
-        # A whole budget always suffices.
+        # No request costs more than a whole budget, or it could never be served.
         if owed and (rest := min(weight, *(budget.limit for budget in owed)) - already):
             limiter.meter(self.http, owed, rest)
 
@@ -76,7 +76,7 @@ class Access(NamedTuple):
         within_quota: bool = True,
     ) -> Writing:
         """`asked` is what a retry must have in common with the request. `guesses_at` is the scope
-        that reads what the request could be a guess at."""
+        that reads what is written: a caller without it must not learn what is stored already."""
         caller = self.caller
         cannot_read = guesses_at is not None and guesses_at not in caller.scopes
         key_hash = request_hash = None

@@ -49,26 +49,19 @@ def _not_blank(text: str) -> str:
     return text
 
 
-def _within_content_limit(text: str) -> str:
-    if len(text.encode()) > MOST_CONTENT_BYTES:
-        raise PydanticCustomError(
-            "string_too_long", f"Text must be at most {MOST_CONTENT_BYTES} bytes"
-        )
-    return text
+def _within_bytes(most: int) -> AfterValidator:
+    def check(text: str) -> str:
+        if len(text.encode()) > most:
+            raise PydanticCustomError("string_too_long", f"Text must be at most {most} bytes")
+        return text
+
+    return AfterValidator(check)
 
 
 def _not_a_wildcard(label: str) -> str:
     if label in ANY:
         raise PydanticCustomError(
             "wildcard", "A wildcard selects memories, and cannot be stored as a label"
-        )
-    return label
-
-
-def _fits_a_namespace(label: str) -> str:
-    if len(label.encode()) > LONGEST_NAMESPACE_BYTES:
-        raise PydanticCustomError(
-            "string_too_long", f"A bucket must be at most {LONGEST_NAMESPACE_BYTES} bytes"
         )
     return label
 
@@ -173,12 +166,13 @@ Content = Annotated[
     StringConstraints(min_length=1, max_length=MOST_CONTENT_BYTES),
     _NO_NUL,
     AfterValidator(_not_blank),
-    AfterValidator(_within_content_limit),
+    _within_bytes(MOST_CONTENT_BYTES),
 ]
 KnowledgeContent = Annotated[
     str, StringConstraints(min_length=1, max_length=500_000), _NO_NUL, AfterValidator(_not_blank)
 ]
-Name = Annotated[str, _sized(256), _NO_NUL]
+# An app's id for its user is often a number, and means the same in a body as in a query.
+Name = Annotated[str, Field(coerce_numbers_to_str=True), _sized(256), _NO_NUL]
 Line = Annotated[str, _sized(500), _NO_NUL]
 Note = Annotated[str, _sized(2000), _NO_NUL]
 Label = Annotated[Name, AfterValidator(_not_a_wildcard)]
@@ -187,7 +181,7 @@ Bucket = Annotated[
     _sized(LONGEST_NAMESPACE_BYTES),
     _NO_NUL,
     AfterValidator(_not_a_wildcard),
-    AfterValidator(_fits_a_namespace),
+    _within_bytes(LONGEST_NAMESPACE_BYTES),
 ]
 PathFilter = Annotated[str, _sized(513), _NO_NUL]
 Path = Annotated[str, _sized(512), _NO_NUL, AfterValidator(_not_a_wildcard)]

@@ -1,7 +1,7 @@
 """`invoke`, the only way into an operation for a credential, on every surface."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -10,10 +10,10 @@ from memory_api.auth import api_keys, sandboxes, spaces
 from memory_api.auth.caller import Caller, Surface
 from memory_api.declarations.access import Access, Call
 from memory_api.declarations.operation import Audience, Operation, Tool
-from memory_api.declarations.requests import Input
+from memory_api.declarations.requests import Input, validated
 from memory_api.errors import Forbidden
 
-# A reply can have 5,000, and a log's line may not be much longer than that many.
+# As many as one reply can hold. Many more would not fit in a line of the log.
 MOST_IDS_LOGGED = 5000
 
 _ID_FIELDS = ("id", "knowledge_item_id", "knowledge_base_id")
@@ -40,10 +40,16 @@ def invoke(call: Call, operation: Operation, read_request: Callable[[], Input]) 
     return reply
 
 
-def within(access: Access, operation: Operation, request: Input, *, lent: str | None = None) -> Any:
+def within(
+    access: Access,
+    operation: Operation,
+    values: Mapping[str, Any],
+    shape: type[Input] | None = None,
+    lent: str | None = None,
+) -> Any:
     """For an adapter's operation, which is made of others. A scope that is `lent` lets it look
     something up that it does not show to the caller."""
-    call = access.call
+    call, request = access.call, validated(shape or operation.request, values)
     if lent:
         caller = msgspec.structs.replace(call.caller, scopes=call.caller.scopes | {lent})
         call = dataclasses.replace(call, caller=caller)

@@ -8,12 +8,16 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
-from functools import cached_property
-from typing import Any, Literal, TypedDict, Unpack, get_type_hints
+from functools import cached_property, partial
+from types import ModuleType
+from typing import Any, Concatenate, Literal, ParamSpec, get_type_hints
 
 from memory_api.declarations.requests import Input
 from memory_api.errors import ApiError
 from memory_api.limits.budgets import Policy
+
+P = ParamSpec("P")
+_Perform = Callable[[Any, Any], object]
 
 # The scope of an operation that reaches no memories or knowledge, and that any key may call.
 NO_SCOPE = "no scope"
@@ -54,23 +58,9 @@ class Tool:
     present: Callable[[Any, Any], object] | None = None
 
 
-class _Options(TypedDict, total=False):
-    second_scope: str
-    scopes_for: Callable[[Any], Sequence[str]]
-    admits_team_admins: bool
-    budget: Policy
-    weight: Callable[[Any], int]
-    checks_key_afresh: bool
-    audience: Audience
-    status: int
-    errors: Sequence[type[ApiError]]
-    example: Mapping[str, object]
-    tools: Sequence[Tool]
-
-
 @dataclass(frozen=True)
 class Operation:
-    perform: Callable[[Any, Any], object]
+    perform: _Perform
     # Each route, without its `/v1`, and its operation id in OpenAPI. All but the first are aliases.
     routes: Mapping[str, str]
     scope: str
@@ -82,11 +72,11 @@ class Operation:
     budget: Policy = "default"
     # How many requests it counts as, if that can be more than one.
     weight: Callable[[Any], int] | None = None
-    # For what issues or ends a key: one that has just ended must not use its last seconds so.
+    # A revoked key stays cached for some seconds, in which it must not issue or end anything.
     checks_key_afresh: bool = False
     audience: Audience = Audience.KEYS
     status: int = 200
-    # Its own refusals, beyond those of its credential, its budget and its fields.
+    # Its own refusals, beyond those of its credential, its budget, its fields and its `{id}`.
     errors: Sequence[type[ApiError]] = ()
     example: Mapping[str, object] = field(default_factory=dict)
     tools: Sequence[Tool] = ()
@@ -110,14 +100,20 @@ class Operation:
         return [scope for scope in (self.scope, self.second_scope) if scope and scope != NO_SCOPE]
 
 
-def operation(
-    routes: Mapping[str, str], *, scope: str, **options: Unpack[_Options]
-) -> Callable[[Callable[[Any, Any], object]], Operation]:
-    return lambda perform: Operation(perform, routes, scope, **options)
+def _decorator_for(
+    make: Callable[Concatenate[_Perform, P], Operation],
+) -> Callable[P, Callable[[_Perform], Operation]]:
+    """It takes the arguments of `Operation` that follow `perform`, with their types."""
+    return lambda *given, **named: lambda perform: make(perform, *given, **named)
 
 
-def public(
-    routes: Mapping[str, str], **options: Unpack[_Options]
-) -> Callable[[Callable[[Any, Any], object]], Operation]:
-    options["audience"] = Audience.ANYONE
-    return operation(routes, scope=NO_SCOPE, **options)
+operation = _decorator_for(Operation)
+public = partial(operation, scope=NO_SCOPE, audience=Audience.ANYONE)
+changes_content = partial(operation, budget="memory_write")
+# For what gives or takes away access.
+changes_access = partial(operation, checks_key_afresh=True)
+
+
+def declared_in(module: ModuleType) -> list[Operation]:
+    found = (each for each in vars(module).values() if isinstance(each, Operation))
+    return [each for each in found if each.perform.__module__ == module.__name__]

@@ -33,8 +33,8 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True):
     # The relayer's cursors have none of these.
     scope: str | UnsetType = UNSET
     generation: int | UnsetType = UNSET
-    # The owner's last stamp when the client last read, and the era that it is in. A walk can pass
-    # over a memory because of a change beyond its boundary, so the boundary would not do.
+    # The owner's last stamp when the client last read, and the era that it is in. A walk leaves out
+    # a memory that changed after `snapshot_at`, so it depends on changes as late as this.
     era: Annotated[int, msgspec.Meta(ge=0, lt=2**53)] | UnsetType = UNSET
     seen_through: Moment | UnsetType = UNSET
     walk_began_at: Moment | UnsetType = UNSET

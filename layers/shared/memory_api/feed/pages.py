@@ -86,7 +86,7 @@ class _Walk:
         return _ending(self._cursor_at(page, START_OF_FEED, None), has_more=False)
 
     def ending(self, page: Page) -> str:
-        """The keys that close a page."""
+        """The JSON members after a page's rows: its cursor, `has_more` and the like."""
         held = self.cursor
         name: str | None
         if self._query.start_now:

@@ -19,6 +19,8 @@ _NAMES = {
     "memories": {"updated_after", "limit", "start", "namespace"},
 }
 _ONLY_FOR_BROWSE = ("order", "agent_id", "status", "expires_before", "cursor")
+# Ignoring one of these would give an app every user's memories, as if they were one user's.
+_ONLY_FOR_AGENTS = ("user_id", "session_id", "bucket", "scope", "path", "since", "until")
 _BROWSE_NAMES = (*_ONLY_FOR_BROWSE, "namespace", "limit")
 # A `+` that was not escaped arrives as a space.
 _SPACE_FOR_PLUS = re.compile(r"(:[0-9.]+) ([0-9]{2}:?[0-9]{2})$")
@@ -55,6 +57,8 @@ def page_query(request: Request, listing: Listing) -> PageQuery:
             raise BadRequest(
                 f"{name} is a parameter of /v1/owners/{{owner}}/browse: use that{advice}"
             )
+        elif name in _ONLY_FOR_AGENTS:
+            raise BadRequest(f"the feed has no {name} filter: GET /v1/memories has one")
 
     cursor, start, namespace = map(given.get, ("updated_after", "start", "namespace"))
     if start is not None and start.strip().lower() != "now":
@@ -62,7 +66,7 @@ def page_query(request: Request, listing: Listing) -> PageQuery:
     if start is not None and cursor is not None:
         raise BadRequest("start=now cannot be used with updated_after")
     return PageQuery(
-        # The relayer's own words.
+        # The relayer gives this same message.
         limit=_limit(given.get("limit"), "invalid query parameters"),
         updated_after=None if cursor is None else cursor.strip(),
         start_now=start is not None,

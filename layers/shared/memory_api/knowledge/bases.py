@@ -9,7 +9,7 @@ from memory_api.db import store
 from memory_api.db.commands import ById
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
-from memory_api.declarations.operation import KEYS_AND_USERS, operation
+from memory_api.declarations.operation import KEYS_AND_USERS, changes_content, operation
 from memory_api.declarations.requests import InSpace, Write, about, nothing_to_change
 from memory_api.errors import NotFound
 from memory_api.knowledge.paging import Paged
@@ -31,10 +31,9 @@ class CreateKnowledgeBase(Write):
     description: fields.Note | None = about("What the base holds.", None)
 
 
-@operation(
+@changes_content(
     {"POST /knowledge-bases": "createKnowledgeBase"},
     scope=scopes.KNOWLEDGE_WRITE,
-    budget="memory_write",
     status=201,
     errors=[NotFound],
     example={"name": "Handbook", "description": "How the team works"},
@@ -73,7 +72,6 @@ def list_bases(access: Access, request: ListKnowledgeBases) -> KnowledgeBases:
     {"GET /knowledge-bases/{id}": "getKnowledgeBase"},
     scope=scopes.KNOWLEDGE_READ,
     audience=KEYS_AND_USERS,
-    errors=[NotFound],
 )
 def get_base(access: Access, request: OneBase) -> KnowledgeBase:
     """Read a knowledge base.
@@ -93,11 +91,9 @@ class UpdateKnowledgeBase(OneBase, Write):
     )
 
 
-@operation(
+@changes_content(
     {"PATCH /knowledge-bases/{id}": "updateKnowledgeBase"},
     scope=scopes.KNOWLEDGE_WRITE,
-    budget="memory_write",
-    errors=[NotFound],
     example={"name": "Staff handbook"},
 )
 def update_base(access: Access, request: UpdateKnowledgeBase) -> KnowledgeBase:
@@ -118,11 +114,8 @@ class DeleteKnowledgeBase(OneBase, Write):
     pass
 
 
-@operation(
-    {"DELETE /knowledge-bases/{id}": "deleteKnowledgeBase"},
-    scope=scopes.KNOWLEDGE_WRITE,
-    budget="memory_write",
-    errors=[NotFound],
+@changes_content(
+    {"DELETE /knowledge-bases/{id}": "deleteKnowledgeBase"}, scope=scopes.KNOWLEDGE_WRITE
 )
 def delete_base(access: Access, request: DeleteKnowledgeBase) -> Deleted:
     """Erase a knowledge base and its items.

@@ -11,7 +11,7 @@ from memory_api.db.commands import ById
 from memory_api.db.store import Json
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
-from memory_api.declarations.operation import KEYS_AND_USERS, operation
+from memory_api.declarations.operation import KEYS_AND_USERS, changes_content, operation
 from memory_api.declarations.requests import (
     Attributed,
     InSpace,
@@ -20,7 +20,6 @@ from memory_api.declarations.requests import (
     about,
     nothing_to_change,
 )
-from memory_api.errors import NotFound
 from memory_api.knowledge.bases import OneBase
 from memory_api.knowledge.paging import Paged
 from memory_api.knowledge.storing import (
@@ -64,13 +63,11 @@ class CreateKnowledgeItem(OneBase, Write, Attributed):
     user_id: fields.Name | None = about(_USER, None)
 
 
-@operation(
+@changes_content(
     {"POST /knowledge-bases/{id}/items": "createKnowledgeItem"},
     scope=scopes.KNOWLEDGE_WRITE,
     audience=KEYS_AND_USERS,
-    budget="memory_write",
     status=201,
-    errors=[NotFound],
     example={"title": "Tea breaks", "content": "The kitchen has green tea and coffee."},
 )
 def create_item(access: Access, request: CreateKnowledgeItem) -> KnowledgeItem:
@@ -96,7 +93,6 @@ class ListKnowledgeItems(OneBase, Paged):
     {"GET /knowledge-bases/{id}/items": "listKnowledgeItems"},
     scope=scopes.KNOWLEDGE_READ,
     audience=KEYS_AND_USERS,
-    errors=[NotFound],
 )
 def list_items(access: Access, request: ListKnowledgeItems) -> KnowledgeItems:
     """List a base's items, without their text.
@@ -123,7 +119,6 @@ class OneItem(InSpace):
     {"GET /knowledge-items/{id}": "getKnowledgeItem"},
     scope=scopes.KNOWLEDGE_READ,
     audience=KEYS_AND_USERS,
-    errors=[NotFound],
 )
 def get_item(access: Access, request: OneItem) -> KnowledgeItem:
     """Read an item's details.
@@ -144,7 +139,6 @@ class GetKnowledgeRevision(OneItem):
     {"GET /knowledge-items/{id}/revisions/{revision_id}": "getKnowledgeRevision"},
     scope=scopes.KNOWLEDGE_READ,
     audience=KEYS_AND_USERS,
-    errors=[NotFound],
 )
 def get_revision(access: Access, request: GetKnowledgeRevision) -> KnowledgeRevision:
     """Read an item's text.
@@ -175,12 +169,10 @@ class UpdateKnowledgeItem(ChangeKnowledgeItem):
     user_id: fields.Name | None = about(_USER, None)
 
 
-@operation(
+@changes_content(
     {"PATCH /knowledge-items/{id}": "updateKnowledgeItem"},
     scope=scopes.KNOWLEDGE_WRITE,
     audience=KEYS_AND_USERS,
-    budget="memory_write",
-    errors=[NotFound],
     example={"status": "published"},
 )
 def update_item(access: Access, request: UpdateKnowledgeItem) -> KnowledgeItem:
@@ -203,12 +195,10 @@ class ReplaceKnowledgeContent(ChangeKnowledgeItem):
     )
 
 
-@operation(
+@changes_content(
     {"PUT /knowledge-items/{id}/content": "replaceKnowledgeContent"},
     scope=scopes.KNOWLEDGE_WRITE,
     audience=KEYS_AND_USERS,
-    budget="memory_write",
-    errors=[NotFound],
     example={"canonical_content": "The kitchen has jasmine tea and coffee."},
 )
 def replace_content(access: Access, request: ReplaceKnowledgeContent) -> KnowledgeItem:
@@ -220,12 +210,10 @@ def replace_content(access: Access, request: ReplaceKnowledgeContent) -> Knowled
     return _edit(access, request, columns, request.expected_current_revision_id)
 
 
-@operation(
+@changes_content(
     {"DELETE /knowledge-items/{id}": "deleteKnowledgeItem"},
     scope=scopes.KNOWLEDGE_WRITE,
     audience=KEYS_AND_USERS,
-    budget="memory_write",
-    errors=[NotFound],
 )
 def delete_item(access: Access, request: ChangeKnowledgeItem) -> Deleted:
     """Erase an item.

@@ -1,7 +1,8 @@
-"""Pages of knowledge. A list's cursor is the next entry's number, and a ranking's is a count."""
+"""Pages of knowledge. A list's cursor stands for its next entry, and a ranking's is a count."""
 
 from typing import TypeVar
 
+from memory_api.db.record_cursors import cursor_at, number_in
 from memory_api.declarations.requests import InSpace, about
 
 T = TypeVar("T")
@@ -13,8 +14,8 @@ class Paged(InSpace):
 
     def place(self) -> tuple[int, int]:
         """What a list's routine takes. One more than the limit shows whether the list goes on."""
-        return int(self.cursor), self.limit + 1
+        return number_in(int(self.cursor)), self.limit + 1
 
     def page(self, numbered: list[tuple[int, T]]) -> tuple[list[T], str | None]:
-        following = str(numbered[self.limit][0]) if len(numbered) > self.limit else None
+        following = str(cursor_at(numbered[self.limit][0])) if len(numbered) > self.limit else None
         return [each for _, each in numbered[: self.limit]], following

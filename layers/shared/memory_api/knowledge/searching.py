@@ -80,7 +80,8 @@ def search_knowledge(access: Access, request: SearchKnowledge) -> Passages:
         request.threshold,
         request.user_id,
     )
-    return Passages(*request.page(list(enumerate(hits, skipped))), query.use)
+    following = str(skipped + request.limit) if len(hits) > request.limit else None
+    return Passages(hits[: request.limit], following, query.use)
 
 
 def best_passages(

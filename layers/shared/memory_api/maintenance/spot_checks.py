@@ -12,7 +12,7 @@ from memory_api.db.connection import BACKGROUND_SECONDS, Connection, Database
 from memory_api.feed import comparing
 
 OWNERS = 3
-# Of each table, this many rows on either side of a random time. That is all of most owners'.
+# Each table is sampled for this many rows on either side of a random time. Most owners have fewer.
 ROWS = 500
 # A larger owner's totals are left to `verify`.
 MOST_RECOUNTED = 100_000

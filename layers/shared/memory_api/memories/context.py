@@ -72,8 +72,10 @@ def recall_context(access: Access, request: RecallContext) -> Context:
     found = answer(access, request, most, with_variety=True)
     candidates: list[Match | Passage] = [*found.memories]
     if request.include_knowledge and found.query.words:
+        # No item has the empty user, so that leaves only the items that have none.
+        user = request.user_id or ("" if request.without_user else None)
         candidates += best_passages(
-            access.owner, found.query, None, most, 0, request.threshold, request.user_id
+            access.owner, found.query, None, most, 0, request.threshold, user
         )
         candidates.sort(key=lambda each: each.score, reverse=True)
 

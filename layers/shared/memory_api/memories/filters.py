@@ -20,8 +20,7 @@ _WILDCARD = "If it ends with `%` or `*`, those that start with the rest."
 AnyStatus = Annotated[
     Literal["active", "deleted", "superseded", "expired", "all", "%", "*"], AnyCase
 ]
-# `routines/life.sql` has the states. Those that are not deleted are readable, and those that are
-# not live are restorable.
+# `routines/life.sql` has the states. `readable` is any but deleted, and `restorable` any but live.
 State = Literal["live", "superseded", "deleted", "readable", "restorable"]
 _STATES: dict[str, State] = {
     "active": "live", "expired": "live", "superseded": "superseded", "deleted": "deleted",

@@ -15,9 +15,9 @@ from memory_api.db.store import Json
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.fields import AnyCase
-from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
+from memory_api.declarations.operation import KEYS_AND_USERS, Tool, changes_content
 from memory_api.declarations.requests import Versioned, Write, about
-from memory_api.errors import NotFound, Unfinished
+from memory_api.errors import Unfinished
 from memory_api.memories import changes
 from memory_api.memories.changes import Written
 from memory_api.memories.commands import ChangeMemory, Columns, ForgetMany, ForgetOne, Forgetting
@@ -79,7 +79,7 @@ class _Forgetting(_Reasoned):
         return Forgetting("redact", None, self.replacement_content or REDACTED, indexed)
 
     def writing(self, access: Access, asked: Json, guesses_at: str | None = None) -> Writing:
-        # A full space can still forget, but cannot store a text of its choice that way.
+        # A full space can still forget, but must not use a replacement to get round its quota.
         within_quota = bool(self.replacement_content)
         return access.writing(
             self.idempotency_key, asked, guesses_at=guesses_at, within_quota=within_quota
@@ -110,13 +110,11 @@ class _Redact(ForgetMemory):
     mode: Literal["redact"] = "redact"
 
 
-@operation(
+@changes_content(
     {"POST /memories/{id}/forget": "forgetMemory"},
     scope=scopes.DELETE,
     scopes_for=_Forgetting.scopes_needed,
-    budget="memory_write",
     audience=KEYS_AND_USERS,
-    errors=[NotFound],
     example={"mode": "soft_delete", "reason": "No longer true"},
     tools=[
         Tool(
@@ -176,11 +174,10 @@ class ForgetMatching(_Forgetting, InPeriod):
         return self
 
 
-@operation(
+@changes_content(
     {"POST /memories/forget": "forgetMatching"},
     scope=scopes.DELETE,
     scopes_for=_Forgetting.scopes_needed,
-    budget="memory_write",
     audience=KEYS_AND_USERS,
     example={"user_id": "ana", "dry_run": True},
 )
@@ -201,7 +198,8 @@ def forget_matching(access: Access, request: ForgetMatching) -> Forgotten:
         is_one_user and may(access.caller, scopes.KNOWLEDGE_WRITE, request.team_id),
     )
     asked: Json = msgspec.to_builtins(wanted)
-    # The hash outlives the memories, so it has the names of the filters that could quote them.
+    # A hash of `asked` outlives the memories. So it leaves out the values of any filter that could
+    # quote their text.
     asked |= dict.fromkeys(
         asked.keys() & {"metadata", "metadata_test", "row_test", "semantic_key"}, True
     )
@@ -215,13 +213,11 @@ class RestoreMemory(_Reasoned, Versioned, OneMemory):
     pass
 
 
-@operation(
+@changes_content(
     {"POST /memories/{id}/restore": "restoreMemory"},
     scope=scopes.RESTORE,
     scopes_for=lambda request: request.with_reading(scopes.RESTORE),
-    budget="memory_write",
     audience=KEYS_AND_USERS,
-    errors=[NotFound],
     example={"reason": "Deleted by mistake"},
     tools=[
         Tool(

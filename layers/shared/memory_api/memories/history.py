@@ -9,7 +9,6 @@ from memory_api.db.store import Json
 from memory_api.declarations.access import Access
 from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
 from memory_api.declarations.requests import about
-from memory_api.errors import NotFound
 from memory_api.memories.filters import MemoryFilter
 from memory_api.memories.reading import GetMemory
 from memory_api_common.replies.memories import History, MemoryVersion
@@ -61,7 +60,6 @@ def _briefly(history: History, request: GetHistory) -> Json:
     {"GET /memories/{id}/history": "getMemoryHistory"},
     scope=scopes.READ,
     audience=KEYS_AND_USERS,
-    errors=[NotFound],
     tools=[
         Tool(
             "memory_history",

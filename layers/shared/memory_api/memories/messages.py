@@ -10,7 +10,7 @@ from memory_api.auth import scopes
 from memory_api.db import store
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
-from memory_api.declarations.operation import KEYS_AND_USERS, operation
+from memory_api.declarations.operation import KEYS_AND_USERS, changes_content
 from memory_api.declarations.requests import Attributed, Input, Write, about, unprocessable
 from memory_api.memories.commands import Columns, StoreMemory, StoreMessages
 from memory_api.search import indexing
@@ -18,8 +18,8 @@ from memory_api_common.replies.memories import StoredMessages
 
 MOST_MESSAGES = 200
 MOST_BYTES = 1_048_576
-# A request counts as one write for each of these. Its last ones of that many are embedded at once,
-# and the rest in the background.
+# A request counts as one write for every so many messages. Only its last so many are embedded at
+# once, and the rest in the background.
 MESSAGES_IN_A_WRITE = 20
 
 
@@ -55,10 +55,9 @@ class _Stored(msgspec.Struct):
     outcome: Literal["created", "replayed"]
 
 
-@operation(
+@changes_content(
     {"POST /messages": "addMessages"},
     scope=scopes.WRITE,
-    budget="memory_write",
     weight=AddMessages.weight,
     audience=KEYS_AND_USERS,
     status=201,
@@ -95,5 +94,5 @@ def add_messages(access: Access, request: AddMessages) -> StoredMessages:
 
 
 def ids_from(first: uuid.UUID, count: int) -> list[str]:
-    """The rest follow from the first, which is all that a repeat of the request finds."""
+    """The ids derive from the first, since an idempotency key records only that one."""
     return [str(uuid.uuid5(first, str(place)) if place else first) for place in range(count)]

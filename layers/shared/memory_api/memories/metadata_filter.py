@@ -134,6 +134,8 @@ def _any(tests: Iterable[str]) -> str:
 
 
 def _text(value: object) -> str:
+    if isinstance(value, str) and "\0" in value:
+        raise _wrong("A filter cannot hold the character U+0000")
     return msgspec.json.encode(value).decode()
 
 

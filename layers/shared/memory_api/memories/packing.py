@@ -104,7 +104,7 @@ def excerpt(candidate: Match | Passage, most_bytes: int, words: list[ranking.Wor
     for section in sections(candidate.content):
         text = " ".join(section.text.split())
         for start, piece in passages(text, max(room * len(text) // max(len(text.encode()), 1), 1)):
-            # As near as can be told, once the spaces are gone.
+            # Its offset in the memory, estimated since white space has been collapsed.
             place = section.start + start * len(section.text) // len(text)
             pieces.append((place, piece, section.heading))
     found = ranking.matched(words, (f"{heading} {piece}" for _, piece, heading in pieces))

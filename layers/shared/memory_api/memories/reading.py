@@ -11,11 +11,12 @@ from pydantic_core import PydanticCustomError
 from memory_api.auth import scopes
 from memory_api.db import store
 from memory_api.db.commands import Command
+from memory_api.db.record_cursors import cursor_at, not_a_cursor, number_in
 from memory_api.db.store import Json
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
-from memory_api.declarations.requests import Input, about, unprocessable
+from memory_api.declarations.requests import Input, about
 from memory_api.errors import BadRequest, NotFound
 from memory_api.memories.filters import AnyStatus, ByLabels, Filtered, MemoryFilter
 from memory_api.search import ranking
@@ -78,7 +79,6 @@ def _part(memory: Memory, request: ReadPart) -> Json:
     {"GET /memories/{id}": "getMemory"},
     scope=scopes.READ,
     audience=KEYS_AND_USERS,
-    errors=[NotFound],
     tools=[
         Tool(
             "read_memory",
@@ -115,7 +115,6 @@ class ExplainMemory(GetMemory):
     {"GET /memories/{id}/explain": "explainMemory"},
     scope=scopes.READ,
     audience=KEYS_AND_USERS,
-    errors=[NotFound],
     tools=[Tool("explain_memory", "", "", is_listed=False)],
 )
 def explain_memory(access: Access, request: ExplainMemory) -> Explained:
@@ -257,7 +256,9 @@ def list_memories(access: Access, request: ListMemories) -> MemoryList:
     if given < len(found.numbers):
         last = found.memories[-1]
         time = datetime.fromisoformat(getattr(last, request.ordered_by))
-        place = _Place(order, time, found.numbers[given - 1], last.memory_type == "working")
+        place = _Place(
+            order, time, cursor_at(found.numbers[given - 1]), last.memory_type == "working"
+        )
         reply.next_cursor = base64url.encode(msgspec.json.encode(place))
         reply.next_offset = None if request.cursor else request.offset + given
     return reply
@@ -267,8 +268,7 @@ def _place(cursor: str, order: tuple[str, bool, bool]) -> ListPlace:
     try:
         place = msgspec.json.decode(base64url.decode(cursor.strip()), type=_Place)
         if place.order == order:
-            return ListPlace(place.is_working, place.time.astimezone(UTC), place.number)
+            return ListPlace(place.is_working, place.time.astimezone(UTC), number_in(place.number))
     except (ValueError, OverflowError, RecursionError):
         pass
-    message = "This is not a cursor of a list in this order"
-    raise unprocessable({"loc": ["query", "cursor"], "msg": message, "type": "invalid_cursor"})
+    raise not_a_cursor()

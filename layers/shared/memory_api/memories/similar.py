@@ -15,7 +15,7 @@ from memory_api_common.replies.memories import Memory, Similar
 MOST_SIMILAR = 3
 CANDIDATES = 20
 LONGEST_QUOTATION = 300
-# As a multiple of EMBEDDING_LEAST_SIMILARITY. A changed fact is over twice that near its old one.
+# As a multiple of EMBEDDING_LEAST_SIMILARITY. A fact and its update usually pass twice that.
 NEARNESS = 1.8
 # Words only help to gather from a large corpus, and must be quick about it.
 MOST_WORDS, MOST_POSTINGS = 12, 2000

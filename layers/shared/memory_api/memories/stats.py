@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Annotated
 
-import msgspec
 from pydantic import AfterValidator
 from pydantic_core import PydanticCustomError
 
@@ -16,7 +15,7 @@ from memory_api.declarations.requests import about
 from memory_api.memories.filters import AnyStatus, InPeriod, MemoryFilter
 from memory_api.search import indexing
 from memory_api.search.models import EmbeddingFailed
-from memory_api_common.replies.memories import Group, Indexing, MemoryStats, Storage
+from memory_api_common.replies.memories import MemoryStats
 
 GROUPED_BY = (
     "memory_type", "status", "bucket", "scope", "path", "user_id", "session_id", "agent_id",
@@ -44,24 +43,12 @@ class GetStats(InPeriod):
 
 class CountMemories(Command, frozen=True):
     filter: MemoryFilter
-    # Whose totals it gives beside the counts, if not the whole owner's.
+    # A user token sees its own user's totals, and not the owner's.
     only_user: str | None
     group_by: list[str]
     top_n: int
     recipe: str | None
-
-
-class _Counted(msgspec.Struct):
-    total_count: int
-    used_bytes: int
-    indexing: Indexing
-    filtered_count: int
-    oldest_at: str | None
-    latest_at: str | None
-    type_counts: list[tuple[str, int]]
-    status_counts: list[tuple[str, int]]
-    bucket_counts: list[tuple[str, int]]
-    groups: list[tuple[list[str | None], int]]
+    quota: int
 
 
 @operation(
@@ -89,18 +76,5 @@ def get_stats(access: Access, request: GetStats) -> MemoryStats:
     with suppress(EmbeddingFailed):
         recipe = indexing.recipe()
     wanted = request.selection(request.status)
-    counting = CountMemories(wanted, access.only_user, names, request.top_n, recipe)
-    counted = store.run(_Counted, "memory_stats", access.owner, counting, patient=True)
-    return MemoryStats(
-        total_count=counted.total_count,
-        filtered_count=counted.filtered_count,
-        scanned_count=counted.filtered_count,
-        oldest_at=counted.oldest_at,
-        latest_at=counted.latest_at,
-        type_counts=dict(sorted(counted.type_counts)),
-        status_counts=dict(sorted(counted.status_counts)),
-        bucket_counts=dict(counted.bucket_counts),
-        groups=[Group(dict(zip(names, labels, strict=True)), n) for labels, n in counted.groups],
-        storage=Storage(counted.used_bytes, store.quota()),
-        indexing=counted.indexing,
-    )
+    counting = CountMemories(wanted, access.only_user, names, request.top_n, recipe, store.quota())
+    return store.run(MemoryStats, "memory_stats", access.owner, counting, patient=True)

@@ -11,7 +11,12 @@ from memory_api.db.store import Json
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.fields import AnyCase
-from memory_api.declarations.operation import KEYS_AND_USERS, Audience, Tool, operation
+from memory_api.declarations.operation import (
+    KEYS_AND_USERS,
+    Audience,
+    Tool,
+    changes_content,
+)
 from memory_api.declarations.requests import (
     Attributed,
     Versioned,
@@ -104,10 +109,9 @@ class _RememberNew(Remember):
     dedupe: bool = True
 
 
-@operation(
+@changes_content(
     {"POST /remember": "remember"},
     scope=scopes.WRITE,
-    budget="memory_write",
     audience=KEYS_AND_USERS | Audience.TEMPORARY_AGENTS,
     status=201,
     errors=[NotFound],
@@ -184,6 +188,10 @@ def _text(memory_id: UUID | None) -> str | None:
 
 
 class UpdateMemory(_Properties, Versioned, OneMemory):
+    never_null = frozenset({"user_id"})
+    never_blank = Write.never_blank | never_null
+
+    user_id: fields.Name | None = about("It is a 404 unless the memory is this user's.", None)
     content: fields.Content | None = about("The whole new text. Its limit counts bytes.", None)
     path: fields.Path | None = about(_PATH, None)
     bucket: fields.Bucket | None = about(_BUCKET, None)
@@ -203,6 +211,7 @@ class UpdateMemory(_Properties, Versioned, OneMemory):
 
     def columns(self) -> Json:
         columns = super().columns()
+        columns.pop("user_id", None)
         if self.expires_at == "never":
             columns["expires_at"] = None
         if self.content is None:
@@ -220,13 +229,11 @@ class UpdateMemory(_Properties, Versioned, OneMemory):
         )
 
 
-@operation(
+@changes_content(
     {"PATCH /memories/{id}": "updateMemory"},
     scope=scopes.UPDATE,
     audience=KEYS_AND_USERS,
     scopes_for=UpdateMemory.scopes_needed,
-    budget="memory_write",
-    errors=[NotFound],
     example={"content": "Ana prefers jasmine tea"},
     tools=[
         Tool(
@@ -262,7 +269,7 @@ def update_memory(access: Access, request: UpdateMemory) -> Memory | Receipt:
     change = ChangeMemory(
         target,
         # A deleted memory cannot be edited, except by the request that restores it.
-        MemoryFilter(status=None if move == "activate" else "readable"),
+        MemoryFilter(user_id=request.user_id, status=None if move == "activate" else "readable"),
         request.expected_version,
         move,
         Columns(**columns),

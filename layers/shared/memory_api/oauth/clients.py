@@ -55,7 +55,7 @@ class Client(OAuthClientInformationFull):
     approved: bool = False
 
     def validate_scope(self, requested_scope: str | None) -> list[str]:
-        """What it registered does not limit it, or no later request for more could succeed."""
+        """A client may ask for more than it registered, since it cannot register again for that."""
         usual = list(scopes.USUAL) if self.verified else []
         if asked := scopes.askable(requested_scope) or scopes.askable(self.scope) or usual:
             return asked

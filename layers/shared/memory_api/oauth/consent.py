@@ -9,6 +9,7 @@ from pydantic import AnyUrl
 
 from memory_api.auth import grants, opaque_tokens
 from memory_api.auth.admission import mcp_resource
+from memory_api.auth.caller import Caller
 from memory_api.console import approval, rendering, sign_in
 from memory_api.errors import BadRequest
 from memory_api.oauth import clients, documents
@@ -16,6 +17,10 @@ from memory_api.oauth.endpoints import run_handler
 from memory_api.oauth.provider import Provider
 from memory_api.shown_names import shown_name
 from memory_api.web.messages import Request, Response
+
+_APPROVED_ALREADY = (
+    "You approved this app already. To change what it may do, connect it again from the app."
+)
 
 
 def authorize(request: Request) -> Response:
@@ -40,11 +45,20 @@ def authorize(request: Request) -> Response:
     if form is not None and form["decision"] != "approve":
         grants.deny(request.audit_id, form_hash)
         return _back_to(request, redirect_uri, error="access_denied", state=params.state)
-    answer = approval.ask(
+
+    def approve(person: Caller, granted: list[str]) -> Response:
+        resource, challenge = mcp_resource(request), params.code_challenge
+        terms = grants.Approval(client.client_id, person.key_id, resource, challenge, redirect_uri)
+        if code := grants.approve(person, request.audit_id, terms, granted, form_hash):
+            return _back_to(request, redirect_uri, code=code, state=params.state)
+        return rendering.notice("Already connected", _APPROVED_ALREADY)
+
+    return approval.ask(
         request,
         form,
-        params.scopes or [],
         "consent",
+        params.scopes or [],
+        approve,
         name=shown_name(client.client_name or "") or "an unnamed app",
         verified=client.verified,
         publisher=documents.is_url(client.client_id) and urlsplit(client.client_id).hostname,
@@ -52,17 +66,6 @@ def authorize(request: Request) -> Response:
         redirect_uri=redirect_uri,
         query=urlencode(request.query()),
     )
-    if isinstance(answer, Response):
-        return answer
-
-    key_id = answer.person.key_id
-    approved = grants.Approval(
-        client.client_id, key_id, mcp_resource(request), params.code_challenge, redirect_uri
-    )
-    if code := grants.approve(answer.person, request.audit_id, approved, answer.scopes, form_hash):
-        return _back_to(request, redirect_uri, code=code, state=params.state)
-    text = "You approved this app already. To change what it may do, connect it again from the app."
-    return rendering.notice("Already connected", text)
 
 
 def _refuse(request: Request, refusal: Response, client: clients.Client | None) -> Response:

@@ -12,7 +12,7 @@ from memory_api.db import store
 from memory_api.db.commands import Command
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
-from memory_api.declarations.operation import operation
+from memory_api.declarations.operation import changes_content
 from memory_api.declarations.requests import Write, about
 from memory_api.errors import Unprocessable
 from memory_api.transfer import records
@@ -107,12 +107,11 @@ class _Page:
         self.work += sum(len(text.frequencies) for text in texts)
 
 
-@operation(
+@changes_content(
     {"POST /memories/import": "importMemories"},
     scope=scopes.WRITE,
-    # Whether a row is skipped tells what is stored.
+    # A skipped row shows that it is stored already, so importing is also reading.
     second_scope=scopes.READ,
-    budget="memory_write",
     weight=ImportMemories.weight,
     example={"jsonl": '{"content": "Ana prefers green tea", "created_at": "2024-03-01T09:00:00Z"}'},
 )

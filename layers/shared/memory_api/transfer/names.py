@@ -7,7 +7,8 @@ from functools import lru_cache
 FORMAT_FAMILY = "memory-api/"
 FORMAT = f"{FORMAT_FAMILY}1"
 
-# In a row: what names it in its file, so that another reading of it corrects the first.
+# The file readers add a hash of the row as written. Importing that row again with other options
+# then corrects its memory, and makes no second one.
 SOURCE = f"{FORMAT_FAMILY}source"
 # mem0's last day of a memory. Only by exactly this name: a passport has an "Expiration date" too.
 LAST_DAY = "expiration_date"

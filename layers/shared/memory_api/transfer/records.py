@@ -21,7 +21,7 @@ from memory_api.transfer import names
 from memory_api_common.replies.memories import MemoryType, Status
 
 DEFAULT_PATH = "imported"
-# How many rows under one semantic key a memory knows again, beside its first.
+# A memory records this many of the rows that updated it, so that importing them again skips them.
 MOST_LATER_KEYS = 1000
 
 _Address = Annotated[str, Field(pattern="^0x[0-9a-f]{64}$")]
@@ -235,7 +235,10 @@ def _in_our_fields(row: Json) -> Json:
         if _means_the_same(field, str(row[name]).strip().lower()):
             ours[field] = row.pop(name)
     if "content" not in ours:
-        raise _wrong("content", "There is no text under content, memory or text")
+        raise _wrong(
+            "content",
+            "The row has no text. Its cell is empty, or no column is named content, memory or text",
+        )
     if is_withdrawn:
         ours["status"] = "deleted"
     if names.LAST_DAY in row and "expires_at" not in ours:

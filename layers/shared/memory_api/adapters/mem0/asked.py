@@ -10,7 +10,7 @@ from memory_api.declarations.operation import Operation
 from memory_api.declarations.requests import Input, validated
 from memory_api.errors import BadRequest
 
-# Without these, the same memories are kept and the same people see them.
+# Ignoring these changes neither what is kept nor who sees it.
 _HARMLESS = frozenset({
     "async_mode", "custom_categories", "enable_graph", "fields", "infer", "keyword_search",
     "latest_only", "output_format", "rerank", "version",

@@ -66,13 +66,13 @@ def add(asked: Asked) -> Json:
 def update(asked: Asked, memory_id: str) -> Json:
     given = asked.only("text", "metadata", "expiration_date")
     memory = asked.run(get_memory, memory_id=memory_id)
-    # So that a batch that is sent again soon gets to where it stopped.
+    # A batch that timed out is sent again, and must pass quickly over what it has done.
     if given == {"text": memory.content}:
         return reading.shown(memory)
     changes = {"content": given.get("text"), "metadata": given.get("metadata")}
     if "expiration_date" in given:
         changes["expires_at"] = _end_of(given["expiration_date"]) or "never"
-    # It says whose memory this is, and a new text from another key would otherwise clear it.
+    # To mem0, agent_id says whose memory it is. Our edit would clear it if another key made it.
     changes["agent_id"] = memory.agent_id
     return reading.shown(asked.run(update_memory, memory_id=memory_id, **changes))
 

@@ -10,10 +10,9 @@ from memory_api.auth import scopes
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.invocation import within
-from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
+from memory_api.declarations.operation import KEYS_AND_USERS, Tool, changes_content, operation
 from memory_api.declarations.requests import Write, about
-from memory_api.errors import NotFound
-from memory_api.memories.reading import GetMemory, OneMemory, get_memory
+from memory_api.memories.reading import OneMemory, get_memory
 from memory_api_common.replies.fields import Id, Reply, Time
 from memory_api_common.replies.memories import Content
 
@@ -25,11 +24,10 @@ class RecordEvent(NewNote):
     event_type: fields.Label = about("Such as `decision` or `milestone`.", "event")
 
 
-@operation(
+@changes_content(
     {"POST /timeline/events": "recordEvent"},
     scope=scopes.WRITE,
     audience=KEYS_AND_USERS,
-    budget="memory_write",
     status=201,
     example={"content": "Released version 2", "event_type": "milestone"},
     tools=[
@@ -111,16 +109,11 @@ class UseNoted(Reply):
     recorded: Annotated[bool, Meta(description="Always false.", examples=[False])]
 
 
-@operation(
-    {"POST /memories/{id}/usage": "markUsed"},
-    scope=scopes.READ,
-    audience=KEYS_AND_USERS,
-    errors=[NotFound],
-)
+@operation({"POST /memories/{id}/usage": "markUsed"}, scope=scopes.READ, audience=KEYS_AND_USERS)
 def mark_used(access: Access, request: MarkUsed) -> UseNoted:
     """Accept XMemo's notice that a memory was used.
 
     It checks that the memory is there, and records nothing, since use does not affect ranking.
     """
-    within(access, get_memory, GetMemory(memory_id=request.id))
+    within(access, get_memory, {"memory_id": request.id})
     return UseNoted(request.id, recorded=False)

@@ -2,6 +2,8 @@
 
 import json
 
+import msgspec
+
 from memory_api.account.memberships import teams_of
 from memory_api.auth import scopes
 from memory_api.declarations.access import Access
@@ -27,7 +29,7 @@ from memory_api.declarations.requests import Attributed
 def identity(access: Access, request: Attributed) -> str:
     """XMemo's clients parse these lines."""
     caller = access.caller
-    teams = [team._asdict() for team in teams_of(caller)]
+    teams = msgspec.to_builtins(teams_of(caller))
     tenant = {
         "organization_id": caller.owner,
         "workspace_id": caller.team or caller.owner,

@@ -29,7 +29,7 @@ def unknown_route(path: str) -> NotFound:
     for feature, (routes, _) in _FEATURES.items():
         if re.search(routes, path):
             return refusal(feature)
-    return NotFound("no such route, or not with this method")
+    return NotFound("no such route, or not with this method. /docs lists the routes")
 
 
 class DreamSettings(Reply):

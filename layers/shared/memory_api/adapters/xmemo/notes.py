@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.invocation import within
-from memory_api.declarations.requests import Attributed, InSpace, Write, about, validated
+from memory_api.declarations.requests import Attributed, InSpace, Write, about
 from memory_api.memories.filters import MemoryFilter, exactly
 from memory_api.memories.reading import ListMemories, list_memories
 from memory_api.memories.writing import Remember, remember
@@ -75,7 +75,7 @@ def save(
     ttl_seconds: int = 0,
     unasked: Fields | None = None,
 ) -> Saved:
-    """`unasked` is metadata that a retry need not match."""
+    """`unasked` is metadata that the server worked out, and that may differ in a retry."""
     labels = request.model_dump(
         include={*NewNote.model_fields} - {*Write.model_fields}, exclude_none=True
     )
@@ -87,7 +87,7 @@ def save(
         "idempotency_key": request.idempotency_key,
         "retried_as": labels | columns | {"ttl_seconds": ttl_seconds},
     }
-    stored = within(access, remember, validated(_RememberNote, labels | columns | rest))
+    stored = within(access, remember, labels | columns | rest, _RememberNote)
     # A caller who cannot read gets only a receipt.
     asked_end = end.isoformat().replace("+00:00", "Z") if end else None
     return Saved(stored.id, getattr(stored, "expires_at", asked_end))
@@ -97,8 +97,7 @@ def newest(access: Access, wanted: Fields, limit: int, *, lent: str | None = Non
     if not limit:
         return []
     given = {name: value for name, value in wanted.items() if value is not None}
-    listing = validated(_ListNotes, given | {"limit": limit})
-    return list(within(access, list_memories, listing, lent=lent).memories)
+    return list(within(access, list_memories, given | {"limit": limit}, _ListNotes, lent).memories)
 
 
 def beside(note: Memory | NewNote) -> Fields:

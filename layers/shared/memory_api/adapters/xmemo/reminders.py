@@ -11,11 +11,11 @@ from memory_api.auth import scopes
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.invocation import within
-from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
-from memory_api.declarations.requests import Versioned, about, validated
+from memory_api.declarations.operation import KEYS_AND_USERS, Tool, changes_content, operation
+from memory_api.declarations.requests import Versioned, about
 from memory_api.errors import NotFound
-from memory_api.memories.reading import GetMemory, OneMemory, get_memory
-from memory_api.memories.writing import UpdateMemory, update_memory
+from memory_api.memories.reading import OneMemory, get_memory
+from memory_api.memories.writing import update_memory
 from memory_api_common.replies.fields import Id, Reply, Time
 from memory_api_common.replies.memories import Content
 
@@ -27,11 +27,10 @@ class CreateReminder(NewNote):
     due_at: fields.Name | None = about("When it is due, such as 2027-03-01T09:00:00Z.", None)
 
 
-@operation(
+@changes_content(
     {"POST /reminders": "createReminder"},
     scope=scopes.WRITE,
     audience=KEYS_AND_USERS,
-    budget="memory_write",
     status=201,
     example={"content": "Order more tea"},
     tools=[
@@ -130,12 +129,10 @@ class Completed(Reply):
     status: Literal["done"]
 
 
-@operation(
+@changes_content(
     {"POST /reminders/{id}/complete": "completeReminder"},
     scope=scopes.UPDATE,
     audience=KEYS_AND_USERS,
-    budget="memory_write",
-    errors=[NotFound],
     tools=[
         Tool(
             "complete_memory_todo",
@@ -152,11 +149,11 @@ def complete_reminder(access: Access, request: CompleteReminder) -> Completed:
 
     It moves to the path `reminders/done`.
     """
-    wanted = validated(GetMemory, request.labels() | {"memory_id": request.id})
+    wanted = request.labels() | {"memory_id": request.id}
     found = within(access, get_memory, wanted, lent=scopes.READ)
     if found.memory_type != "working" or found.path not in (OPEN, DONE) or found.superseded_by:
         raise NotFound("reminder not found")
     done = request.model_dump(include={"memory_id", "idempotency_key", "expected_version"})
     note = {"note": request.note} if request.note else None
-    within(access, update_memory, validated(UpdateMemory, done | {"path": DONE, "metadata": note}))
+    within(access, update_memory, done | {"path": DONE, "metadata": note})
     return Completed(request.id, "done")

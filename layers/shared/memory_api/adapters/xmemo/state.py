@@ -17,12 +17,12 @@ from memory_api.auth import scopes
 from memory_api.declarations import fields
 from memory_api.declarations.access import Access
 from memory_api.declarations.invocation import within
-from memory_api.declarations.operation import KEYS_AND_USERS, Tool, operation
-from memory_api.declarations.requests import Attributed, Write, about, validated
+from memory_api.declarations.operation import KEYS_AND_USERS, Tool, changes_content
+from memory_api.declarations.requests import Attributed, Write, about
 from memory_api.errors import NotFound
 from memory_api.memories.filters import exactly
-from memory_api.memories.history import GetHistory, get_history
-from memory_api.memories.reading import GetMemory, get_memory
+from memory_api.memories.history import get_history
+from memory_api.memories.reading import get_memory
 from memory_api_common.replies.fields import Id, Reply, Time
 from memory_api_common.replies.memories import Memory
 
@@ -64,11 +64,10 @@ class UpdateState(NewNote):
         return "\n".join(filter(None, [self.content, *parts]))
 
 
-@operation(
+@changes_content(
     {"POST /update_state": "updateState"},
     scope=scopes.WRITE,
     audience=KEYS_AND_USERS,
-    budget="memory_write",
     example={"content": "Writing the release notes"},
     tools=[Tool("update_state", "Save the working state", "", effect="adds", is_listed=False)],
 )
@@ -117,11 +116,10 @@ class _Contents(msgspec.Struct):
     state_lapses: bool = True
 
 
-@operation(
+@changes_content(
     {"POST /restart/snapshot": "createSnapshot"},
     scope=scopes.WRITE,
     audience=KEYS_AND_USERS,
-    budget="memory_write",
     status=201,
     tools=[
         Tool(
@@ -176,16 +174,17 @@ class Restored(Reply, omit_defaults=True):
     state: str | None = None
     timeline: list[events.Event] | None = None
     open_reminders: list[reminders.Reminder] | None = None
+    # Whether a list was shortened to fit the reply.
+    truncated: bool = False
 
 
-@operation(
+@changes_content(
     {"POST /restart/restore": "restoreSnapshot"},
     scope=scopes.READ,
     audience=KEYS_AND_USERS,
     scopes_for=lambda request: (
         [scopes.READ] + [scopes.WRITE] * (request.restore_state or request.record_restore_event)
     ),
-    budget="memory_write",
     example={"restore_state": False, "record_restore_event": False},
     tools=[
         Tool(
@@ -229,6 +228,7 @@ def restore_snapshot(access: Access, request: RestoreSnapshot) -> Restored:
     timeline = events.latest(access, own | {"until": snapshot.created_at}, contents.timeline_limit)
     to_do = reminders.latest(access, own, [reminders.OPEN], contents.reminder_limit)
     reply.timeline, reply.open_reminders = _fitting(timeline, room), _fitting(to_do, room)
+    reply.truncated = (reply.timeline, reply.open_reminders) != (timeline, to_do)
     labels["session_id"] = request.target_session_id
     labels |= request.model_dump(include={*Attributed.model_fields})
     life = (
@@ -237,19 +237,13 @@ def restore_snapshot(access: Access, request: RestoreSnapshot) -> Restored:
     if request.restore_state and state:
         # A key of its own, or a retry would undo what was saved since.
         given = request.idempotency_key
-        own_key = {"idempotency_key": given and sha256(f"state {given}".encode()).hexdigest()}
-        within(
-            access,
-            update_state,
-            validated(
-                UpdateState,
-                labels | own_key | {"state_key": key, "content": state, "ttl_seconds": life},
-            ),
-        )
+        own_key = given and sha256(f"state {given}".encode()).hexdigest()
+        saved = {"state_key": key, "content": state, "ttl_seconds": life}
+        within(access, update_state, labels | saved | {"idempotency_key": own_key})
     if request.record_restore_event:
         event = {"content": f"Restored a snapshot of {key}", "event_type": "restore"}
         retry = {"idempotency_key": request.idempotency_key}
-        within(access, events.record_event, validated(events.RecordEvent, labels | event | retry))
+        within(access, events.record_event, labels | event | retry)
     return reply
 
 
@@ -268,8 +262,7 @@ def _chosen(access: Access, request: RestoreSnapshot) -> Memory | None:
     if not request.snapshot_id:
         return next(iter(notes.newest(access, _one_users(wanted), 1)), None)
     with suppress(NotFound):
-        one = validated(GetMemory, wanted | {"memory_id": str(request.snapshot_id)})
-        found: Memory = within(access, get_memory, one)
+        found: Memory = within(access, get_memory, wanted | {"memory_id": str(request.snapshot_id)})
         return None if found.superseded_by else found
     return None
 
@@ -278,7 +271,7 @@ def _state_then(access: Access, contents: _Contents) -> str | None:
     """From the state's history, while that still has it."""
     if contents.state_id is None:
         return None
-    wanted = GetHistory(memory_id=str(contents.state_id), version=contents.state_version)
+    wanted = {"memory_id": str(contents.state_id), "version": contents.state_version}
     with suppress(NotFound):
         for version in within(access, get_history, wanted).versions:
             return str(version.content)

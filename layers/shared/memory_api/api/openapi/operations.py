@@ -31,9 +31,9 @@ _TAGS = {
     "Agent credentials": "Tokens for end users, device login and temporary agents",
 }
 _REFUSED_BY_AUDIENCE = {
-    Audience.KEYS: [401, 403, 429, 500, 503],
+    Audience.KEYS: [401, 403, 429],
     Audience.TEMPORARY_AGENTS: [428],
-    Audience.AGENTS_BEING_CLAIMED: [401, 429, 500, 503],
+    Audience.AGENTS_BEING_CLAIMED: [401, 429],
 }
 
 
@@ -71,7 +71,10 @@ def _operation(operation: Operation, schemas: Json) -> Route:
         )
     statuses = [n for each in operation.audience for n in _REFUSED_BY_AUDIENCE.get(each, ())]
     statuses += [error.status for error in operation.errors]
+    # Whatever has a budget needs Redis, which can fail.
+    statuses += [500, 503] * (429 in statuses)
     statuses += [400, 413, 422] * bool(operation.request.model_fields)
+    statuses += [404] * ("{id}" in route)
     statuses += [409] * issubclass(operation.request, Write)
     statuses += [412] * issubclass(operation.request, Versioned)
     answers = refusals.agents(*statuses)

@@ -48,9 +48,9 @@ _ROUTES = [
         "POST /oauth/consent",
         "submitConsent",
         "Approve or deny a client",
-        "The consent page's form posts here, with its cookie and the same query. A page comes back"
-        " if the key cannot give all that is ticked, or this was done already.",
-        {303: Answer("Back to the client.", headers=headers.REDIRECT | headers.COOKIE)}
+        "The consent page's form posts here, with its cookie and the same query. It leads back to"
+        " the page if the key cannot give all that is ticked.",
+        {303: Answer("On to the client.", headers=headers.REDIRECT | headers.COOKIE)}
         | _PAGE
         | refusals.pages(403),
         parameters=_AUTHORIZATION,

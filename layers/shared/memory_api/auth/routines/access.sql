@@ -37,14 +37,22 @@ CREATE FUNCTION routines.unheld_keys(address text) RETURNS SETOF bytea LANGUAGE 
     SELECT key_hash FROM memory_api.sign_ins WHERE person = address AND NOT is_linked
 $$;
 
--- Whoever holds a lesser key of a person's, or held one, does not speak for them.
-CREATE FUNCTION routines.emails_of(address text) RETURNS SETOF text LANGUAGE sql STABLE AS $$
-    SELECT email FROM memory_api.sign_ins WHERE person = address AND email IS NOT NULL AND (NOT is_linked OR key_hash IN (
-        SELECT key_hash FROM routines.valid_api_keys() WHERE owner = address AND 'keys:manage' = ANY (scopes)))
-    ORDER BY is_linked, email
+-- The sign-ins that speak for a person. A linked one does so only while its key works and has keys:manage,
+-- since a lesser key may have been lent. Disabling a person revokes their keys, but leaves these theirs.
+CREATE FUNCTION routines.own_sign_ins(address text) RETURNS SETOF memory_api.sign_ins LANGUAGE sql STABLE AS $$
+    SELECT * FROM memory_api.sign_ins WHERE person = $1 AND (NOT is_linked OR key_hash IN (
+        SELECT key_hash FROM routines.valid_api_keys() WHERE owner = $1 AND 'keys:manage' = ANY (scopes)
+        UNION ALL
+        SELECT key_hash FROM memory_api.api_keys JOIN memory_api.people ON people.address = owner
+        WHERE owner = $1 AND 'keys:manage' = ANY (scopes)
+          AND revoked_at = disabled_at AND (expires_at > disabled_at) IS NOT FALSE))
 $$;
 
--- What an invitation may call a person.
+CREATE FUNCTION routines.emails_of(address text) RETURNS SETOF text LANGUAGE sql STABLE AS $$
+    SELECT email FROM routines.own_sign_ins(address) WHERE email IS NOT NULL ORDER BY is_linked, email
+$$;
+
+-- The names by which a person can be invited: their address and their emails.
 CREATE FUNCTION routines.names_of(address text) RETURNS SETOF text LANGUAGE sql STABLE AS $$
     SELECT address UNION SELECT routines.emails_of(address)
 $$;
@@ -114,7 +122,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT routines.unless_restoring(NULL);
     SELECT id, owner, scopes, team, expires_at FROM routines.valid_api_keys() WHERE id = coalesce(
         (SELECT id FROM memory_api.api_keys WHERE key_hash = presented),
-        (SELECT id FROM memory_api.token_signers JOIN memory_api.api_keys USING (key_hash) WHERE public_key = presented))
+        (SELECT id FROM memory_api.token_signers JOIN memory_api.api_keys USING (key_hash)
+         WHERE public_key = presented AND counts_until > memory_api.clock()))
 $$;
 
 -- Notes the use of a grant, or with none of a key, once a minute and without ever waiting. Returns the

@@ -15,6 +15,15 @@ on("click", async (event) => {
   copy.textContent = "Copied";
 });
 
+// Browsers from before 2026 ignore a button's `command`.
+on("click", (event) => {
+  const button = event.target.closest("[commandfor]");
+  if (!button || "command" in button || event.defaultPrevented) return;
+  const dialog = document.getElementById(button.getAttribute("commandfor"));
+  if (button.getAttribute("command") === "close") dialog.close();
+  else dialog.showModal();
+});
+
 on("change", ({ target }) => {
   if (target.id === "every") all("[name=memory]").forEach((box) => (box.checked = target.checked));
 });

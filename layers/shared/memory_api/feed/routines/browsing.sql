@@ -18,7 +18,7 @@ BEGIN
     END IF;
 END $$;
 
--- `last_id` is null on the last page. `tidied_agent` stands in if no memory is by `only_agent`.
+-- `last_id` is null on the last page. If no memory is by `only_agent`, its tidied spelling is tried.
 CREATE FUNCTION routines.read_in_order(
     owner bigint, ordering text, only_namespace text, only_agent text, status text,
     expires_before timestamptz, tidied_agent text, after_time timestamptz, after_id text, page_size integer,
@@ -95,7 +95,7 @@ LANGUAGE sql STABLE AS $$
       AND (owner_id, namespace) IS NOT DISTINCT FROM (owner, name)
 $$;
 
--- `tidied_id` stands in if no memory has `id`.
+-- If no memory has `id` exactly, its tidied spelling is tried.
 CREATE FUNCTION routines.one_memory(
     owner_address text, id text, tidied_id text, OUT obstacle text, OUT progress bigint, OUT memory text
 ) LANGUAGE plpgsql

@@ -83,14 +83,14 @@ CREATE FUNCTION routines.differences(
            old.ctid, old.namespace, old.size, old.shelf, NOT old.deleted, old.blob_id IS NOT NULL,
            CASE WHEN source.id IS NULL THEN old.deleted IS FALSE
                 ELSE old.deleted IS NOT FALSE
-                     -- "Starts with", without walking the characters. A quote always comes next.
+                     -- A quick "starts with": the text that follows the prefix always begins with a quote.
                      OR old.rendered COLLATE "C" NOT BETWEEN shown.fields AND shown.fields || '#'
                      OR (old.version, old.size) IS DISTINCT FROM (source.version, source.size)
                      OR (old.shelf IS NOT NULL AND (old.shelf, old.created_at) IS DISTINCT FROM (
                          routines.shelf_key(source.agent_id, old.expires_at, old.expired),
                          routines.within_rfc3339(source.created_at)))
                      OR (old.expires_at IS NULL) <> (shown.expires_at IS NULL)
-                     -- Any other estimate moves a little at every check, and is news past a day.
+                     -- Otherwise the date is an estimate that moves a little at every check. Only a move of over a day is published.
                      OR (NOT kind.drifts AND coalesce(
                          shown.expires_at - old.expires_at NOT BETWEEN '-24h' AND '24h', false))
            END,

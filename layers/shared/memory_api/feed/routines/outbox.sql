@@ -13,7 +13,7 @@ LANGUAGE sql STABLE AS $$
         '}')::int8multirange
 $$;
 
--- An owner's entries from its mark on, by transaction and time.
+-- An owner's entries by transaction and time. They start at its mark, before which all are published.
 CREATE FUNCTION routines.unpublished(owner_id bigint, address text)
 RETURNS TABLE (place tid, transaction_id bigint, written_at timestamptz, from_relayer boolean, memory_id text)
 LANGUAGE sql STABLE AS $$

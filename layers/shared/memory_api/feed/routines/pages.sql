@@ -146,7 +146,7 @@ $$;
 -- has freed. Taking it again was a third of a large page's time, so this frees one large block.
 CREATE FUNCTION routines.keep_room_for_pages() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    -- Made from a variable, since the plan would keep a constant.
+    -- Its size comes from a variable: a constant block would stay in the plan, and never be freed.
     block text := repeat(' ', 1024);
 BEGIN
     block := repeat(block, 2048);

@@ -41,7 +41,7 @@ CREATE FUNCTION routines.publish(
 ) RETURNS bigint LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_sort = off SET work_mem = '16MB' SET extra_float_digits = 1
--- An error, where a policy would hide rows that we would then take for deleted.
+-- Makes a row policy an error. Otherwise we would take hidden rows for deleted.
 SET row_security = off
 AS $$
 DECLARE

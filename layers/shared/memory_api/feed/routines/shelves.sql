@@ -7,7 +7,7 @@ RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
         (date_trunc('month', expires_at AT TIME ZONE 'UTC')::date - date '0001-01-01') * 2 + expired::integer, -1))
 $$;
 
--- As the indexes spell it, so that a memory which never expires comes last.
+-- The same expression as the indexes have, in which a memory that never expires comes last.
 CREATE FUNCTION routines.or_never(expires_at timestamptz) RETURNS timestamptz
 LANGUAGE sql IMMUTABLE AS $$SELECT coalesce(expires_at, 'infinity')$$;
 

@@ -57,7 +57,7 @@ BEGIN
     ORDER BY address COLLATE "C";
     places := ARRAY(SELECT place FROM routines.purgeable_namespaces(horizon) WHERE owner_id = ANY (owner_ids));
 
-    -- One whose source was never recorded is a relayer's if no agent can have used it.
+    -- Early releases did not record a namespace's source. It is the relayer's if no agent can have used it.
     UPDATE memory_api.namespaces SET from_relayer = true
     WHERE ctid = ANY (places) AND from_relayer IS NULL AND (SELECT attachment <> 'never' FROM memory_api.state)
       AND NOT routines.has_had_agents((SELECT address FROM memory_api.owners WHERE id = owner_id));

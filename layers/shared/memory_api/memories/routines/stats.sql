@@ -1,4 +1,4 @@
--- Counts the memories that match, in one pass. `group_by` names columns, or `status`.
+-- Gives a `MemoryStats`, in one pass over the memories that match. `group_by` names columns, or `status`.
 CREATE FUNCTION routines.memory_stats(address text, command routines.count_memories) RETURNS text
 LANGUAGE plpgsql SET jit = off SET work_mem = '64MB' AS $$
 DECLARE
@@ -29,18 +29,22 @@ BEGIN
             GROUP BY 1, 2, 3, 4
         )
         SELECT json_build_object(
-            'total_count', $5, 'used_bytes', $6, 'indexing', $4, 'filtered_count', coalesce(sum(count), 0),
+            'total_count', $5, 'storage', $6, 'indexing', $4,
+            'filtered_count', coalesce(sum(count), 0), 'scanned_count', coalesce(sum(count), 0),
             'oldest_at', routines.rfc3339(min(min)), 'latest_at', routines.rfc3339(max(max)),
-            'type_counts', ARRAY(SELECT json_build_array(memory_type, sum(count)) FROM counted GROUP BY memory_type),
-            'status_counts', ARRAY(SELECT json_build_array(status, sum(count)) FROM counted GROUP BY status),
-            'bucket_counts', ARRAY(SELECT json_build_array(bucket, sum(count)) FROM counted
-                                   GROUP BY bucket ORDER BY sum(count) DESC, bucket LIMIT $7),
-            'groups', ARRAY(SELECT json_build_array(labels, sum(count)) FROM counted WHERE labels <> '{}'
-                            GROUP BY labels ORDER BY sum(count) DESC, labels LIMIT $8))
+            'type_counts', (SELECT coalesce(json_object_agg(memory_type, sum), '{}') FROM (
+                SELECT memory_type, sum(count) FROM counted GROUP BY 1 ORDER BY 1) each),
+            'status_counts', (SELECT coalesce(json_object_agg(status, sum), '{}') FROM (
+                SELECT status, sum(count) FROM counted GROUP BY 1 ORDER BY 1) each),
+            'bucket_counts', (SELECT coalesce(json_object_agg(bucket, sum), '{}') FROM (
+                SELECT bucket, sum(count) FROM counted GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT $7) each),
+            'groups', ARRAY(SELECT json_build_object('group_by', json_object($9, labels), 'count', sum(count))
+                            FROM counted WHERE labels <> '{}' GROUP BY labels ORDER BY sum(count) DESC, labels LIMIT $8))
         FROM counted$sql$, grouped)
     INTO reply
     USING totals.id, command.filter, memory_api.clock(),
           json_build_object('waiting', whole.waiting, 'since', routines.rfc3339(whole.since)),
-          whole.memories, whole.bytes, most_buckets, command.top_n;
+          whole.memories, json_build_object('used_bytes', whole.bytes, 'quota_bytes', command.quota),
+          most_buckets, command.top_n, command.group_by;
     RETURN reply;
 END $$;

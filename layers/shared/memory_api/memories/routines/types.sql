@@ -12,7 +12,7 @@ CREATE TYPE routines.list_page AS (
     after routines.list_place, skipped bigint, most integer, with_total boolean, is_whole_bucket boolean);
 CREATE TYPE routines.read_history AS (id text, filter routines.memory_filter, version bigint, skipped integer, most integer);
 CREATE TYPE routines.count_memories AS (
-    filter routines.memory_filter, only_user text, group_by text[], top_n integer, recipe text);
+    filter routines.memory_filter, only_user text, group_by text[], top_n integer, recipe text, quota bigint);
 
 CREATE TYPE routines.gather_memories AS (
     filter routines.memory_filter, is_narrow boolean, query routines.word_query, by_words integer, least_score float8,

@@ -11,7 +11,10 @@ _OTHER_KINDS = {
     "a PDF": ((".pdf",), "Import it as a document, with `memory-api import --knowledge BASE`"),
     "a spreadsheet": ((".xlsx", ".xls", ".ods", ".numbers"), "Save it as CSV UTF-8"),
     "a word processor's document": ((".docx", ".doc", ".odt", ".pages"), "Save it as text"),
-    "an archive": ((".zip", ".gz", ".tar", ".7z"), "Unpack it, and import what is inside"),
+    "an archive": (
+        (".zip", ".gz", ".tar", ".7z"),
+        "Unpack it, and import the notes' folder, or a file in it such as conversations.json",
+    ),
     "a picture": (
         (".png", ".jpg", ".jpeg", ".gif", ".webp", ".heic", ".bmp", ".tiff", ".svg"),
         "Only text can be imported, so copy its text into a file",

@@ -57,10 +57,10 @@ def stored_names(notes: Iterable[Row], keys_at: KeysAt) -> set[str]:
 
 
 def choose(own: str, stored: set[str], trial: Trial) -> str:
-    """Takes over another name only if that replaces nothing."""
+    """A moved folder keeps the name that its notes are stored under, if that replaces no note."""
     if own in stored:
         return own
-    # A name with no place in it says nothing of which folder it was.
+    # Notes stored under the name alone, with no hash, may be from any folder of that name.
     bare = own.rpartition("@")[0]
     doubts = []
     for name in sorted(stored):

@@ -29,7 +29,7 @@ LISTS = (
 LARGEST_ITEM_BYTES = 50_000_000
 MOST_KEYS_NAMED = 10
 
-# Each value stays as text until its turn.
+# Parses only the top level, so that one item at a time is in memory.
 _outline = msgspec.json.Decoder(list[Raw] | dict[str, Raw]).decode
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
@@ -99,7 +99,7 @@ def _parsed(data: mmap.mmap, options: Options) -> list[Raw] | dict[str, Raw]:
 
 
 def _lists_in(value: dict[str, Raw]) -> list[str]:
-    """None if it is a row itself."""
+    """The names that hold lists of rows. An object with a text is itself a row, and has none."""
     if "content" in names.columns_of(value):
         return []
     return [name for name in value if name in LISTS and memoryview(value[name])[0] == ord("[")]

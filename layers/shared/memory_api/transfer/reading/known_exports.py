@@ -13,6 +13,7 @@ from memory_api.transfer.reading.rows import Row
 Json = dict[str, Any]
 
 _HEADING = re.compile(r"#+ .*|\*+[^*\n]+\*+")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Account(Struct):
@@ -159,7 +160,12 @@ def rows(place: str, row: Json, account: Account | None) -> Iterator[Row]:
         for each in msgspec.convert(row, shape).rows():
             yield each._replace(place=place)
         return
-    identity = ("openmemory", row["id"]) if {"id", "state", "app_id"} <= row.keys() else None
+    identity = None
+    if {"id", "state", "app_id"} <= row.keys():
+        identity = ("openmemory", row["id"])
+    # Only a UUID, since any two files may number their rows alike.
+    elif "memory" in row and _UUID.fullmatch(str(row.get("id"))):
+        identity = ("mem0", row["id"])
     if isinstance(user := row.get("user"), dict) and "user_id" in user:
         account = msgspec.convert(row.pop("user"), Account)
         row.pop("user_id", None)

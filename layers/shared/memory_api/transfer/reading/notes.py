@@ -82,7 +82,7 @@ def title_of(path: Path) -> str:
 
 
 def _text(path: Path, given: dict[str, Any], body: str) -> str:
-    """Under its name and its title, unless it has them, since only a memory's text is searched."""
+    """Only a memory's text is searched, so the file's name and title are added if missing."""
     if not body:
         own = {name: each for name, each in given.items() if not names.field_named(name)}
         body = "\n".join(f"{name}: {each}" for name, each in own.items() if each is not None)
@@ -138,7 +138,7 @@ def _fields(source: str) -> dict[str, Any] | None:
             raise yaml.YAMLError("it has an alias, such as *name. Write the value out")
     if not isinstance(typed := yaml.safe_load(source), dict):
         return None
-    # Python refuses to write a number of thousands of digits. That is to be known now.
+    # Raises for a number of thousands of digits, which Python would refuse to write later.
     repr(typed)
     given = {str(name): value for name, value in typed.items()}
     # Our fields are taken as they are written: to YAML, the user 007 is the number 7.

@@ -52,9 +52,13 @@ class Survey:
             yield f"Rows that keep a user of their own, such as {self._another_user!r}: {count:,}."
         if count := counts["withdrawn"]:
             yield f"Deleted, archived or paused rows, which are stored as deleted: {count:,}."
-        if count := counts["undated"]:
-            when = "their files' times" if self.notes else "the time of the import"
-            yield f"Rows with no date, which get {when}: {count:,}. Name one with --date-column."
+        if (count := counts["undated"]) and self.notes:
+            yield f"Notes that are dated by when their files were last changed: {count:,}."
+        elif count:
+            yield (
+                f"Rows with no date, which get the time of the import: {count:,}."
+                " Name one with --date-column."
+            )
 
     def _count(self, row: Row) -> None:
         counts, options = self._counts, self._options

@@ -24,7 +24,7 @@ _RULE = re.compile(r"[-=_`~*]{3,}")
 
 
 class _Header(NamedTuple):
-    """In the order that picks the best. A title or a row may have a word such as "note" too."""
+    """A line that may be the header, as a title or a row can say "note" too. The least is best."""
 
     doubt: int
     line: int

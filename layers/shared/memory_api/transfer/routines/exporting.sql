@@ -30,6 +30,7 @@ BEGIN
         (SELECT i.* FROM memory_api.knowledge_bases b, LATERAL (
              SELECT number, 'knowledge_item', id::text, version FROM memory_api.knowledge_items
              WHERE base = b.id AND number >= $4 AND ($3.user_id IS NULL OR user_id = $3.user_id)
+               AND ($3.without_user IS NOT TRUE OR user_id IS NULL)
              ORDER BY number LIMIT $5) i
          WHERE $7 AND owner = $1)
         ORDER BY number LIMIT $5$sql$

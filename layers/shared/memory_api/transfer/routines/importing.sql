@@ -31,7 +31,7 @@ LANGUAGE sql STABLE AS $$
         ELSE metadata END
 $$;
 
--- The memory that the same row of a file became, when it was read in another way.
+-- The memory that this row of a file became before, with other options or from an earlier export.
 CREATE FUNCTION routines.earlier_reading(corpus_id integer, arriving memory_api.memories)
 RETURNS memory_api.memories LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -39,7 +39,7 @@ BEGIN
             WHERE source_key = arriving.source_key AND corpus IS NOT DISTINCT FROM corpus_id LIMIT 1);
 END $$;
 
--- A note that was pruned may come back.
+-- `import --prune` deleted it because its note was gone. If the note returns, it is imported anew.
 CREATE FUNCTION routines.was_pruned(m memory_api.memories) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
     SELECT (m.deleted_at IS NOT NULL AND m.status_reason = 'Its note is no longer in the folder') IS TRUE
 $$;
@@ -57,7 +57,7 @@ BEGIN
           AND coalesce(user_id, '') = coalesce(arriving.user_id, '') AND semantic_key IS NOT NULL
           AND arriving.import_key = ANY (later_import_keys) AND NOT routines.was_pruned(memories) LIMIT 1;
     END IF;
-    -- A note that was changed back to an earlier text is new all the same.
+    -- A note that was edited back to an earlier text has a key that we know, and must still be stored.
     RETURN FOUND AND (arriving.updated_at > earlier.updated_at AND earlier.deleted_at IS NULL AND arriving.import_key
                       <> earlier.later_import_keys[cardinality(earlier.later_import_keys)]) IS NOT TRUE;
 END $$;
@@ -85,7 +85,8 @@ BEGIN
     RETURN CASE WHEN differs THEN coalesce(holder.id, '') END;
 END $$;
 
--- Returns the memory's id if it changed. Of one that someone has changed since, it corrects only the date.
+-- Updates a row's `earlier_reading`, and returns its id if it changed. If someone has edited that memory
+-- since, only its date is corrected, and its text if the source has changed that too.
 CREATE FUNCTION routines.correct_reading(corpus_id integer, w routines.writing, entry routines.import_entry, dry_run boolean, most_keys integer)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -101,13 +102,17 @@ BEGIN
     ELSIF is_as_imported THEN
         next := routines.edited(
             old, w, '{"expires_at": null, "metadata": {}}' || (entry.columns - '{written_by, updated_at}'::text[]));
+    ELSIF given.updated_at IS NOT NULL AND NOT EXISTS (
+        SELECT FROM memory_api.memory_versions WHERE memory_id = old.id AND fields->>'content' = given.content
+    ) THEN
+        next := routines.edited(old, w, jsonb_build_object('content', given.content));
     END IF;
     next.import_key := given.import_key;
     next.later_import_keys := (old.later_import_keys || given.import_key)[:most_keys];
     next.created_at := coalesce(given.created_at, given.updated_at, old.created_at);
     next.deleted_at := given.deleted_at;
     IF NOT dry_run THEN
-        PERFORM routines.revise(old, next, w, CASE WHEN is_as_imported THEN entry.indexed END);
+        PERFORM routines.revise(old, next, w, CASE WHEN next.content = given.content THEN entry.indexed END);
     END IF;
     RETURN old.id;
 END $$;
