@@ -10,9 +10,10 @@ Metadata:
 Parameters:
   Environment:
     Type: String
-    Description: prod spans two zones, with failover and RDS Proxy. Each parameter that is auto follows this
-    Default: dev
-    AllowedValues: [dev, prod]
+    Description: >-
+      prod spans two zones, with failover and RDS Proxy. auto is prod for a stack named memory-api-prod, and dev for any other
+    Default: auto
+    AllowedValues: [auto, dev, prod]
   AlarmEmail:
     Type: String
     Description: Who is told of alarms
@@ -200,18 +201,16 @@ Rules:
       - !Equals [!Ref ExistingDatabaseUrl, ""]
       - !Or
         - !Equals [!Ref DatabaseClass, db.t4g.micro]
-        - !And [!Equals [!Ref DatabaseClass, auto], !Equals [!Ref Environment, dev]]
+        - !And [!Equals [!Ref DatabaseClass, auto], !Not [!Equals [!Ref Environment, prod]]]
     Assertions:
       - Assert: !Not [!Equals [!Ref AWS::Region, ca-west-1]]
-        AssertDescription: This Region has no db.t4g.micro. Add DatabaseClass=db.t3.micro
-
-Mappings:
-  Auto:
-    dev: {DatabaseClass: db.t4g.micro, BackupDays: 1, RequestsPerSecond: 100}
-    prod: {DatabaseClass: db.t4g.medium, BackupDays: 14, RequestsPerSecond: 1000}
+        AssertDescription: This Region has no db.t4g.micro. Add DatabaseClass=db.t3.micro for dev, or else Environment=prod
 
 Conditions:
-  IsProd: !Equals [!Ref Environment, prod]
+  # By its name too, since --parameter-overrides replaces the Environment that samconfig.toml gives.
+  IsProd: !Or
+    - !Equals [!Ref Environment, prod]
+    - !And [!Equals [!Ref Environment, auto], !Equals [!Ref AWS::StackName, memory-api-prod]]
   AutoClass: !Equals [!Ref DatabaseClass, auto]
   AutoBackups: !Equals [!Ref BackupDays, auto]
   AutoThrottle: !Equals [!Ref RequestsPerSecond, auto]
@@ -294,9 +293,9 @@ Resources:
         SubnetIds: !If [MakesNetwork, !GetAtt Network.Outputs.StoreSubnetIds, !Ref ExistingSubnetIds]
         ClientGroupId: !GetAtt FunctionGroup.GroupId
         MultiAz: !If [IsProd, "true", "false"]
-        InstanceClass: !If [AutoClass, !FindInMap [Auto, !Ref Environment, DatabaseClass], !Ref DatabaseClass]
+        InstanceClass: !If [AutoClass, !If [IsProd, db.t4g.medium, db.t4g.micro], !Ref DatabaseClass]
         Version: !Ref DatabaseVersion
-        BackupDays: !If [AutoBackups, !FindInMap [Auto, !Ref Environment, BackupDays], !Ref BackupDays]
+        BackupDays: !If [AutoBackups, !If [IsProd, "14", "1"], !Ref BackupDays]
         # DependsOn cannot name what may not exist.
         After: !If [MakesCache, !Ref Cache, ""]
 
@@ -378,8 +377,8 @@ Resources:
       # The handlers authenticate. Without this, `sam deploy --guided` asks about every route.
       Auth: {EnableIamAuthorizer: false}
       DefaultRouteSettings:
-        ThrottlingRateLimit: !If [AutoThrottle, !FindInMap [Auto, !Ref Environment, RequestsPerSecond], !Ref RequestsPerSecond]
-        ThrottlingBurstLimit: !If [AutoThrottle, !FindInMap [Auto, !Ref Environment, RequestsPerSecond], !Ref RequestsPerSecond]
+        ThrottlingRateLimit: !If [AutoThrottle, !If [IsProd, "1000", "100"], !Ref RequestsPerSecond]
+        ThrottlingBurstLimit: !If [AutoThrottle, !If [IsProd, "1000", "100"], !Ref RequestsPerSecond]
       AccessLogSettings:
         DestinationArn: !GetAtt AccessLogs.Arn
         Format: >-
@@ -395,8 +394,8 @@ Resources:
       Name: !Sub ${AWS::StackName}-sockets
       RouteSelectionExpression: $request.body.type
       DefaultRouteSettings:
-        ThrottlingRateLimit: !If [AutoThrottle, !FindInMap [Auto, !Ref Environment, RequestsPerSecond], !Ref RequestsPerSecond]
-        ThrottlingBurstLimit: !If [AutoThrottle, !FindInMap [Auto, !Ref Environment, RequestsPerSecond], !Ref RequestsPerSecond]
+        ThrottlingRateLimit: !If [AutoThrottle, !If [IsProd, "1000", "100"], !Ref RequestsPerSecond]
+        ThrottlingBurstLimit: !If [AutoThrottle, !If [IsProd, "1000", "100"], !Ref RequestsPerSecond]
       Routes:
         $connect: {FunctionArn: !GetAtt WatchingFunction.Arn}
         $disconnect: {FunctionArn: !GetAtt WatchingFunction.Arn}

@@ -110,6 +110,8 @@ def api_docs(request: Request) -> Response:
 def anything_else(request: Request) -> Response:
     if request.method == "OPTIONS":
         return cors.preflight(request)
+    if request.method == "HEAD" and request.path in ("/health", "/ready"):
+        return Response(status=health(request).status)
     if request.path == "/mcp/" and settings().agent_api:
         # In case the gateway does not take this for the MCP function's greedy route.
         return Response(status=308, headers={"location": f"{request.origin}/mcp"})

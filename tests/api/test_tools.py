@@ -13,7 +13,7 @@ from mcp.client.oauth import BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
 from playwright.sync_api import expect
 
-from memory_api.api.catalog import TOOLS
+from memory_api.api.tool_catalog import TOOLS
 from memory_api.auth import scopes
 from tests.support import oauth
 from tests.support.browser import page  # noqa: F401

@@ -15,6 +15,7 @@ from memory_api.config.settings import LISTABLE_NAMES, OWN_PARAMETERS, SETTING_N
 from memory_api.metrics import METRICS
 from memory_api_cli import outside_checks
 from memory_api_cli.server.application import routes
+from tests.deploy import cloudformation
 from tests.deploy.cloudformation import PSEUDO, Refused, Stack
 from tests.deploy.tools import ROOT, SAM_PYTHON, make
 from tests.upgrade import releases
@@ -142,7 +143,7 @@ def test_sam_reads_each_documented_command_as_these_tests_do(transformed):
 
 
 def test_each_documented_command_gives_the_sizes_of_its_environment(plan):
-    assert plan.sizes().items() <= SIZES[plan.parameters["Environment"]].items()
+    assert plan.sizes().items() <= SIZES["prod" if plan.is_prod else "dev"].items()
 
 
 def test_each_documented_command_for_production_says_so_and_the_sizes_are_as_documented():
@@ -177,7 +178,7 @@ def test_a_chosen_size_wins_and_leaves_the_others_alone(transformed, environment
 )
 def test_an_upgrade_keeps_a_stacks_sizes_until_it_is_given_auto(transformed, released, given):
     before = Plan(released, given)
-    environment = before.parameters["Environment"]
+    environment = "prod" if before.is_prod else "dev"
     # SAM sends samconfig.toml's overrides, and has CloudFormation keep every other value.
     after = Plan(transformed, before.parameters | COMBINATIONS[before.is_prod])
     assert after.sizes() == before.sizes()
@@ -516,6 +517,17 @@ def test_a_region_is_refused_just_when_it_lacks_something_and_the_named_fix_work
     assert refused
     for region in with_roots - refused:
         Plan(transformed, given, region=region)
+
+
+def test_the_production_stack_is_prod_even_if_other_overrides_replace_its_environment(
+    transformed, monkeypatch
+):
+    assert Plan(transformed, {"SuiNetwork": "mainnet"}).sizes() == SIZES["dev"]
+    monkeypatch.setitem(cloudformation.PSEUDO, "AWS::StackName", "memory-api-prod")
+    plan = Plan(transformed, {"SuiNetwork": "mainnet"})
+    assert plan.sizes() == SIZES["prod"]
+    assert plan.all("RDS::DBProxy")
+    assert Plan(transformed, {"Environment": "dev"}).sizes() == SIZES["dev"]
 
 
 def test_a_first_deploy_can_roll_back_wherever_it_fails_and_keeps_its_log(plan):

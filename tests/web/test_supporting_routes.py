@@ -24,6 +24,7 @@ def test_health_is_ok_when_both_stores_work(service):
     response = service.get("/health")
     assert (response.status_code, response.json()["status"]) == (200, "ok")
     assert response.json().items() >= service.get("/version").json().items()
+    assert service.request("HEAD", "/health", {}).status_code == 200
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,7 @@ def test_health_names_the_store_that_is_down(service, setting, scheme, checks):
     service.configure(**{setting: f"{scheme}://127.0.0.1:{free_port()}"})
     response = service.get("/health")
     assert (response.status_code, response.json()["checks"]) == (503, checks)
+    assert service.request("HEAD", "/ready", {}).status_code == 503
 
 
 def test_stats_gives_a_namespaces_totals_and_the_owner(user):

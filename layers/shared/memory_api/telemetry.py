@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, TextIO, cast
 
 import msgspec
-from aws_lambda_powertools import Logger
+from aws_lambda_powertools.logging import Logger
 
 from memory_api.config.settings import settings
 from memory_api.metrics import METRICS

@@ -1,4 +1,4 @@
-"""Every agent operation. Declaring one in a module that is listed here is all that it takes."""
+"""Every agent operation. Declaring one in a module that is listed here gives it its routes."""
 
 from memory_api.account import (
     audit_trail,
@@ -11,7 +11,7 @@ from memory_api.account import (
 from memory_api.adapters import chatgpt
 from memory_api.adapters.mem0 import routes as mem0
 from memory_api.adapters.xmemo import discovery, events, identity, not_ours, reminders, skill, state
-from memory_api.declarations.operation import Operation
+from memory_api.declarations.operation import declared_in
 from memory_api.knowledge import bases, items, searching
 from memory_api.memories import (
     context,
@@ -45,10 +45,8 @@ OPERATIONS = [
     (tag, declared)
     for tag, modules in _MODULES.items()
     for module in modules
-    for declared in vars(module).values()
-    if isinstance(declared, Operation) and declared.perform.__module__ == module.__name__
+    for declared in declared_in(module)
 ]
-TOOLS = {tool.name: (tool, operation) for _, operation in OPERATIONS for tool in operation.tools}
 MEM0_PREFIX, serve_mem0 = f"{mem0.PREFIX}/", mem0.serve
 unknown_route = not_ours.unknown_route
 

@@ -7,13 +7,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 import msgspec
-from mcp import MCPError, types
+from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
 from starlette.types import Receive, Scope, Send
 
 from memory_api.api import inputs, mcp_results, mcp_tools
-from memory_api.api.catalog import TOOLS
+from memory_api.api.tool_catalog import TOOLS
 from memory_api.auth import scopes
 from memory_api.auth.admission import identify_agent
 from memory_api.auth.caller import Surface

@@ -5,7 +5,7 @@ from typing import Any
 
 from mcp import types
 
-from memory_api.api.catalog import TOOLS
+from memory_api.api.tool_catalog import TOOLS
 from memory_api.auth.caller import Caller
 from memory_api.declarations.invocation import may_call
 from memory_api.declarations.operation import Operation, Tool

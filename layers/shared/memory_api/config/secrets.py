@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Annotated, TypeVar
 from urllib.parse import quote
 
@@ -15,7 +14,6 @@ from memory_api.config.settings import (
     SettingsError,
     settings,
 )
-from memory_api.errors import Unavailable
 
 T = TypeVar("T")
 
@@ -105,16 +103,6 @@ def chain_headers() -> dict[str, str]:
         ":"
     )
     return {name: value.strip()} if name else {}
-
-
-def prefetch() -> None:
-    """Read the stores' logins while the function starts, when Lambda gives it a whole core."""
-    for arn in filter(None, (settings().database_secret_arn, settings().redis_secret_arn)):
-        from memory_api.config import secrets_manager
-
-        # The first request tries again, and can report the failure.
-        with suppress(Unavailable):
-            secrets_manager.read(arn)
 
 
 def _with_logins(url: str, setting: str, arn: str) -> Iterator[str]:

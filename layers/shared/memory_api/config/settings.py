@@ -1,4 +1,4 @@
-"""The environment variables that the functions read. docs/settings.md explains each."""
+"""The environment variables that the functions read."""
 
 import ipaddress
 import os
@@ -50,71 +50,125 @@ class SettingsError(Exception):
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
-    """Each field is read from the variable of its name in capitals."""
+    """Each field is read from the variable of its name in capitals.
 
+    `make schema` copies the comments to docs/settings.md. Each describes the fields below it.
+    """
+
+    # Database and cache:
+    # PostgreSQL 15 or later. It must be the writer: a replica could make clients miss changes.
     database_url: Annotated[str, Meta(pattern=r"^postgres(ql)?://|=")] | None = None
-    database_secret_arn: Arn | None = None
-    database_reader_secret_arn: Arn | None = None
-    database_writer_secret_arn: Arn | None = None
-    database_maintenance_secret_arn: Arn | None = None
-    database_connection_percent: Annotated[int, Meta(ge=1, le=100)] = 100
+    # Redis 7 or later, or Valkey, with `maxmemory-policy noeviction`.
     redis_url: Annotated[str, Meta(pattern=r"^(rediss?|unix)://")] | None = None
-    redis_secret_arn: Arn | None = None
+    # Whether the cache is a sharded cluster.
     redis_cluster_mode: bool = False
-    stack_name: str = "local"
-    stack_settings: str = ""
-    allowed_origins: Origins = ""
-    trusted_proxy_hops: Annotated[int, Meta(ge=0, le=32)] = 0
-    read_api_rate_limit_per_minute: Budget = 200
 
+    # Network:
+    # The API's address, for links and OAuth. On AWS the default is the request's domain.
+    public_url: Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+/?$")] | None = None
+    # The origins that browsers may call from, separated by commas. `*` allows any.
+    allowed_origins: Origins = ""
+    # How many proxies of your own add to `X-Forwarded-For`. Budgets find the caller by it.
+    trusted_proxy_hops: Annotated[int, Meta(ge=0, le=32)] = 0
+    # Private networks that any owner's webhooks may reach, such as `10.0.0.0/8,::1`.
+    webhook_allowed_networks: str = ""
+
+    # The chain:
+    # `mainnet`, `testnet` or `localnet`. The first two supply the URL and the four ids.
     sui_network: Literal["mainnet", "testnet", "localnet"] | None = None
+    # Where to read the chain, in place of Sui's public service.
     sui_graphql_url: HttpUrl | None = None
+    # A header with the provider's key, as `name: value`.
     sui_graphql_header: Header | None = None
-    sui_graphql_secret_arn: Arn | None = None
+    # Walrus Memory's package, as first published, and its registry.
     memwal_package_id: ObjectId | None = None
     memwal_registry_id: ObjectId | None = None
-    memwal_account_id: ObjectId | None = None
+    # Walrus's package and staking object. Without them, no expiry dates are looked up.
     walrus_package_id: ObjectId | None = None
     walrus_staking_id: ObjectId | None = None
+    # The account to assume when a signed request names none.
+    memwal_account_id: ObjectId | None = None
+    # How much longer to trust the chain's last answer while it is down, even for a key revoked
+    # since. The relayer allows 600.
     chain_grace_secs: Annotated[int, Meta(ge=0, le=86_400)] = 0
-    sweep_chain_requests_per_second: Annotated[float, Meta(gt=0, le=10_000)] | None = None
+    # How many chain queries may go to keys that no account is known to hold.
     chain_unknown_lookups_per_minute: Annotated[int, Meta(ge=2, le=1_000_000_000)] = 120
+    # How fast the sweep may query the chain: 50 if unset, or 2 on Sui's public service.
+    sweep_chain_requests_per_second: Annotated[float, Meta(gt=0, le=10_000)] | None = None
 
+    # Tokens and budgets:
+    # The read API's budget.
+    read_api_rate_limit_per_minute: Budget = 200
+    # Signs owner tokens, and has 32 bytes or more. Without it, none are issued.
     owner_token_secret: Annotated[str, Meta(min_length=SHORTEST_TOKEN_SECRET)] | None = None
-    owner_token_secret_arn: Arn | None = None
+    # What your service presents to get an owner token.
     owner_token_service_credential: str | None = None
-    owner_token_service_credential_arn: Arn | None = None
+    # How long a token lasts, up to one day.
     owner_token_ttl_secs: Annotated[int, Meta(ge=1)] = 900
+    # How many tokens the service may ask for.
     owner_token_rate_limit_per_minute: Budget = 120
     owner_token_rate_limit_per_hour: Budget = 3000
+    # The same, for one owner.
     owner_token_rate_limit_owner_per_minute: Budget = 5
     owner_token_rate_limit_owner_per_hour: Budget = 30
+    # The same, from one IP address.
     owner_token_rate_limit_ip_per_minute: Budget = 30
     owner_token_rate_limit_ip_per_hour: Budget = 300
 
-    sockets_url: Annotated[str, Meta(pattern=r"^wss?://[^\s?#]+$")] | None = None
-    notifier_function: str | None = None
-    webhook_allowed_networks: str = ""
-
+    # Agents:
+    # With `false` there is only the read API: no agents' routes, MCP, OAuth, console or model.
     agent_api: bool = True
-    public_url: Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+/?$")] | None = None
+    # The model for recall by meaning. With `none`, recall uses words alone.
+    embedding_model: str = DEFAULT_MODEL
+    # The lowest cosine similarity at which a text matches a query that shares no word with it.
+    embedding_least_similarity: Annotated[float, Meta(gt=0, lt=1)] = 0.25
+    # `development`, `local` and `test` turn off agents' budgets and the limit on guessing keys.
     memory_os_env: Literal["production", "staging", "development", "local", "test"] = "production"
+    # Turns those limits on or off, whatever the environment.
     memory_os_rate_limit_enabled: bool | None = None
+    # Agents' budgets a minute, for general requests, writes and searches.
     memory_os_rate_limit_data_plane: Budget = 600
     memory_os_rate_limit_memory_write: Budget = 180
     memory_os_rate_limit_memory_search: Budget = 300
+    # How many of one owner's queries may run at once.
     owner_concurrent_queries: Annotated[int, Meta(ge=1, le=1000)] = 4
+    # How much space one owner's memories and knowledge may take.
     owner_storage_quota_mb: Budget = 4096
-    embedding_model: str = DEFAULT_MODEL
-    embedding_least_similarity: Annotated[float, Meta(gt=0, lt=1)] = 0.25
+    # Whether anyone may register a temporary agent with no credential, and how often.
     temporary_agents_enabled: bool = False
     temporary_agents_per_ip_per_day: Budget = 5
 
+    # Sign-in:
+    # Your OpenID provider, and this server's client there.
     oidc_issuer: Issuer | None = None
     oidc_client_id: str | None = None
     oidc_client_secret: str | None = None
-    oidc_client_secret_arn: Arn | None = None
+    # Verified emails at these domains get in uninvited. Separate them by commas, or give `*`.
     oidc_allowed_domains: Domains = ""
+
+    # Set by the stack:
+    # Secrets that hold the login for a URL that has none.
+    database_secret_arn: Arn | None = None
+    redis_secret_arn: Arn | None = None
+    # Secrets that replace the settings of the same names.
+    owner_token_secret_arn: Arn | None = None
+    owner_token_service_credential_arn: Arn | None = None
+    oidc_client_secret_arn: Arn | None = None
+    # A secret with a Sui provider's URL and header.
+    sui_graphql_secret_arn: Arn | None = None
+    # The logins for which the admin function makes database roles.
+    database_reader_secret_arn: Arn | None = None
+    database_writer_secret_arn: Arn | None = None
+    database_maintenance_secret_arn: Arn | None = None
+    # The reading role's share of the database's connections.
+    database_connection_percent: Annotated[int, Meta(ge=1, le=100)] = 100
+    # The stack's WebSocket API and notifier.
+    sockets_url: Annotated[str, Meta(pattern=r"^wss?://[^\s?#]+$")] | None = None
+    notifier_function: str | None = None
+    # The `Stack` dimension of every metric.
+    stack_name: str = "local"
+    # The stack's `Settings` parameter.
+    stack_settings: str = ""
 
     @property
     def sign_in_domains(self) -> list[str]:

@@ -37,7 +37,7 @@ FULL_SECONDS = 1.5
 
 # A deployed stack's roles have these, so they never send a SET, which would pin a proxy connection.
 SESSION = {
-    # Publishing needs this level.
+    # Publishing must see what committed while it waited for a lock.
     "default_transaction_isolation": "read committed",
     # A request that gives up closes its connection. This makes the server notice, and stop too.
     "client_connection_check_interval": "200ms",
@@ -93,7 +93,7 @@ class Connection(psycopg.Connection[TupleRow]):
         """Like `execute(...).fetchall()`, without the cursor, which is a twentieth of a poll."""
         converter = self._transformer
         values = converter.dump_sequence(params, [adapt.PyFormat.AUTO] * len(params))
-        # Any other statement's kept plan could be one that was made while a table was small.
+        # Only calls of routines are prepared. A plain query could keep a plan for an empty table.
         if self.is_direct and _CALLS_A_ROUTINE.fullmatch(query):
             results = self._run_prepared(query, values)
         else:
@@ -179,8 +179,8 @@ def refused_the_password(error: psycopg.Error) -> bool:
 
 
 def is_pooled(connection: Connection) -> bool:
-    """Whether a pooler lends it a session only for each transaction. None says so, but two of its
-    clients then meet the same server process, or one client meets several."""
+    """Whether a pooler lends it a session only for each transaction. No pooler says so, but two
+    of its clients then meet the same server process, or one client meets several."""
 
     def process(of: Connection) -> int:
         return int(of.execute("SELECT pg_backend_pid()").fetchall()[0][0])

@@ -1,14 +1,15 @@
 """Redis, where every failure is a refusal."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import hiredis
-import redis
+from redis import exceptions
 from redis.backoff import NoBackoff
+from redis.connection import ConnectionPool
 from redis.exceptions import NoScriptError, RedisClusterException
 from redis.retry import Retry
 
@@ -18,19 +19,23 @@ from memory_api.errors import RedisDown
 from memory_api.process import once_per_process
 
 Word = str | bytes | int | float
-Client = redis.Redis | redis.RedisCluster
 
 TIMEOUT_SECONDS = 0.7
 
 # A cluster client reports a refused password as a cluster that it cannot reach.
-_MAY_BE_THE_PASSWORD = (redis.AuthenticationError, RedisClusterException)
+_MAY_BE_THE_PASSWORD = (exceptions.AuthenticationError, RedisClusterException)
 # A connection can die, and after a fail-over it leads to a replica.
 _WORTH_A_NEW_CONNECTION = (
-    redis.ConnectionError,
-    redis.TimeoutError,
-    redis.ReadOnlyError,
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ReadOnlyError,
     RedisClusterException,
 )
+
+
+class Client(NamedTuple):
+    send: Callable[[Sequence[Word]], Any]
+    close: Callable[[], object]
 
 
 class _Store:
@@ -57,7 +62,7 @@ class _Store:
 
     def _run(self, client: Client, words: Sequence[Word]) -> Any:
         try:
-            reply = _send(client, words)
+            reply = client.send(words)
         except NoScriptError:
             self._idle.append(client)
             raise
@@ -66,16 +71,6 @@ class _Store:
             raise
         self._idle.append(client)
         return reply
-
-
-def _send(client: Client, words: Sequence[Word]) -> Any:
-    if isinstance(client, redis.RedisCluster):
-        return client.execute_command(*words)  # type: ignore[no-untyped-call]
-    # This skips the client's retries, metrics and encoding, which take a fifth of a call's time.
-    assert client.connection is not None
-    packed = hiredis.pack_command(tuple(words))  # type: ignore[arg-type]
-    client.connection.send_packed_command([packed])  # type: ignore[no-untyped-call]
-    return client.connection.read_response()
 
 
 def _connect() -> Client:
@@ -97,8 +92,19 @@ def _open(url: str) -> Client:
         "driver_info": None,
     }
     if settings().redis_cluster_mode:
-        return redis.RedisCluster.from_url(url, **options)
-    return redis.Redis.from_url(url, single_connection_client=True, **options)
+        # The library's clients are slow to load, and only a cluster needs one.
+        from redis.cluster import RedisCluster
+
+        cluster: Any = RedisCluster.from_url(url, **options)
+        return Client(lambda words: cluster.execute_command(*words), cluster.close)
+    connection: Any = ConnectionPool.from_url(url, **options).make_connection()
+    connection.connect()
+
+    def send(words: Sequence[Word]) -> Any:
+        connection.send_packed_command([hiredis.pack_command(tuple(words))])  # type: ignore[arg-type]
+        return connection.read_response()
+
+    return Client(send, connection.disconnect)
 
 
 _store = once_per_process(_Store)
@@ -110,7 +116,7 @@ def command(*words: Word) -> Any:
         return _store().execute(words)
     except NoScriptError:
         raise
-    except (redis.RedisError, RedisClusterException) as error:
+    except (exceptions.RedisError, RedisClusterException) as error:
         raise RedisDown(f"redis_{type(error).__name__}") from None
 
 

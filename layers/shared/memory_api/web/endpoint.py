@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 import msgspec
 
 from memory_api import telemetry
-from memory_api.config import secrets
 from memory_api.config.settings import SettingsError, settings
 from memory_api.errors import ApiError, DatabaseDown, InternalError, NotFound, SignatureRefused
 from memory_api.web import compression, cors
@@ -30,7 +29,6 @@ _ALWAYS_FITS = 1_000_000
 def endpoint(route: Route, error_reply: ErrorReply = walrus_error) -> Handler:
     # A bad setting must stop the function from starting, not fail its requests one by one.
     settings()
-    secrets.prefetch()
 
     def handler(event: Event, context: object) -> Event:
         started = time.perf_counter()

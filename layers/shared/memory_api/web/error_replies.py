@@ -56,7 +56,7 @@ def xmemo_error(error: ApiError, request: Request) -> Response:
     if request.path.endswith("/skill/operations"):
         body |= {"ok": False, "error": {"code": error.code, "message": error.message}}
     elif "/auth/device/" in request.path:
-        # A program gives up at any other code.
+        # A program that waits for a device login gives up at any other code.
         body["error"] = "slow_down" if error.status in (429, 503) else error.code
     particulars: object = None
     if isinstance(error, Unprocessable):

@@ -140,5 +140,5 @@ def _port(url: Url) -> int:
     return url.port or (443 if url.scheme == "https" else 80)
 
 
-# Loading the roots takes longer than a request.
+# Loading the root certificates takes longer than a request.
 _tls = once_per_process(ssl.create_default_context)
