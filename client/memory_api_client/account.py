@@ -1,4 +1,4 @@
-"""A key's own family: the keys and connections that came of it."""
+"""An owner's keys, connected assistants, user tokens, webhooks and audit trail."""
 
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
@@ -14,7 +14,7 @@ class AsyncAccount:
         self._routes = routes
 
     async def keys(self) -> list[replies.Key]:
-        """This key and those that came of it, or with `keys:manage` all of the owner's."""
+        """This key and those that it issued, or with `keys:manage` all of the owner's."""
         return (await self._routes.connection.call(replies.Keys, "GET", "/v1/keys")).keys
 
     async def create_key(

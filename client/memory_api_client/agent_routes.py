@@ -8,7 +8,7 @@ import msgspec
 
 from memory_api_client.connection import Connection
 from memory_api_client.credentials import ApiKey
-from memory_api_client.errors import ConfigurationError
+from memory_api_client.errors import ConfigurationError, InvalidRequest
 from memory_api_client.feed import Feed
 
 
@@ -73,6 +73,8 @@ class AgentRoutes:
 def given(keywords: Mapping[str, object], **more: object) -> dict[str, object]:
     """None is sent as a blank. The server takes that as absent, but refuses it where leaving the
     field out would select everyone's memories, or store a user's as no one's."""
+    if keywords.get("user_id", "") is None:
+        raise InvalidRequest("user_id is None. Give the user's id, or leave the argument out.")
     return dict(**{name: "" if each is None else each for name, each in keywords.items()}, **more)
 
 

@@ -4,21 +4,19 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
+from urllib.parse import quote
 
 import httpx
 
-from memory_api_client import browsing, credentials
+from memory_api_client import credentials
 from memory_api_client.account import AsyncAccount
 from memory_api_client.agent_routes import AgentRoutes
-from memory_api_client.connection import (
-    Connection,
-    Credential,
-    OnRetry,
-)
+from memory_api_client.connection import Connection, Credential, OnRetry
 from memory_api_client.content import AsyncContent
-from memory_api_client.errors import ConfigurationError
+from memory_api_client.errors import ConfigurationError, UnexpectedReply
 from memory_api_client.feed import PAGE_SIZE, AsyncChanges, Feed, Page
 from memory_api_client.following import INTERVAL_SECONDS, Following, OnOutage
 from memory_api_client.knowledge import AsyncKnowledge
@@ -27,7 +25,7 @@ from memory_api_client.replica import AsyncReplica, OnProgress, SyncReport
 from memory_api_client.sync_file import begin_writing, open_scratch, open_sync_file
 from memory_api_client.transfer import AsyncTransfer
 from memory_api_client.waiting import Waiting, WithAsyncio
-from memory_api_common.replies.feed import Agents
+from memory_api_common.replies.feed import Agents, BrowsePage
 
 
 class Options(TypedDict, total=False):
@@ -36,10 +34,17 @@ class Options(TypedDict, total=False):
     # Seconds for one attempt, and for all of a request's retries.
     timeout: float
     patience: float
-    # It is told the failure, and the seconds until the retry.
+    # Called before each retry, with the failure and the seconds to wait.
     on_retry: OnRetry | None
     page_size: int
     transport: httpx.BaseTransport | httpx.AsyncBaseTransport | None
+
+
+class BrowseFilters(TypedDict, total=False):
+    namespace: str | None
+    agent_id: str
+    status: Literal["active", "expired"] | None
+    expires_before: datetime | str | None
 
 
 class FromEnvironment(ABC):
@@ -87,25 +92,46 @@ class AsyncClient(FromEnvironment):
 
     async def agents(self) -> list[Agent]:
         """The account's delegate keys."""
-        return (await self.connection.call(Agents, "GET", await self.feed.path("agents"))).agents
+        return (await self.feed.get(Agents, "agents")).agents
 
-    def browse(
+    async def browse(
         self,
         order: Literal["newest", "oldest", "expiring"] = "newest",
         *,
         limit: int | None = None,
-        **filters: Unpack[browsing.BrowseFilters],
+        **filters: Unpack[BrowseFilters],
     ) -> AsyncIterator[Memory]:
         """Memories in this order, up to `limit` in all. Each page is fetched when it is reached."""
-        return browsing.browse(self.feed, dict(**filters, order=order), limit)
+        if limit is not None and limit < 0:
+            raise ConfigurationError("limit cannot be negative. Leave it out to get every memory.")
+        if filters.get("agent_id", "") is None:
+            raise ConfigurationError("agent_id is None. Give one, or leave the argument out.")
+        cursor, page_size = None, self.feed.page_size
+        while limit is None or limit > 0:
+            paging = {"order": order, "cursor": cursor, "limit": min(limit or page_size, page_size)}
+            page = await self.feed.get(BrowsePage, "browse", {**filters, **paging})
+            for each in page.memories:
+                yield each
+            if not page.has_more:
+                return
+            if page.next_cursor in (None, cursor):
+                raise UnexpectedReply("The server says there is more, but its cursor stays put.")
+            cursor = page.next_cursor
+            if limit is not None:
+                limit -= len(page.memories)
 
     async def memory(self, memory_id: str) -> Memory:
         """One memory's metadata. Raises `NotFound` if the owner has no such memory."""
-        return await browsing.one_memory(self.feed, str(memory_id))
+        # A relayer's id is any text, but in a path these would name another route.
+        if memory_id in ("", ".", ".."):
+            raise ConfigurationError(f"{memory_id!r} is not a memory's id.")
+        segment = quote(str(memory_id), safe="", errors="surrogatepass")
+        return await self.feed.get(Memory, f"memories/{segment}")
 
     async def summary(self, *, with_namespaces: bool = False) -> Summary:
         """The owner's totals, by agent and by month of expiry, in one request."""
-        return await browsing.summary(self.feed, with_namespaces)
+        query = {"include": "namespaces" if with_namespaces else None}
+        return await self.feed.get(Summary, "summary", query)
 
     async def namespaces(self) -> AsyncIterator[Namespace]:
         """Every namespace once, by name. One that was emptied lately has a count of 0."""

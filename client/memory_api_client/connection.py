@@ -19,7 +19,7 @@ OnRetry = Callable[[errors.TemporaryFailure, float], None]
 
 TIMEOUT_SECONDS = 35.0
 PATIENCE_SECONDS = 300.0
-# For failures that say nothing of when they will end, such as a mistyped host.
+# For failures with no Retry-After, such as a mistyped host.
 BLIND_ATTEMPTS = 5
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -47,7 +47,7 @@ class Credential(ABC):
 
 
 def checked_url(text: str) -> str:
-    """The one spelling of a server's URL."""
+    """A server's URL in its canonical form, so that two can be compared."""
     try:
         url = httpx.URL(text.strip())
     except (httpx.InvalidURL, UnicodeError):
@@ -76,9 +76,11 @@ class Connection:
         on_retry: OnRetry | None = None,
         transport: object = None,
     ) -> None:
+        if not isinstance(credential, Credential):
+            raise errors.ConfigurationError("Wrap the credential in its class, as in ApiKey(key).")
         self.url = checked_url(url)
         self.credential = credential
-        # Whether the last reply said that under a quarter was left.
+        # Whether the last reply said that under a quarter of the rate limit was left.
         self.is_short_of_budget = False
         self._patience = patience
         self._on_retry = on_retry
@@ -113,7 +115,7 @@ class Connection:
         """A request with no credential yet. `path` begins with a slash. None means absent."""
         try:
             if given := _present(query or {}):
-                path += "?" + urlencode(msgspec.to_builtins(given), quote_via=quote)
+                path += f"?{_query_string(given)}"
             if body is None:
                 return self.waiting.http.build_request(method, self.url + path)
             return self.waiting.http.build_request(
@@ -195,6 +197,15 @@ class Connection:
 
 def _present(values: Mapping[str, object]) -> dict[str, object]:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _query_string(values: Mapping[str, object]) -> str:
+    plain = msgspec.to_builtins(values)
+    for name, value in plain.items():
+        # It would be sent as its text, and match nothing.
+        if isinstance(value, list | tuple):
+            raise errors.ConfigurationError(f"{name} takes one value, and not a list.")
+    return urlencode(plain, quote_via=quote)
 
 
 def _failure(state: tenacity.RetryCallState) -> errors.TemporaryFailure:

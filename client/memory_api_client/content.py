@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 from urllib.parse import quote
 
 from memory_api_client.agent_routes import AgentRoutes, given, segment
@@ -26,6 +26,11 @@ from memory_api_common.replies.memories import (
 
 if TYPE_CHECKING:
     from memory_api_client import keywords
+
+
+class OfUser(TypedDict, total=False):
+    # Confines the call to this end user. Anyone else's memory is then `NotFound`.
+    user_id: str
 
 
 class AsyncContent:
@@ -70,16 +75,8 @@ class AsyncContent:
         values = given(filters, query=query, limit=limit, explain=explain)
         return await self._routes.call(Recalled, "GET", "/recall", values)
 
-    async def search(
-        self,
-        query: str,
-        *,
-        limit: int = 10,
-        explain: bool = False,
-        **filters: Unpack[keywords.Recall],
-    ) -> Recalled:
-        values = given(filters, query=query, limit=limit, explain=explain)
-        return await self._routes.call(Recalled, "GET", "/memories/search", values)
+    # The server has both names for one operation.
+    search = recall
 
     async def context(
         self,
@@ -102,18 +99,19 @@ class AsyncContent:
         *,
         max_items: int | None = None,
         max_tokens: int | None = None,
+        **user: Unpack[OfUser],
     ) -> ProjectContext:
         """Of the memories whose `scope` is `tenant:project:<project_id>`."""
         path = f"/projects/{quote(project_id.strip(), safe='')}/context"
         values = {"durable_query": query, "max_items": max_items, "max_tokens": max_tokens}
-        return await self._routes.call(ProjectContext, "POST", path, values)
+        return await self._routes.call(ProjectContext, "POST", path, values | given(user))
 
     async def list(
         self, path_prefix: str | None = None, **filters: Unpack[keywords.ListMemories]
     ) -> AsyncIterator[Memory]:
         """Newest first. You may change or erase each memory as it comes, and miss no other."""
         values = given(filters, path_prefix=path_prefix, limit=self._page_size)
-        # In order of updates, a memory that you edit can come again.
+        # A list can be in order of updates, and a memory that is edited then comes again.
         seen: set[str] = set()
         async for page in self._routes.pages(MemoryList, "GET", "/memories", values):
             for memory in page.memories:
@@ -121,15 +119,15 @@ class AsyncContent:
                     seen.add(memory.id)
                     yield memory
 
-    async def get(self, memory_id: str) -> Memory:
-        return await self._routes.call(Memory, "GET", f"/memories/{segment(memory_id)}")
+    async def get(self, memory_id: str, **user: Unpack[OfUser]) -> Memory:
+        return await self._routes.call(Memory, "GET", _memory(memory_id), given(user))
 
     async def update(self, memory_id: str, **changes: Unpack[keywords.UpdateMemory]) -> Receipt:
         """`expires_at=None` removes the expiry."""
         values = given(changes)
         if changes.get("expires_at", "") is None:
             values["expires_at"] = "never"
-        return await self._routes.write(Receipt, "PATCH", f"/memories/{segment(memory_id)}", values)
+        return await self._routes.write(Receipt, "PATCH", _memory(memory_id), values)
 
     async def forget(
         self,
@@ -139,16 +137,18 @@ class AsyncContent:
         reason: str | None = None,
         replacement_content: str | None = None,
         expected_version: int | None = None,
+        **user: Unpack[OfUser],
     ) -> Receipt:
         """Only a soft delete can be restored."""
-        path = f"/memories/{segment(memory_id)}/forget"
-        values = {"mode": mode, "reason": reason, "replacement_content": replacement_content}
-        expected = {"expected_version": expected_version}
-        return await self._routes.write(Receipt, "POST", path, values | expected)
+        values = given(user, mode=mode, reason=reason, replacement_content=replacement_content)
+        values["expected_version"] = expected_version
+        return await self._routes.write(Receipt, "POST", f"{_memory(memory_id)}/forget", values)
 
-    async def restore(self, memory_id: str, *, reason: str | None = None) -> Receipt:
-        path = f"/memories/{segment(memory_id)}/restore"
-        return await self._routes.write(Receipt, "POST", path, {"reason": reason})
+    async def restore(
+        self, memory_id: str, *, reason: str | None = None, **user: Unpack[OfUser]
+    ) -> Receipt:
+        values = given(user, reason=reason)
+        return await self._routes.write(Receipt, "POST", f"{_memory(memory_id)}/restore", values)
 
     async def forget_matching(
         self,
@@ -170,10 +170,10 @@ class AsyncContent:
                 on_batch(total)
         return total
 
-    async def history(self, memory_id: str) -> AsyncIterator[MemoryVersion]:
+    async def history(self, memory_id: str, **user: Unpack[OfUser]) -> AsyncIterator[MemoryVersion]:
         """Its versions, and then those of the memories that it superseded, newest first."""
-        path = f"/memories/{segment(memory_id)}/history"
-        async for page in self._routes.pages(History, "GET", path, {}):
+        path = f"{_memory(memory_id)}/history"
+        async for page in self._routes.pages(History, "GET", path, given(user)):
             for version in page.versions:
                 yield version
 
@@ -187,3 +187,7 @@ class AsyncContent:
         """Counts, and the storage in use. `group_by` is such as "user_id,status"."""
         values = given(filters, group_by=group_by, top_n=top_n)
         return await self._routes.call(MemoryStats, "GET", "/memories/stats", values)
+
+
+def _memory(memory_id: str) -> str:
+    return f"/memories/{segment(memory_id)}"

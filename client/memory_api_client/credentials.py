@@ -13,7 +13,7 @@ import msgspec
 from nacl.signing import SigningKey
 
 from memory_api_client.connection import Connection, Credential
-from memory_api_client.errors import ConfigurationError, UnexpectedReply
+from memory_api_client.errors import ConfigurationError, NotFound, UnexpectedReply
 from memory_api_common import base64url
 from memory_api_common.addresses import parse_address
 from memory_api_common.signing import canonical_string
@@ -161,10 +161,20 @@ class ApiKey(Credential):
         return {"authorization": f"Bearer {self._key}"}
 
     async def find_owner(self, connection: Connection) -> str:
-        holder = await connection.call(_KeyHolder, "GET", "/v1/auth/token/validate")
+        try:
+            holder = await connection.call(_KeyHolder, "GET", "/v1/auth/token/validate")
+        except NotFound as error:
+            advice = f"If it serves only the read API, name the key's owner in {OWNER_VARIABLE}."
+            error.args = (f"{error} {advice}",)
+            raise
         return holder.team_id or holder.owner_id
 
     def advice(self) -> str:
+        if self._key.startswith("mou_"):
+            return (
+                "The server does not accept the user token. It has expired, its key has ended, or"
+                " the call is to the read API, which no user token can use."
+            )
         return (
             "The server does not accept the API key. It is revoked, expired, cut off, or from "
             "another deployment. `memory-api keys list` shows which; `keys create` makes another."

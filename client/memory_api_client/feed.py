@@ -1,7 +1,7 @@
 """Follows the two paged routes until caught up, on this server or on a relayer."""
 
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Generic, TypeVar
@@ -13,6 +13,7 @@ from memory_api_client.models import Change, Deletion, Memory, Namespace, Resync
 from memory_api_client.refusals import server_time
 from memory_api_common.replies.feed import MemoriesPage, NamespacesPage
 
+T = TypeVar("T")
 Item = TypeVar("Item", Memory, Namespace)
 
 PAGE_SIZE = 500
@@ -41,7 +42,7 @@ class Feed:
         self.page_size = page_size
         self.named_owner = None if owner is None else checked_address(owner, "The owner")
         self._found_owner: str | None = None
-        # Remembered only to save a request on the next poll.
+        # Cursors that are known to be at the end of a walk. A poll from one saves a request.
         self._caught_up_at: deque[str | None] = deque(maxlen=16)
 
     async def owner(self) -> str:
@@ -55,6 +56,9 @@ class Feed:
 
     async def path(self, route: str) -> str:
         return f"/v1/owners/{await self.owner()}/{route}"
+
+    async def get(self, reply: type[T], route: str, query: Mapping[str, object] | None = None) -> T:
+        return await self.connection.call(reply, "GET", await self.path(route), query=query)
 
     def memory_pages(
         self, cursor: str | None = None, namespace: str | None = None
@@ -132,9 +136,7 @@ class Feed:
     async def _namespaces(self, cursor: str | None) -> Page[Namespace]:
         query = {"updated_after": cursor, "limit": self.page_size}
         try:
-            reply = await self.connection.call(
-                NamespacesPage, "GET", await self.path("namespaces"), query=query
-            )
+            reply = await self.get(NamespacesPage, "namespaces", query)
         except InvalidCursor:
             # This route has no `must_resync`, so this is how it says the same.
             return Page(must_resync=True)

@@ -50,7 +50,7 @@ async def follow(
     async with aclosing(_Socket(feed)) as socket:
         was_silent = False
         while True:
-            # First, so that a change comes either before the poll or after the connect.
+            # Connect before polling, so that each change is either in the poll or signalled.
             await socket.open_if_due()
             has_changed = False
             try:

@@ -32,6 +32,7 @@ class UpdateMemory(TypedDict, total=False):
     importance: float | None
     confidence: float | None
     metadata: dict[str, Any] | None
+    user_id: str
     content: str
     path: str | None
     bucket: str | None

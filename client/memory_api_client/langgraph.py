@@ -33,9 +33,9 @@ from langgraph.store.base import (
 from memory_api_client import Client, errors
 from memory_api_common.replies.memories import Memory
 
-# The most that one request gives.
+# The most groups of `stats`, and hits of `recall`, that the server gives.
 MOST_GROUPS, MOST_HITS = 200, 5000
-# Before each of a value's names, so that the server takes none for an operator.
+# Put before each key of a value, so that the server takes none, such as OR, for an operator.
 _TOP = "value."
 # Tells items from other memories in the bucket.
 _SOURCE = "langgraph"
@@ -173,7 +173,7 @@ def _one(op: GetOp | PutOp) -> dict[str, Any]:
 
 
 def _path(namespace: Sequence[str]) -> str:
-    """A label has no dot. The last one keeps a prefix to whole labels."""
+    """Joins the labels with dots. The closing dot stops the prefix `a` from matching `ab`."""
     if any("." in label or not label for label in namespace):
         raise InvalidNamespaceError(f"A label of {namespace} is empty, or has a period.")
     return ".".join(("store", *namespace, ""))
@@ -211,7 +211,7 @@ def _check_operators(wanted: object) -> None:
 
 
 def _for_server(wanted: object) -> dict[str, object] | None:
-    """If it means the same there, where lists match by containment and null is a value."""
+    """The test as a server filter. None for a list, object or null, which mean otherwise there."""
     tests = wanted if isinstance(wanted, dict) else {"$eq": wanted}
     is_same = all(
         name.startswith("$") and isinstance(operand, str | int | float)

@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 
 from memory_api_client.errors import InvalidCursor, SyncFileError
 from memory_api_client.feed import Feed
-from memory_api_client.models import Memory, Namespace
+from memory_api_client.models import Deletion, Memory, Namespace
 
 Listing = Literal["memories", "namespaces"]
 
@@ -100,6 +100,7 @@ class AsyncReplica:
                 report.received, report.deleted, report.from_start = 0, 0, True
                 continue
             with self._db:
+                self._notice_moves([*page.items, *page.deleted])
                 report.deleted += self._db.executemany(
                     f"DELETE FROM {table} WHERE memory_id = ?",
                     [(deletion.memory_id,) for deletion in page.deleted],
@@ -111,9 +112,20 @@ class AsyncReplica:
                 on_progress(report)
         return page.read_at
 
+    def _notice_moves(self, changes: Sequence[Memory | Deletion]) -> None:
+        """A relayer does not send the new totals of a namespace that a memory has moved out of.
+
+        So a move drops the namespaces' cursor, and they are all read again.
+        """
+        if self._place("namespaces")[0] is not None:
+            self._db.executemany(
+                "UPDATE sync_cursors SET cursor = NULL WHERE listing = 'namespaces'"
+                " AND EXISTS (SELECT * FROM memories WHERE memory_id = ? AND namespace_id <> ?)",
+                [(each.memory_id, each.namespace_id) for each in changes],
+            )
+
     async def _pull_namespaces(self) -> None:
-        # A list that fits one page costs no more to read whole than to poll. That also mends what
-        # a relayer never reports: the totals of a namespace that a memory has moved out of.
+        # A list that fits one page costs no more to read whole than to poll, so no cursor is kept.
         cursor, table = self._place("namespaces")
         if cursor is None:
             self._start_again("namespaces")

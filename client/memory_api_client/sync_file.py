@@ -36,7 +36,7 @@ def open_sync_file(path: Path) -> Iterator[sqlite3.Connection]:
         if version > FORMAT_VERSION:
             raise SyncFileError(f"{path} is from a later release (format {version}). Upgrade.")
         if version == 0:
-            # Before the log is turned on, so that the file itself says whose it is.
+            # Before WAL is turned on, so that the application id is in the main file at once.
             db.executescript(SCHEMA.read_text())
         try:
             yield db
@@ -95,7 +95,7 @@ def _is_ours_or_empty(path: Path) -> bool:
     # Opened in the usual way, someone else's database could be recovered or checkpointed.
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True)) as db:
         try:
-            # Lets the header be read though a kill left the rest of a checkpoint in the log.
+            # After a kill during a checkpoint the file can look corrupt. This still reads its id.
             db.execute("PRAGMA writable_schema = ON")
             [(application_id,)] = db.execute("PRAGMA application_id")
         except sqlite3.DatabaseError:

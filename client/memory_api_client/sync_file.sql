@@ -1,4 +1,4 @@
--- Version 1 of the sync file. Every later release must open it: see docs/sync.md.
+-- Version 1 of the sync file. Every later release must open it: see docs/client.md.
 BEGIN;
 PRAGMA application_id = 0x4D454D53; -- "MEMS"
 PRAGMA user_version = 1;

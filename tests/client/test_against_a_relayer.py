@@ -82,6 +82,18 @@ def test_the_filter_holds_though_the_relayer_ignores_it_and_leaves_no_tombstone(
     assert (set(copy()), counts("copy.db")) == ({"stays"}, {"work": 1})
 
 
+@pytest.mark.parametrize("namespace", [None, "a"])
+def test_a_move_corrects_the_totals_though_namespaces_take_several_pages(relayer, namespace):
+    for number, name in enumerate("aabcde"):
+        relayer.store(str(number), name)
+    client = relayer.client(page_size=2)
+    client.sync("copy.db", namespace)
+    relayer.store("0", "b")
+    client.sync("copy.db", namespace)
+
+    assert counts("copy.db")["a"] == 1
+
+
 @pytest.mark.parametrize("existing", [0, 1, 5])
 def test_a_cursor_from_now_skips_what_exists_though_the_relayer_ignores_start(relayer, existing):
     for number in range(existing):

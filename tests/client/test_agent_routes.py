@@ -191,3 +191,30 @@ def test_a_refusal_has_the_servers_code(client):
     with pytest.raises(errors.InvalidRequest) as refused:
         client.content.remember("mate", "p", idempotency_key="k")
     assert (refused.value.status, refused.value.code) == (409, "idempotency_key_reused")
+
+
+def test_a_call_on_one_memory_can_be_confined_to_a_user(agent, connect):
+    content = connect(ApiKey(agent.key)).content
+    made = content.remember("Tea", user_id="ana", scope="tenant:project:p")
+
+    def history(memory_id, **user):
+        return list(content.history(memory_id, **user))
+
+    assert content.project_context("p", user_id="bo").recent_memories == []
+    assert len(content.project_context("p", user_id="ana").recent_memories) == 1
+    for call in (content.get, history, content.forget, content.restore):
+        with pytest.raises(errors.NotFound):
+            call(made.id, user_id="bo")
+        with pytest.raises(errors.InvalidRequest, match="user_id is None"):
+            call(made.id, user_id=None)
+        assert call(made.id, user_id="ana")
+
+
+def test_a_slip_is_named(agent, connect):
+    client = connect(ApiKey(agent.key))
+    with pytest.raises(errors.ConfigurationError, match="not a list"):
+        client.content.recall("tea", user_id=["ana", "bo"])
+    with pytest.raises(errors.ConfigurationError, match=r"ApiKey\(key\)"):
+        connect(agent.key)
+    with pytest.raises(errors.CredentialRefused, match="no user token can"):
+        connect(ApiKey(client.account.create_user_token("ana").token)).sync("copy.db")

@@ -74,6 +74,15 @@ def test_the_javascript_example_keeps_a_true_copy(env, service, user):
     assert synced() == user.rows()
 
 
+def test_the_javascript_example_takes_an_api_key_and_names_what_it_lacks(url, service, user):
+    user.store("one")
+    command, env = [NODE, EXAMPLES / "sync.mjs", "copy.json"], {"MEMORY_API_URL": url}
+    refused = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert "either MEMORY_API_KEY" in refused.stderr
+    env["MEMORY_API_KEY"] = service.new_key("memory:read", owner=user.owner).key
+    assert subprocess.check_output(command, env=env, text=True) == "1 memories\n"
+
+
 def test_the_pages_python_and_sql_run(url, service, user, monkeypatch, capsys):
     user.store_many(3, "work")
     monkeypatch.setenv("MEMORY_API_URL", url)
@@ -89,10 +98,10 @@ def test_the_pages_python_and_sql_run(url, service, user, monkeypatch, capsys):
         "Fridays",
         "Rollback",
         "drinks tea",
-        "None wrote 3",
+        "No named agent: 3",
     ):
         assert text in printed
-    assert [query("memories.db", block) for block in blocks("sql")] == [[("work", 3, 6)]]
+    assert [query("first.db", block) for block in blocks("sql")] == [[("work", 3, 6)]]
 
 
 @pytest.mark.parametrize("page", ["client.md", "api.md"])

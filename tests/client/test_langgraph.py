@@ -11,6 +11,7 @@ from langgraph.store.memory import InMemoryStore
 from memory_api_client import ApiKey, AsyncClient, errors, langgraph
 from memory_api_client.langgraph import MemoryApiStore
 from tests.promises.doors import token_of
+from tests.support.marks import seeds
 
 LABELS = ("a", "ab", " a ", "A%", "名\\")
 KEYS = ("k", " k", "", "K" * 600)
@@ -29,7 +30,7 @@ def seen(items):
     return sorted((item.namespace, item.key, sorted(item.value.items())) for item in items if item)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(1, 2))
 def test_random_operations_give_what_the_in_memory_store_gives(client, monkeypatch, seed):
     monkeypatch.setattr(langgraph, "MOST_GROUPS", 8)
     rng, ours, theirs = Random(seed), MemoryApiStore(client, erase=bool(seed)), InMemoryStore()

@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from tests.client.test_moving import agent, bring, bring_notes, env, texts  # noqa: F401
+from tests.support.writer import ok
 from tests.transfer import samples
 
 # ruff: noqa: F811
@@ -37,6 +38,33 @@ def test_the_user_option_never_loses_silently(agent, bring):
     assert (refused.exit_code, "such as 'bo'" in refused.stderr, held(agent)) == (1, True, [])
     mixed = bring("a.csv", "text,user\none,bo\ntwo,\n", "--user", "mara")
     assert "such as 'bo': 1." in mixed.stderr
+
+
+def test_a_later_export_of_mem0_updates_a_memory_by_its_id(agent, bring):
+    for city in ("Rome", "Oslo"):
+        rows = [
+            {"id": "892db2ae-06d9-49e5-8b3e-585ef9b85b8e", "memory": f"Lives in {city}"},
+            {"id": "1", "memory": f"Visited {city}"},
+        ]
+        bring("mem0.json", json.dumps({"results": rows}))
+    assert held(agent) == [("Lives in Oslo",), ("Visited Rome",), ("Visited Oslo",)]
+
+
+def test_a_later_export_brings_its_new_text_to_an_edited_memory_and_loses_none(agent, bring):
+    def bring_export(city, year):
+        row = {"id": "892db2ae-06d9-49e5-8b3e-585ef9b85b8e", "memory": city}
+        bring("mem0.json", json.dumps([row | {"updated_at": f"{year}-01-01T00:00:00Z"}]))
+
+    bring_export("Rome", 2024)
+    [memory] = agent.listed()
+    ok(agent.patch(memory["id"], content="Roma", importance=0.9))
+    bring_export("Rome", 2025)
+    assert held(agent) == [("Roma",)]
+
+    bring_export("Oslo", 2026)
+    assert agent.memory(memory["id"]).items() >= {"content": "Oslo", "importance": 0.9}.items()
+    assert agent.recall("Oslo") == ["Oslo"]
+    assert {each["content"] for each in agent.history(memory["id"])} == {"Oslo", "Roma", "Rome"}
 
 
 def test_only_mem0s_expiration_date_ends_a_memory(agent, bring):
@@ -147,7 +175,7 @@ def test_a_notes_name_title_and_date_count_and_loose_front_matter_is_read(agent,
         "bare": "---\nowner: @cy\ndate: n/a\n---\n",
     }
     result = bring_notes("notes", **notes)
-    assert (result.stdout, "their files' times: 3." in result.stderr) == ("Imported 4.\n", True)
+    assert (result.stdout, "last changed: 3." in result.stderr) == ("Imported 4.\n", True)
     assert agent.recall("boiler") == ["Boiler\n\nServiced each October"]
     assert agent.recall("cy") == ["bare\n\nowner: @cy"]
     assert (
@@ -156,6 +184,7 @@ def test_a_notes_name_title_and_date_count_and_loose_front_matter_is_read(agent,
     assert held(agent, "created_at")[0] == ("Saw a heron", "2024-03-05T00:00:00Z")
 
 
+@pytest.mark.slow
 def test_a_folder_and_its_memories_stay_the_same_through_random_edits(agent, bring_notes):
     rng, folder = Random(0), {"keep": "k"}
     bring_notes("other", gone="elsewhere")
@@ -237,6 +266,21 @@ def test_a_second_folder_of_one_name_replaces_no_document(agent, run):
     run("import", "1/docs", "--knowledge", "Home")
     assert "--folder-name=docs" in run("import", "2/docs", "--knowledge", "Home", "--prune").stderr
     assert "2 already there" in run("import", "1/docs", "--knowledge", "Home").stdout
+
+
+@pytest.mark.parametrize("second", ["2/docs", "2/docs/a.md"])
+@pytest.mark.parametrize("its_other_text", ["Shared", "Its own"])
+def test_nor_does_one_with_the_same_file_names(agent, run, second, its_other_text):
+    texts = {"1": ("One", "Shared"), "2": ("Two", its_other_text), "copy": ("One", "Shared")}
+    for folder, pair in texts.items():
+        Path(folder, "docs").mkdir(parents=True)
+        for name, text in zip(("a.md", "b.md"), pair, strict=True):
+            Path(folder, "docs", name).write_text(text)
+    base = ("--knowledge", "Home")
+    run("import", "1/docs", *base)
+    assert "Nothing was stored" in run("import", second, *base).stderr
+    assert "2 already there" in run("import", "copy/docs", *base).stdout
+    assert "updated" in run("import", second, *base, "--folder-name=docs").stdout
 
 
 def test_a_correction_keeps_what_a_person_changed(agent, bring):
