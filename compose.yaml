@@ -38,7 +38,12 @@ services:
   new-key:
     <<: *api
     profiles: [tools]
-    command: [memory-api, keys, create, --scope, "memory:read,memory:write,memory:update,memory:delete,keys:manage"]
+    command:
+      - memory-api
+      - keys
+      - create
+      - --scope=memory:read,memory:write,memory:restore,memory:redact,memory:hard_delete
+      - --scope=knowledge:read,knowledge:write,keys:manage,webhooks:manage
     depends_on:
       api: {condition: service_healthy}
     # The key is shown once, and kept nowhere.

@@ -1,1 +1,1 @@
-"""The `memory-api` command and the local stack. Nothing here is deployed."""
+"""The `memory-api` command, its server and the local stack. None of it runs on Lambda."""

@@ -5,7 +5,6 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +13,18 @@ import pypdf
 from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 
-from memory_api.transfer.reading import notes
+from memory_api.transfer.reading import folder_names, notes
 from memory_api.transfer.reading.rows import Unreadable, text_of
 from memory_api_client import errors
 from memory_api_client.client import Knowledge
 from memory_api_common.replies.knowledge import KnowledgeItem
 
-# The server's limit on a document.
+# The server refuses a longer document.
 MOST_CHARACTERS = 500_000
 LARGEST_PDF_BYTES, LARGEST_PAGE_BYTES = 100_000_000, 10_000_000
 LONGEST_TITLE = 500
 
-# Its warnings are about flaws that it has worked round.
+# pypdf warns of each flaw in a file, even one that does not stop it reading the text.
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)
 
 
@@ -97,7 +96,11 @@ def _refuse_over(path: Path, most_bytes: int) -> None:
 
 
 class DocumentImport:
-    """A document is known again by its `source`: its folder's name, and its path there."""
+    """A document is known again by its `source`: its folder's name, and its path there.
+
+    Its `agent_instance_id` records where the folder was, so that a second folder with the same name
+    cannot replace it unasked.
+    """
 
     def __init__(
         self,
@@ -138,16 +141,21 @@ class DocumentImport:
         stored = {each.source: each for each in items if each.user_id == self._user.get("user_id")}
         sources = {start + file.relative_to(root).as_posix(): file for file in files}
         here = {name: item for name, item in stored.items() if name and name.startswith(start)}
-        if path.is_dir() and not folder_name and self._may_be_another(sources, here, encoding):
+        place = folder_names.own_name(root)
+        foreign = {name: item for name, item in here.items() if item.agent_instance_id != place}
+        if not folder_name and any(
+            self._differs(sources[name], encoding, item) if name in sources else path.is_dir()
+            for name, item in foreign.items()
+        ):
             raise click.ClickException(
-                f"Nothing was stored. The base has documents from {start!r}, and none is the same"
-                f" here. If it is this folder, add --folder-name={shlex.quote(start[:-1])}."
-                " To keep both, give another --folder-name."
+                f"Nothing was stored. The base has different documents from {start!r}, which were"
+                " imported from another place. To replace them, add"
+                f" --folder-name={shlex.quote(start[:-1])}. To keep both, give another name."
             )
         for source, file in sources.items():
             item = here.get(source)
             try:
-                self.counts[self._store(source, *read(file, encoding), item)] += 1
+                self.counts[self._store(source, place, *read(file, encoding), item)] += 1
             except (Unreadable, errors.InvalidRequest, errors.ConfigurationError) as error:
                 self.counts["refused"] += 1
                 self._tell(f"{source}: {error}")
@@ -166,27 +174,25 @@ class DocumentImport:
         )
         return f"{verb} {self.counts['new']:,}{''.join(rest)}."
 
-    def _may_be_another(
-        self, sources: dict[str, Path], here: dict[str, KnowledgeItem], encoding: str | None
-    ) -> bool:
-        """Whether this could be a second folder with the same name."""
-        if not here or here.keys() == sources.keys():
+    def _differs(self, file: Path, encoding: str | None, item: KnowledgeItem) -> bool:
+        try:
+            return read(file, encoding) != self._held(item)
+        except Unreadable:
             return False
-        for source in here.keys() & sources.keys():
-            with suppress(Unreadable):
-                if read(sources[source], encoding) == self._held(here[source]):
-                    return False
-        return True
 
     def _held(self, item: KnowledgeItem) -> tuple[str, str]:
         return item.title, self._knowledge.read(item.knowledge_item_id, item.current_revision_id)
 
-    def _store(self, source: str, title: str, text: str, item: KnowledgeItem | None) -> str:
+    def _store(
+        self, source: str, place: str, title: str, text: str, item: KnowledgeItem | None
+    ) -> str:
         knowledge = self._knowledge
         if item is None:
             if not self._dry_run:
                 self._base = self._base or knowledge.create_base(self._name).knowledge_base_id
-                knowledge.add(self._base, title, text, source=source, **self._user)
+                knowledge.add(
+                    self._base, title, text, source=source, agent_instance_id=place, **self._user
+                )
             return "new"
         if (title, text) == self._held(item):
             return "already there"

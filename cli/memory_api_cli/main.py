@@ -19,7 +19,7 @@ class _Commands(click.Group):
     """Each module of `commands` is one command, loaded only when it is run."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        # Spares a last search for garbage, in a process that is about to end.
+        # Skips the garbage collection at exit, which would only delay the end of the process.
         atexit.register(gc.freeze)
         return super().__call__(*args, **kwargs)
 
@@ -30,7 +30,8 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         name = _python_name(cmd_name)
-        # Imports make no garbage. The command itself does: each HTTP reply is a reference cycle.
+        # Imports are quicker with the collector off. It must be on afterwards, since each HTTP
+        # reply leaves a reference cycle.
         gc.disable()
         try:
             module = importlib.import_module(f"memory_api_cli.commands.{name}")
@@ -40,7 +41,7 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """From the sources, since to import every command would load the whole server."""
+        """Reads the docstrings from the files, since importing them all would load the server."""
         listed = [click.Command(name, help=_docstring(name)) for name in self.list_commands(ctx)]
         click.Group(commands=listed).format_commands(ctx, formatter)
 

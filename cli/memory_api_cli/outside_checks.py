@@ -22,9 +22,9 @@ from memory_api_common.addresses import random_address
 LOG_SECONDS = 60
 # Below this, a few slow requests throttle all the others.
 LEAST_CONCURRENCY = 50
-# A stack that was made before `auto` holds these as if someone had chosen them.
+# The defaults of 0.2.0. CloudFormation keeps them through an upgrade, even in a prod stack.
 DEV_VALUES = {"RequestsPerSecond": "100", "DatabaseClass": "db.t4g.micro", "BackupDays": "1"}
-# What a gateway might be tempted to tidy: order, repeats, either case of escape, a bare key.
+# What a proxy might rewrite, and so break a signature: order, repeats, escapes and a bare key.
 ODD_QUERY = "z=a%3Ab%2fc&a=1+2%2B3&a=%20%25&empty=&bare&u=%C3%A9"
 
 _ROUTING = "Send this URL to the API's $default stage, with no mapping key and no rewriting."
@@ -70,7 +70,7 @@ def _if_for_agents(test: Callable[[httpx.Client], str], client: httpx.Client) ->
 
 
 def _agents_route(client: httpx.Client) -> str:
-    """A made-up key is looked for, so this needs the function's own login and rights."""
+    """Refusing a made-up key takes a look-up, which tests the function's database login."""
     response = client.get("/v1/recall?query=check", headers={"x-api-key": api_keys.new_key()})
     _expect(response, 401)
     return "a made-up key is looked up, and refused"
@@ -81,7 +81,7 @@ def _health(client: httpx.Client) -> str:
     if response.status_code != 200:
         raise Problem(
             f"/health gave {response.status_code}: {response.text[:120]}",
-            "Fix the database, relayer or cache below. If they pass, read the functions' log.",
+            "Fix the database, relayer or cache below. If they pass, read the API's log.",
         )
     return "the functions reach PostgreSQL and Redis"
 
@@ -101,7 +101,7 @@ def _unsigned(client: httpx.Client) -> str:
 
 
 def _signed_query(search_log: SearchLog | None, client: httpx.Client) -> str:
-    """A key of no account is refused after its signature is checked. The log tells which failed."""
+    """Signs with a made-up key. The log shows if the signature passed before the key failed."""
     target = f"/v1/owners/{random_address()}/memories?{ODD_QUERY}"
     request_id, sent = str(uuid.uuid4()), time.time()
     _, headers = DelegateKey(secrets.token_hex(32), random_address()).sign("GET", target)
@@ -178,7 +178,7 @@ def _console(client: httpx.Client) -> str:
 
 def _expect(response: httpx.Response, status: int) -> None:
     if response.status_code != status:
-        fix = "Read the functions' log." if response.is_server_error else _ROUTING
+        fix = "Read the API's log." if response.is_server_error else _ROUTING
         raise Problem(f"{response.url.path} gave {response.status_code}, and not {status}", fix)
 
 

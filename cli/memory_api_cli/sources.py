@@ -35,7 +35,7 @@ EXIT_CODES = {
     errors.SyncFileError: 5,
 }
 INTERRUPTED = 130
-# Shorter waits pass unremarked.
+# A shorter wait before a retry is not announced.
 NOTICEABLE_SECONDS = 0.9
 
 EPILOG = """\b
@@ -73,7 +73,8 @@ class Source:
 
     def client(self, *, demo_api_key: bool = False, patience: float = PATIENCE_SECONDS) -> Client:
         """`demo_api_key` picks the demo account's API key, where its signature would not do."""
-        url = checked_url(self.url or running_stack(self.state_dir)["url"])
+        otherwise = f" Or name a server with --url or {URL_VARIABLE}."
+        url = checked_url(self.url or running_stack(self.state_dir, otherwise)["url"])
         credential = credential_from_environment(self.owner) or self._demo(url, demo_api_key)
         client = Client(
             url, credential, owner=self.owner, patience=patience, on_retry=_announce_retry

@@ -9,7 +9,7 @@ from typing import IO
 _CELL_STARTS = re.compile(r"(?<=[;\t\r\n])")
 # The full-width signs count in some locales.
 _FORMULA = re.compile(r'[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]')
-# One in 64 begins with a hyphen. It has no sign that could call anything, and must stay exact.
+# One blob id in 64 begins with a hyphen. It cannot be a harmful formula, so it is left exact.
 _BLOB_ID = re.compile(r"[A-Za-z0-9_-]{43}")
 
 

@@ -32,12 +32,13 @@ class Description(TypedDict):
     demo: dict[str, str]
 
 
-def running_stack(state_dir: Path) -> Description:
+def running_stack(state_dir: Path, otherwise: str = "") -> Description:
+    """`otherwise` says what else the user could do, if none is running."""
     try:
         description: Description = json.loads((state_dir / DESCRIPTION).read_bytes())
     except FileNotFoundError:
         raise click.ClickException(
-            f"No local stack is running in {state_dir}. Start one with `memory-api dev`."
+            f"No local stack is running in {state_dir}. Start one with `memory-api dev`.{otherwise}"
         ) from None
     return description
 

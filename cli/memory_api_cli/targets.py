@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
@@ -11,10 +12,15 @@ from click.core import ParameterSource
 
 from memory_api import admin
 from memory_api.admin.step import OperatorError, Step
-from memory_api.config.settings import SettingsError
 from memory_api.db.connection import Database
 from memory_api_cli.progress import progress_bar
-from memory_api_cli.state import FUNCTIONS_LOG, adopt_settings, running_stack, state_dir_option
+from memory_api_cli.state import (
+    DEFAULT_STATE_DIR,
+    FUNCTIONS_LOG,
+    adopt_settings,
+    running_stack,
+    state_dir_option,
+)
 
 if TYPE_CHECKING:
     from memory_api_cli.deployed import DeployedStack
@@ -23,6 +29,17 @@ P = ParamSpec("P")
 RunStep = Callable[[str, Mapping[str, Any]], Step]
 # The functions' log lines that contain some text, from some time on.
 SearchLog = Callable[[str, float], list[str]]
+
+
+@contextmanager
+def shown_plainly(*others: type[Exception]) -> Iterator[None]:
+    """What an operator can put right ends the command with a message, and no traceback."""
+    expected: tuple[type[Exception], ...] = (OperatorError, *others)
+    try:
+        with admin.explained():
+            yield
+    except expected as error:
+        raise click.ClickException(str(error)) from None
 
 
 class Target:
@@ -41,7 +58,7 @@ class Target:
 
     def run(self, operation: str, **arguments: Any) -> dict[str, Any]:
         """Run an operation to its end, with a progress bar if it takes more than one step."""
-        try:
+        with shown_plainly():
             step = self._run_step(operation, arguments)
             if step.resume is not None:
                 with progress_bar() as bar:
@@ -51,8 +68,6 @@ class Target:
                             task, description=step.activity, completed=step.done, total=step.total
                         )
                         step = self._run_step(operation, step.resume)
-        except (OperatorError, SettingsError) as error:
-            raise click.ClickException(str(error)) from None
         return step.result
 
 
@@ -66,11 +81,26 @@ def operator_command(command: Callable[Concatenate[Target, P], None]) -> Callabl
     def with_target(*args: Any, **options: Any) -> None:
         context = click.get_current_context()
         names = ("state_dir", "database_url", "stack")
-        if sum(context.get_parameter_source(name) != ParameterSource.DEFAULT for name in names) > 1:
+        given = [n for n in names if context.get_parameter_source(n) != ParameterSource.DEFAULT]
+        if len(given) > 1:
             raise click.UsageError("Give only one of --state-dir, --database-url and --stack.")
-        command(_target(*(options.pop(name) for name in names)), *args, **options)
+        chosen = [options.pop(name) for name in names]
+        command(_target(*chosen) if given else _default_target(), *args, **options)
 
     return with_target
+
+
+def _default_target() -> Target:
+    url = os.environ.get("DATABASE_URL", "").strip()
+    if not url:
+        return _local(DEFAULT_STATE_DIR, " Or give --database-url or --stack.")
+    if DEFAULT_STATE_DIR.exists():
+        raise click.UsageError(
+            f"DATABASE_URL is set, and there is also a local stack in {DEFAULT_STATE_DIR}. Choose"
+            f' with --database-url "$DATABASE_URL" or --state-dir {DEFAULT_STATE_DIR}.'
+        )
+    click.echo("Using DATABASE_URL.", err=True)
+    return Target(_on_database(url), os.environ.get("PUBLIC_URL"))
 
 
 def _target(state_dir: Path, database_url: str | None, stack: str | None) -> Target:
@@ -78,11 +108,11 @@ def _target(state_dir: Path, database_url: str | None, stack: str | None) -> Tar
         return _deployed(stack.strip())
     if database_url is not None:
         return Target(_on_database(database_url.strip()))
-    # Where a local stack has ever run, a stray variable must not aim a command at another database.
-    if not state_dir.exists() and (url := os.environ.get("DATABASE_URL", "").strip()):
-        click.echo("Using DATABASE_URL.", err=True)
-        return Target(_on_database(url), os.environ.get("PUBLIC_URL"))
-    local = running_stack(state_dir)
+    return _local(state_dir)
+
+
+def _local(state_dir: Path, otherwise: str = "") -> Target:
+    local = running_stack(state_dir, otherwise)
     adopt_settings(local["env"])
     return Target(
         _on_database(local["admin_database_url"]),
@@ -95,10 +125,8 @@ def _deployed(name: str) -> Target:
     # boto3 is slow to load.
     from memory_api_cli.deployed import DeployedStack
 
-    try:
+    with shown_plainly():
         stack = DeployedStack(name)
-    except OperatorError as error:
-        raise click.ClickException(str(error)) from None
     return Target(stack.run_step, stack.outputs["ApiUrl"], stack.log_lines, stack)
 
 

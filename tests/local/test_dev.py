@@ -18,6 +18,7 @@ import httpx
 import pytest
 from nacl.signing import SigningKey
 
+from memory_api.auth import account_cache
 from memory_api_cli.local import servers
 from tests.support.command import PROGRAM, dev, eventually, run
 from tests.support.service import User
@@ -48,6 +49,7 @@ def assert_all_stop(stack):
     eventually(lambda: not any(map(listening, urls)))
 
 
+@pytest.mark.slow
 def test_a_first_start_serves_demo_data_and_a_second_finds_it_again(tmp_path):
     state = tmp_path / "a folder"
     shell = os.environ | {
@@ -109,10 +111,18 @@ def test_the_readmes_commands_and_the_printed_links_work(tmp_path):
         with closing(sqlite3.connect(tmp_path / "memories.db")) as copy:
             assert (remembered,) in copy.execute("SELECT memory_id FROM memories")
 
-        console, docs = re.findall(r"(?m)^  (http\S+)$", process.welcome)
+        console, mcp, docs = re.findall(r"(?m)^  (http\S+)$", process.welcome)
         assert "travel-planner" in browser.get(console).text
         assert "Prefers an aisle seat" in browser.get(f"{stack['url']}/console/memories").text
         assert browser.get(docs).status_code == 200
+        assert browser.post(mcp, json={}).status_code == 401
+
+
+def test_a_bad_database_url_is_not_quoted(tmp_path):
+    command = [*PROGRAM, "dev", "--port", "0", "--state-dir", tmp_path]
+    url = "postgresql://ana:hunter2%zz@127.0.0.1/name"
+    said = subprocess.run([*command, "--database-url", url], capture_output=True, text=True).stderr
+    assert ("URL is not valid" in said, "hunter2" in said) == (True, False)
 
 
 def test_accounts_and_keys_are_managed_from_the_command_line(tmp_path):
@@ -138,6 +148,7 @@ def test_accounts_and_keys_are_managed_from_the_command_line(tmp_path):
     assert_all_stop(stack)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can signal a thread by its id")
 def test_it_stops_whichever_thread_receives_the_signal(tmp_path):
     with dev(tmp_path, "--empty") as (process, stack):
@@ -148,6 +159,7 @@ def test_it_stops_whichever_thread_receives_the_signal(tmp_path):
     assert_all_stop(stack)
 
 
+@pytest.mark.slow
 def test_a_bad_setting_or_a_busy_port_stops_start_up_with_its_name(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = str(busy.getsockname()[1])
@@ -169,18 +181,22 @@ def test_a_missing_server_comes_with_how_to_install_it(monkeypatch, tmp_path):
             find()
 
 
-def test_the_gateway_keeps_connections_alive_and_serves_them_side_by_side(service, url):
-    with httpx.Client(base_url=url) as client:
+def test_the_gateway_keeps_connections_alive_and_serves_them_side_by_side(
+    service, url, monkeypatch
+):
+    with httpx.Client(base_url=url, timeout=60) as client:
         streams = {client.get("/version").extensions["network_stream"] for _ in range(3)}
         assert len(streams) == 1
 
         # Each waits on the chain, so all can reach it only if they run at the same time.
         users = [service.new_user() for _ in range(4)]
-        service.chain.delay = 2
+        monkeypatch.setattr(account_cache, "CHAIN_SECONDS", 120)
+        service.chain.may_reply.clear()
         with ThreadPoolExecutor(4) as pool:
             replies = [pool.submit(client.get, u.path(), headers=u.sign(u.path())) for u in users]
             eventually(lambda: len(service.chain.requests) == 4)
             assert not any(reply.done() for reply in replies)
+            service.chain.may_reply.set()
 
 
 @pytest.mark.slow

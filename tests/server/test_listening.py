@@ -49,7 +49,10 @@ def test_an_idle_connection_is_kept_and_an_endless_header_is_not(url, monkeypatc
 
 def test_bodies_are_limited_each_and_together(url, logs, monkeypatch):
     def status(size):
-        return httpx.post(f"{url}/v1/remember", content=b" " * size).status_code
+        reply = httpx.post(f"{url}/v1/remember", content=b" " * size)
+        assert reply.headers["x-request-id"] == list(logs)[-1]["request_id"]
+        assert ("retry-after" in reply.headers) == (reply.status_code == 503)
+        return reply.status_code
 
     assert [status(gateway.MOST_BODY_BYTES + more) for more in (0, 1)] == [401, 413]
     monkeypatch.setattr(gateway, "MOST_HELD_BYTES", 200_000)

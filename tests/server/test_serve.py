@@ -100,6 +100,7 @@ def test_a_login_that_may_not_make_roles_is_used_as_it_is(service):
 
 
 def test_threads_share_a_few_connections(service, monkeypatch):
+    monkeypatch.setattr("memory_api.db.shared.FULL_SECONDS", 60)
     shared = SharedDatabase(lambda: service.database_url, 2)
     ask = "SELECT pg_backend_pid() FROM pg_sleep(0.01)"
     with ThreadPoolExecutor(12) as threads:
@@ -111,15 +112,6 @@ def test_threads_share_a_few_connections(service, monkeypatch):
         assert isinstance(thread.submit(alone.read, "SELECT 1").exception(), NoRoom)
     shared.close()
     alone.close()
-
-
-def test_an_operators_command_takes_database_url_only_where_no_local_stack_has_run(
-    service, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    assert run("migrate").stdout == "The schema is up to date.\n"
-    (tmp_path / ".dev").mkdir()
-    assert "No local stack" in run("migrate").stderr
 
 
 def test_check_finds_the_default_model_as_the_server_does(

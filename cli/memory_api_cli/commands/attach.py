@@ -1,4 +1,3 @@
-import json
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +5,7 @@ from typing import Any
 import click
 from rich import filesize
 
-from memory_api_cli.parameters import json_option
+from memory_api_cli.parameters import json_option, print_json
 from memory_api_cli.targets import Target, operator_command
 
 
@@ -36,7 +35,7 @@ def attach(target: Target, schema: str | None, dry_run: bool, as_json: bool) -> 
     for warning in result["warnings"]:
         click.echo(f"Warning: {warning}", err=True)
     if as_json:
-        click.echo(json.dumps(result, indent=2))
+        print_json(result)
     elif dry_run:
         click.echo("\n".join(_described(result)))
     else:

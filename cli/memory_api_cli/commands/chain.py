@@ -1,4 +1,5 @@
-import json
+import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -6,20 +7,10 @@ import click
 from nacl.signing import SigningKey
 
 from memory_api_cli.local.ledger import Blob, Ledger, LedgerError
-from memory_api_cli.parameters import address
+from memory_api_cli.parameters import address, print_json
 from memory_api_cli.state import LEDGER, state_dir_option
 from memory_api_common import base64url
 from memory_api_common.addresses import address_of, random_address
-
-account_argument = click.argument("account", type=address)
-
-
-class _Chain(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except LedgerError as error:
-            raise click.ClickException(str(error)) from None
 
 
 def public_key(text: str) -> bytes:
@@ -35,7 +26,20 @@ def blob_id(text: str) -> str:
     return text.strip()
 
 
-@click.group(cls=_Chain)
+def with_ledger(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --state-dir, and passes that stack's ledger to the command."""
+
+    @state_dir_option
+    @functools.wraps(command)
+    def run(state_dir: Path, **options: Any) -> None:
+        if not (state_dir / LEDGER).exists():
+            raise LedgerError(f"There is no local chain in {state_dir}. Start `memory-api dev`.")
+        command(Ledger(state_dir / LEDGER), **options)
+
+    return run
+
+
+@click.group()
 def chain() -> None:
     """Change the local stack's chain. The API notices within 30 s.
 
@@ -50,11 +54,10 @@ def chain() -> None:
 
 
 @chain.command("list")
-@state_dir_option
-def list_accounts(state_dir: Path) -> None:
+@with_ledger
+def list_accounts(ledger: Ledger) -> None:
     """Print every account and its keys."""
-    ledger = _ledger(state_dir)
-    _print(
+    print_json(
         [
             {
                 "account_id": account["id"],
@@ -72,83 +75,67 @@ def list_accounts(state_dir: Path) -> None:
 
 @chain.command()
 @click.option("--owner", type=address, help="The owner's address. Default: a new one.")
-@state_dir_option
-def add_account(owner: str | None, state_dir: Path) -> None:
+@with_ledger
+def add_account(ledger: Ledger, owner: str | None) -> None:
     """Open an account with one new key, and print both."""
-    ledger = _ledger(state_dir)
     owner = owner or random_address()
     account_id = ledger.add_account(owner)
-    _print({"owner": owner, "account_id": account_id, **_add_key(ledger, account_id, None, "cli")})
+    print_json(
+        {"owner": owner, "account_id": account_id, **_add_key(ledger, account_id, None, "cli")}
+    )
 
 
 @chain.command()
-@account_argument
+@click.argument("account", type=address)
 @click.option("--public-key", type=public_key, help="In hex. Default: a new key, which is printed.")
 @click.option("--label", default="agent", show_default=True)
-@state_dir_option
-def add_key(account: str, public_key: bytes | None, label: str, state_dir: Path) -> None:
+@with_ledger
+def add_key(ledger: Ledger, account: str, public_key: bytes | None, label: str) -> None:
     """Add a delegate key to an account."""
-    ledger = _ledger(state_dir)
-    _print(_add_key(ledger, _account_id(ledger, account), public_key, label))
+    print_json(_add_key(ledger, account, public_key, label))
 
 
 @chain.command()
-@account_argument
+@click.argument("account", type=address)
 @click.argument("key", metavar="PUBLIC_KEY", type=public_key)
-@state_dir_option
-def revoke_key(account: str, key: bytes, state_dir: Path) -> None:
+@with_ledger
+def revoke_key(ledger: Ledger, account: str, key: bytes) -> None:
     """Remove a delegate key from an account."""
-    ledger = _ledger(state_dir)
-    ledger.revoke_key(_account_id(ledger, account), key)
+    ledger.revoke_key(account, key)
 
 
 @chain.command()
-@account_argument
-@state_dir_option
-def deactivate(account: str, state_dir: Path) -> None:
+@click.argument("account", type=address)
+@with_ledger
+def deactivate(ledger: Ledger, account: str) -> None:
     """Deactivate an account, which stops its keys and its owner tokens."""
-    ledger = _ledger(state_dir)
-    ledger.set_active(_account_id(ledger, account), False)
+    ledger.set_active(account, False)
 
 
 @chain.command()
-@account_argument
-@state_dir_option
-def activate(account: str, state_dir: Path) -> None:
+@click.argument("account", type=address)
+@with_ledger
+def activate(ledger: Ledger, account: str) -> None:
     """Activate an account again."""
-    ledger = _ledger(state_dir)
-    ledger.set_active(_account_id(ledger, account), True)
+    ledger.set_active(account, True)
 
 
 @chain.command(context_settings={"ignore_unknown_options": True})
 @click.argument("owner", type=address)
 @click.argument("blob", metavar="BLOB_ID", type=blob_id)
 @click.option("--end-epoch", type=click.IntRange(0, 2**32 - 1), required=True)
-@state_dir_option
-def add_blob(owner: str, blob: str, end_epoch: int, state_dir: Path) -> None:
+@with_ledger
+def add_blob(ledger: Ledger, owner: str, blob: str, end_epoch: int) -> None:
     """Give an owner a certified Walrus blob. Adding it again with a later end extends it."""
-    _ledger(state_dir).add_blobs(owner, [Blob(blob, end_epoch)])
+    ledger.add_blobs(owner, [Blob(blob, end_epoch)])
 
 
 @chain.command()
 @click.option("--by", type=click.IntRange(1, 10_000), default=1, show_default=True)
-@state_dir_option
-def advance_epoch(by: int, state_dir: Path) -> None:
+@with_ledger
+def advance_epoch(ledger: Ledger, by: int) -> None:
     """Start a later Walrus epoch now, and print its number."""
-    click.echo(_ledger(state_dir).advance_epoch(by))
-
-
-def _ledger(state_dir: Path) -> Ledger:
-    if not (state_dir / LEDGER).exists():
-        raise LedgerError(f"There is no local chain in {state_dir}. Start `memory-api dev` first.")
-    return Ledger(state_dir / LEDGER)
-
-
-def _account_id(ledger: Ledger, id_or_owner: str) -> str:
-    account = ledger.account(id_or_owner)
-    if account is None:
-        raise LedgerError(f"There is no account {id_or_owner}. See `memory-api chain list`.")
-    return str(account["id"])
+    click.echo(ledger.advance_epoch(by))
 
 
 def _add_key(ledger: Ledger, account_id: str, key: bytes | None, label: str) -> dict[str, str]:
@@ -158,7 +145,3 @@ def _add_key(ledger: Ledger, account_id: str, key: bytes | None, label: str) -> 
         key, made = bytes(signing_key.verify_key), {"delegate_key": bytes(signing_key).hex()}
     ledger.add_key(account_id, key, label)
     return {**made, "public_key": key.hex(), "sui_address": address_of(key)}
-
-
-def _print(value: object) -> None:
-    click.echo(json.dumps(value, indent=2, ensure_ascii=False))

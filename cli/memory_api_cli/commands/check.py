@@ -1,4 +1,3 @@
-import json
 import sys
 from contextlib import suppress
 
@@ -8,7 +7,7 @@ from memory_api import telemetry
 from memory_api.admin.check import Finding
 from memory_api.config.settings import SettingsError, settings
 from memory_api_cli.outside_checks import check_account, check_api
-from memory_api_cli.parameters import json_option
+from memory_api_cli.parameters import json_option, print_json
 from memory_api_cli.server import model_files
 from memory_api_cli.targets import Target, operator_command
 
@@ -47,7 +46,7 @@ def check(target: Target, url: str | None, as_json: bool) -> None:
         findings.append(Finding(name="inside", outcome="failed", detail=error.message, fix=fix))
 
     if as_json:
-        click.echo(json.dumps(findings, indent=2))
+        print_json(findings)
     else:
         for found in findings:
             outcome = click.style(f"{found['outcome']:<9}", _COLOURS[found["outcome"]])
@@ -58,7 +57,7 @@ def check(target: Target, url: str | None, as_json: bool) -> None:
 
 
 def _find_the_model() -> None:
-    """As `serve` does. If it cannot, the check of the model says so."""
+    """Finds it as `serve` would. A failure is left for the model's own check to report."""
     with suppress(SettingsError, model_files.ModelError):
         if settings().database_url:
             model_files.use_folder()

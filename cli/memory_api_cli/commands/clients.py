@@ -1,8 +1,8 @@
-import json
 from uuid import UUID
 
 import click
 
+from memory_api_cli.parameters import print_json
 from memory_api_cli.targets import Target, operator_command
 
 client_argument = click.argument("client_id", type=click.UUID)
@@ -23,7 +23,7 @@ def clients() -> None:
 @operator_command
 def list_clients(target: Target) -> None:
     """Print up to 500 clients as JSON, the verified and most used first."""
-    click.echo(json.dumps(target.run("list_clients")["clients"], indent=2))
+    print_json(target.run("list_clients")["clients"])
 
 
 @clients.command()

@@ -11,7 +11,7 @@ from memory_api_cli.comparison.access import Check, check_access
 from memory_api_cli.comparison.listings import Difference, Tally, compare_listings
 from memory_api_cli.comparison.rules import INTENDED, Listing
 from memory_api_cli.comparison.sides import Side
-from memory_api_cli.parameters import json_option
+from memory_api_cli.parameters import json_option, print_json
 from memory_api_cli.sources import Source, client_command, reading_progress
 from memory_api_client import ApiKey, errors
 from memory_api_client.connection import checked_url
@@ -75,7 +75,7 @@ def compare(
 
     if as_json:
         report = {"owner": here.client.owner, "faults": faults, **msgspec.to_builtins(tallies)}
-        click.echo(json.dumps(report | {"checks": [each._asdict() for each in checks]}, indent=2))
+        print_json(report | {"checks": [each._asdict() for each in checks]})
     else:
         for line in _described(here.client.owner, tallies, checks):
             click.echo(printable(line))

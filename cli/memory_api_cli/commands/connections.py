@@ -1,7 +1,6 @@
 import click
-import msgspec
 
-from memory_api_cli.parameters import json_option
+from memory_api_cli.parameters import json_option, print_json
 from memory_api_cli.sources import API_KEY_EPILOG, Source, client_command
 from memory_api_client.refusals import printable
 
@@ -20,7 +19,7 @@ def list_connections(source: Source, as_json: bool) -> None:
     if not found:
         click.echo("No assistant is connected.", err=True)
     if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode(found)))
+        print_json(found)
         return
     for each in found:
         click.echo(f"{each.id}  {printable(each.client_name or each.client_id)}")

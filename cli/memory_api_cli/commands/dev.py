@@ -5,17 +5,14 @@ import time
 from pathlib import Path
 
 import click
-import psycopg
 
-from memory_api.admin.step import OperatorError
 from memory_api.auth import owner_tokens
-from memory_api.config.settings import SettingsError
+from memory_api.config.settings import settings
 from memory_api.console import sessions
-from memory_api.db.locks import LockHeld
-from memory_api.db.migrate import MigrationError
 from memory_api_cli.local.servers import ServerError
 from memory_api_cli.local.stack import local_stack
 from memory_api_cli.state import DESCRIPTION, FUNCTIONS_LOG, Description, state_dir_option
+from memory_api_cli.targets import shown_plainly
 
 
 @click.command()
@@ -48,24 +45,14 @@ def dev(
     """
     for stop_signal in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop_signal, lambda *_: sys.exit(0))
-    try:
-        with local_stack(
-            state_dir, port, empty=empty, chain_url=chain_url, database_url=database_url
-        ) as stack:
-            click.echo(_welcome(stack, state_dir))
-            # A signal may reach another thread, and is then handled only when this one wakes.
-            while True:
-                time.sleep(0.2)
-    except (
-        ServerError,
-        SettingsError,
-        MigrationError,
-        LockHeld,
-        OperatorError,
-        psycopg.Error,
-        OSError,
-    ) as error:
-        raise click.ClickException(str(error)) from None
+    starting = local_stack(
+        state_dir, port, empty=empty, chain_url=chain_url, database_url=database_url
+    )
+    with shown_plainly(ServerError, OSError), starting as stack:
+        click.echo(_welcome(stack, state_dir))
+        # A signal may reach another thread, and is then handled only when this one wakes.
+        while True:
+            time.sleep(0.2)
 
 
 def _welcome(stack: Description, state_dir: Path) -> str:
@@ -73,12 +60,16 @@ def _welcome(stack: Description, state_dir: Path) -> str:
     secret = stack["env"]["OWNER_TOKEN_SECRET"].encode()
     token, _ = owner_tokens.mint(owner, secret, owner_tokens.LONGEST_LIFE_SECONDS)
     url = f"{stack['url']}/v1/owners/{owner}/memories?limit=3"
-    credential = sessions.Credential(stack["demo"]["api_key"])
-    link = sessions.new_link(stack["url"], credential, owner_tokens.LONGEST_LIFE_SECONDS)
+    for_agents = ""
+    if settings().agent_api:
+        credential = sessions.Credential(stack["demo"]["api_key"])
+        link = sessions.new_link(stack["url"], credential, owner_tokens.LONGEST_LIFE_SECONDS)
+        for_agents = (
+            "The console, signed in as the demo account (`memory-api console` makes another link):"
+            f"\n\n  {link}\n\nThe MCP address, for an assistant:\n\n  {stack['url']}/mcp\n\n"
+        )
     return (
-        f"Memory API is ready at {stack['url']}\n\n"
-        "The console, signed in to the demo account (`memory-api console` makes another link):\n\n"
-        f"  {link}\n\n"
+        f"Memory API is ready at {stack['url']}\n\n{for_agents}"
         f"The API's reference, where you can try each route:\n\n  {stack['url']}/docs\n\n"
         "Read the demo account's memories (the token lasts a day):\n\n"
         f"  {shlex.join(['curl', '-H', f'Authorization: Bearer {token}', url])}\n\n"

@@ -1,8 +1,8 @@
-import json
 from pathlib import Path
 
 import click
 
+from memory_api_cli.parameters import print_json
 from memory_api_cli.server.application import routes
 from memory_api_cli.server.events import http_event
 from memory_api_cli.state import running_stack, state_dir_option
@@ -39,4 +39,4 @@ def event(path: str, method: str | None, data: str, state_dir: Path) -> None:
         headers |= key.sign(method, target, body)[1]
     else:
         headers["authorization"] = f"Bearer {demo['api_key']}"
-    click.echo(json.dumps(http_event(method, target, headers.items(), body), indent=2))
+    print_json(http_event(method, target, headers.items(), body))

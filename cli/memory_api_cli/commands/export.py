@@ -65,6 +65,9 @@ def export(
     Each memory comes once, as they all stood at one instant, and nothing is written until all
     have been read. In CSV, text that a spreadsheet would run as a formula gets a ' before it.
 
+    With --content, it writes all that agents stored. That is not a snapshot: a memory that changes
+    meanwhile may appear as it was before or after.
+
     \b
     Examples:
       memory-api export > memories.jsonl

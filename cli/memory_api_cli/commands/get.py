@@ -71,7 +71,7 @@ def _body(response: httpx.Response) -> object:
 def _explain(client: Client, request: httpx.Request) -> dict[str, str | None]:
     credential = client.connection.credential
     if isinstance(credential, DelegateKey):
-        # Signed apart from the request that is sent, which uses up its own nonce.
+        # A second signature for the curl command, since our own request uses up its nonce.
         canonical, headers = credential.sign("GET", request.url.raw_path.decode())
         quoted = [shlex.quote(f"{name}: {value}") for name, value in headers.items()]
     else:

@@ -86,7 +86,7 @@ def import_(
     if knowledge is not None:
         if any((bucket, text_column, date_column, date_order, timezone)):
             raise click.UsageError("Documents have no bucket, columns or dates to choose.")
-        # Its libraries are slow to load.
+        # Imported here, because the PDF and HTML libraries are slow to load.
         from memory_api_cli.documents import DocumentImport
 
         documents = DocumentImport(client.knowledge, knowledge, user, _tell, dry_run=dry_run)

@@ -2,7 +2,14 @@ import json
 
 import click
 
-from memory_api_cli.parameters import address, expiry, json_option, keep_issued_option
+from memory_api_cli.parameters import (
+    address,
+    expires_option,
+    json_option,
+    keep_issued_option,
+    print_json,
+    scopes_option,
+)
 from memory_api_cli.targets import Target, operator_command
 
 
@@ -20,23 +27,22 @@ def keys() -> None:
 
 @keys.command()
 @click.option("--owner", type=address, help="Whose memories the key reaches. Default: a new owner.")
-@click.option("--scope", "scopes", multiple=True, required=True, help="Repeat for each scope.")
+@scopes_option
 @click.option("--team", help="Bind the key to this team, by id or name.")
-@click.option("--expires", type=expiry, help="A span (90d, 12h) or a date or time, in UTC.")
+@expires_option
 @click.option("--label", default="", help="A note for `keys list`.")
 @operator_command
 def create(
     target: Target,
     owner: str | None,
-    scopes: tuple[str, ...],
+    scopes: list[str],
     team: str | None,
     expires: str | None,
     label: str,
 ) -> None:
     """Print a new key, alone on standard output. It cannot be shown again."""
-    named = [name for scope in scopes for name in scope.replace(",", " ").split() or [scope]]
     made = target.run(
-        "create_key", scopes=named, owner=owner, team=team, label=label, expires_at=expires
+        "create_key", scopes=scopes, owner=owner, team=team, label=label, expires_at=expires
     )
     click.echo(f"Key {made['id']} for owner {made['owner']}", err=True)
     click.echo(f"It allows: {', '.join(made['allows'])}", err=True)
@@ -53,7 +59,7 @@ def list_keys(target: Target, owner: str | None, as_json: bool) -> None:
     """List keys, without their secrets."""
     found = target.run("list_keys", owner=owner)["keys"]
     if as_json:
-        click.echo(json.dumps(found, indent=2))
+        print_json(found)
         return
     for key in found:
         click.echo(f"{key['id']}  {key['status']}  {json.dumps(key['label'], ensure_ascii=False)}")

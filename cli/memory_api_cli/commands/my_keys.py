@@ -1,7 +1,12 @@
 import click
-import msgspec
 
-from memory_api_cli.parameters import expiry, json_option, keep_issued_option
+from memory_api_cli.parameters import (
+    expires_option,
+    json_option,
+    keep_issued_option,
+    print_json,
+    scopes_option,
+)
 from memory_api_cli.sources import API_KEY_EPILOG, Source, client_command
 from memory_api_client.refusals import printable
 
@@ -22,7 +27,7 @@ def list_keys(source: Source, as_json: bool) -> None:
     """List them, without their secrets."""
     found = source.client(demo_api_key=True).account.keys()
     if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode(found)))
+        print_json(found)
         return
     for key in found:
         click.echo(f"{key.id}  {printable(key.label)}{'  (this key)' * key.is_this_key}")
@@ -30,15 +35,14 @@ def list_keys(source: Source, as_json: bool) -> None:
 
 
 @my_keys.command()
-@click.option("--scope", "scopes", multiple=True, required=True, help="Repeat for each scope.")
-@click.option("--expires", type=expiry, help="A span (90d, 12h) or a date or time, in UTC.")
+@scopes_option
+@expires_option
 @click.option("--label", help="A note for `list`.")
 @client_command
-def create(source: Source, scopes: tuple[str, ...], expires: str | None, label: str | None) -> None:
+def create(source: Source, scopes: list[str], expires: str | None, label: str | None) -> None:
     """Print a new key, which ends when yours does. It cannot be shown again."""
-    named = [name for scope in scopes for name in scope.replace(",", " ").split()]
     account = source.client(demo_api_key=True).account
-    click.echo(account.create_key(named, label=label, expires_at=expires).key)
+    click.echo(account.create_key(scopes, label=label, expires_at=expires).key)
 
 
 @my_keys.command()

@@ -1,7 +1,6 @@
-import json
-
 import click
 
+from memory_api_cli.parameters import json_option, print_json
 from memory_api_cli.targets import Target, operator_command
 
 
@@ -17,13 +16,13 @@ def people() -> None:
 
 
 @people.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @operator_command
 def list_people(target: Target, as_json: bool) -> None:
     """List everyone who has had a key or a role, or has signed in."""
     found = target.run("list_people")["people"]
     if as_json:
-        click.echo(json.dumps(found, indent=2))
+        print_json(found)
         return
     for each in found:
         click.echo("  ".join([each["person"], *each["emails"], *["(disabled)"] * each["disabled"]]))

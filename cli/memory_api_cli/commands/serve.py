@@ -1,10 +1,8 @@
 import click
-import psycopg
 
-from memory_api.admin import explained
-from memory_api.config.settings import SettingsError
 from memory_api_cli.server import running
 from memory_api_cli.server.model_files import ModelError
+from memory_api_cli.targets import shown_plainly
 
 _PORT = click.IntRange(0, 65535)
 
@@ -45,12 +43,5 @@ def serve(
     Example:
       memory-api migrate && memory-api serve --workers 2
     """
-    try:
+    with shown_plainly(ModelError, OSError):
         running.run(host.strip(), port, (metrics_host.strip(), metrics_port), workers, connections)
-    except ModelError as error:
-        fix = "To recall by words alone, set EMBEDDING_MODEL=none."
-        raise click.ClickException(f"{error}\n{fix}") from None
-    except psycopg.Error as error:
-        raise click.ClickException(explained(error)) from None
-    except (SettingsError, OSError) as error:
-        raise click.ClickException(str(error)) from None

@@ -1,4 +1,3 @@
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,7 +10,7 @@ from rich import box, filesize
 from rich.console import Console
 from rich.table import Column, Table
 
-from memory_api_cli.parameters import json_option
+from memory_api_cli.parameters import json_option, print_json
 from memory_api_cli.sources import (
     EPILOG,
     Source,
@@ -61,7 +60,7 @@ class Counts(NamedTuple):
     total: Totals
     by_namespace: Mapping[str, Totals]
     by_writer: Mapping[str | None, Totals]
-    # Of the account's delegate keys.
+    # The account's delegate keys, with their labels.
     agents: list[Agent]
 
 
@@ -79,7 +78,7 @@ def summary(source: Source, namespace: str | None, as_json: bool) -> None:
     """
     result = summarise(source.client(), namespace)
     if as_json:
-        click.echo(json.dumps(result, indent=2))
+        print_json(result)
     else:
         _print_tables(result)
     if not result["total"]["memories"]:
@@ -87,7 +86,7 @@ def summary(source: Source, namespace: str | None, as_json: bool) -> None:
 
 
 def summarise(client: Client, namespace: str | None) -> Row:
-    # The route has no filter.
+    # The server's summary cannot be limited to one namespace.
     counts = (namespace is None and _ask_server(client)) or _count_each(client, namespace)
     return {
         "owner": client.owner,

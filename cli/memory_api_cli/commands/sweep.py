@@ -26,7 +26,7 @@ def sweep(target: Target, everything: bool, owner: str | None) -> None:
     metrics = target.run("sweep", **({"owner": owner} if owner else {"everything": everything}))
     fault, skipped = metrics.pop("fault"), metrics.pop("skipped", None)
     for name, value in metrics.items():
-        click.echo(f"{name:<24}{round(value):>12,}{' s' if name.endswith('Age') else ''}")
+        click.echo(f"{name:<24}{round(value):>12,}{' s' if name.endswith(('Age', 'Lag')) else ''}")
     if fault:
         raise click.ClickException(fault)
     if metrics["SweepFailures"]:

@@ -1,6 +1,6 @@
 import json
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from memory_api_cli.sources import (
     reading_progress,
     warn_of_empty,
 )
-from memory_api_client import Client, Replica, SyncReport, errors, following
+from memory_api_client import Client, SyncReport, errors, following
+from memory_api_client.replica import OnProgress
 from memory_api_common.blocking import each
 
 LONGEST_INTERVAL = 86_400
@@ -57,57 +58,50 @@ def sync(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     client = source.client()
     with client.replica(file, namespace) as replica:
-        if not watch:
-            _print(_poll(client, replica, namespace), client, replica, file, namespace, as_json)
-            return
-        is_news = True
 
-        async def poll() -> AsyncIterator[SyncReport]:
-            nonlocal is_news
-            report = _poll(client, replica, namespace)
-            if is_news or report.received or report.deleted or report.resynced:
-                yield report
-            is_news = False
+        def catch_up() -> SyncReport:
+            with reading_progress(client, namespace) as show:
+                return replica.sync(show)
 
-        def on_outage(failure: errors.TemporaryFailure) -> None:
-            nonlocal is_news
-            click.echo(f"{failure} Still watching.", err=True)
-            is_news = True
+        def tell(report: SyncReport) -> None:
+            held = replica.count()
+            if as_json:
+                done = {name: getattr(report, name) for name in ("received", "deleted", "resynced")}
+                click.echo(json.dumps({"owner": client.owner, "memories": held, **done}))
+            else:
+                changes = f"{report.received:,} received, {report.deleted:,} deleted"
+                click.echo(
+                    f"{click.format_filename(file)} is up to date: {held:,} "
+                    f"{'memory' if held == 1 else 'memories'} "
+                    f"({'copied afresh' if report.resynced else changes})."
+                )
+            if not held:
+                warn_of_empty(namespace)
 
-        with suppress(KeyboardInterrupt):
-            for report in each(following.follow(client.feed, poll, interval, on_outage)):
-                _print(report, client, replica, file, namespace, as_json)
+        if watch:
+            _watch(client, catch_up, tell, interval)
+        else:
+            tell(catch_up())
 
 
-def _poll(client: Client, replica: Replica, namespace: str | None) -> SyncReport:
-    with reading_progress(client, namespace) as show:
-        return replica.sync(show)
-
-
-def _print(
-    report: SyncReport,
-    client: Client,
-    replica: Replica,
-    file: Path,
-    namespace: str | None,
-    as_json: bool,
+def _watch(
+    client: Client, catch_up: Callable[[], SyncReport], tell: OnProgress, interval: float
 ) -> None:
-    held = replica.count()
-    if as_json:
-        result = {
-            "owner": client.owner,
-            "memories": held,
-            "received": report.received,
-            "deleted": report.deleted,
-            "resynced": report.resynced,
-        }
-        click.echo(json.dumps(result))
-    else:
-        changes = f"{report.received:,} received, {report.deleted:,} deleted"
-        click.echo(
-            f"{click.format_filename(file)} is up to date: {held:,} "
-            f"{'memory' if held == 1 else 'memories'} "
-            f"({'copied afresh' if report.resynced else changes})."
-        )
-    if not held:
-        warn_of_empty(namespace)
+    """It reports the first sync, the first after an outage, and each that changed something."""
+    must_report = True
+
+    async def poll() -> AsyncIterator[SyncReport]:
+        nonlocal must_report
+        report = catch_up()
+        if must_report or report.received or report.deleted or report.resynced:
+            yield report
+        must_report = False
+
+    def on_outage(failure: errors.TemporaryFailure) -> None:
+        nonlocal must_report
+        click.echo(f"{failure} Still watching.", err=True)
+        must_report = True
+
+    with suppress(KeyboardInterrupt):
+        for report in each(following.follow(client.feed, poll, interval, on_outage)):
+            tell(report)

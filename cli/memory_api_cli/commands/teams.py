@@ -3,7 +3,11 @@ import json
 import click
 
 from memory_api.auth.scopes import ROLES
-from memory_api_cli.parameters import address
+from memory_api_cli.parameters import (
+    address,
+    json_option,
+    print_json,
+)
 from memory_api_cli.targets import Target, operator_command
 
 
@@ -30,13 +34,13 @@ def create(target: Target, name: str) -> None:
 
 
 @teams.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @operator_command
 def list_teams(target: Target, as_json: bool) -> None:
     """List teams and their members."""
     found = target.run("list_teams")["teams"]
     if as_json:
-        click.echo(json.dumps(found, indent=2))
+        print_json(found)
         return
     for team in found:
         click.echo(f"{team['team_id']}  {json.dumps(team['name'], ensure_ascii=False)}")

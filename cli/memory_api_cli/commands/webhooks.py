@@ -1,8 +1,6 @@
-import json
-
 import click
 
-from memory_api_cli.parameters import address
+from memory_api_cli.parameters import address, json_option, print_json
 from memory_api_cli.targets import Target, operator_command
 
 
@@ -30,13 +28,13 @@ def add(target: Target, owner: str, url: str) -> None:
 
 @webhooks.command("list")
 @click.option("--owner", type=address, help="Only this owner's.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @operator_command
 def list_webhooks(target: Target, owner: str | None, as_json: bool) -> None:
     """List webhooks, each with its last delivery and error."""
     found = target.run("list_webhooks", owner=owner)["webhooks"]
     if as_json:
-        click.echo(json.dumps(found, indent=2))
+        print_json(found)
         return
     for each in found:
         click.echo(f"{each['id']}  {each['status']}  {each['url']}\n  Owner: {each['owner']}")

@@ -21,7 +21,7 @@ SENT_HEADERS = (
     "x-timestamp",
 )
 READ_HEADERS = ("retry-after", "x-auth-error")
-# No one lists this, so a server that allows it allows every origin. It is only ever a header.
+# No one lists this origin, so a server that allows it allows all. No request is sent to it.
 ANY_ORIGIN = "https://any-origin.invalid"
 
 _CALL = "call the API"

@@ -120,7 +120,7 @@ def _tally(db: sqlite3.Connection, limit: int, *, read_twice: bool) -> dict[List
 
 
 def _stood_still(first: list[bytes | None], last: list[bytes | None]) -> bool:
-    """Our `updated_at` moves with each change. What we lack has none, so the relayer's decides."""
+    """Whether our item was the same in both readings. If we lack it, the relayer's must be."""
     (relayers_first, our_first), (relayers_last, our_last) = first, last
     return our_first == our_last and (our_last is not None or relayers_first == relayers_last)
 

@@ -30,7 +30,7 @@ def is_agents_memory(blob_id: str) -> bool:
 def judge(listing: Listing, relayers: Item, ours: Item) -> Verdict:
     if relayers is None or ours is None:
         return _on_one_side(listing, relayers, ours)
-    # `updated_at` is a place in one side's feed, so the two need never agree on it.
+    # Each side gives out its own `updated_at`, to order its own feed, so the two may differ.
     fields = [name for name in ours if name != "updated_at" and ours[name] != relayers[name]]
     fields = [name for name in fields if not _same_instant(name, relayers, ours)]
     if listing == "memories" and _has_our_expiry(fields, ours):

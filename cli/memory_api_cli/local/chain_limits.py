@@ -1,4 +1,4 @@
-"""The limits that Sui's GraphQL service puts on a request, at its defaults and by its count."""
+"""The default limits of Sui's GraphQL service, counted in the way that it counts them."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -21,7 +21,7 @@ from memory_api.web.messages import Request
 
 def add(api_key: str) -> None:
     content = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
-    # It leaves the key's own budgets whole, however small they are.
+    # Separate, large budgets, so that the demo data neither spends nor hits the key's own.
     unlimited = dict.fromkeys(get_args(Policy), 1_000_000)
     caller = replace(api_keys.identify(api_key), budget_key="demo", budgets=unlimited)
 

@@ -7,6 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import click
+
 from memory_api_common.addresses import random_address
 
 EPOCH_MS = 14 * 86_400_000
@@ -28,7 +30,7 @@ _SCHEMA = """
 """
 
 
-class LedgerError(Exception):
+class LedgerError(click.ClickException):
     pass
 
 
@@ -54,25 +56,25 @@ class Ledger:
                 raise LedgerError(f"{owner} already has an account") from None
         return account_id
 
-    def add_key(self, account_id: str, public_key: bytes, label: str) -> None:
+    def add_key(self, account: str, public_key: bytes, label: str) -> None:
         if len(label.encode()) > LONGEST_LABEL_BYTES:
             raise LedgerError(f"A label holds at most {LONGEST_LABEL_BYTES} bytes")
-        if len(self.keys(account_id)) >= MOST_KEYS:
-            raise LedgerError(f"An account holds at most {MOST_KEYS} keys")
-        with self._changing(account_id) as db:
+        with self._changing(account) as (db, account_id):
+            if len(self.keys(account_id)) >= MOST_KEYS:
+                raise LedgerError(f"An account holds at most {MOST_KEYS} keys")
             try:
                 db.execute("INSERT INTO keys VALUES (?, ?, ?)", (account_id, public_key, label))
             except sqlite3.IntegrityError:
                 raise LedgerError("The account already has that key") from None
 
-    def revoke_key(self, account_id: str, public_key: bytes) -> None:
-        with self._changing(account_id) as db:
+    def revoke_key(self, account: str, public_key: bytes) -> None:
+        with self._changing(account) as (db, account_id):
             query = "DELETE FROM keys WHERE account_id = ? AND public_key = ?"
             if not db.execute(query, (account_id, public_key)).rowcount:
                 raise LedgerError("The account has no such key")
 
-    def set_active(self, account_id: str, active: bool) -> None:
-        with self._changing(account_id) as db:
+    def set_active(self, account: str, active: bool) -> None:
+        with self._changing(account) as (db, account_id):
             db.execute("UPDATE accounts SET active = ? WHERE id = ?", (active, account_id))
 
     def add_blobs(self, owner: str, blobs: Iterable[Blob]) -> None:
@@ -110,12 +112,13 @@ class Ledger:
             return db.execute(query, params).fetchall()
 
     @contextmanager
-    def _changing(self, account_id: str) -> Iterator[sqlite3.Connection]:
+    def _changing(self, id_or_owner: str) -> Iterator[tuple[sqlite3.Connection, str]]:
+        """Raises the account's version, as a change on Sui does, and gives its id."""
+        if (account := self.account(id_or_owner)) is None:
+            raise LedgerError(f"There is no account {id_or_owner}. See `memory-api chain list`.")
         with self._transaction() as db:
-            query = "UPDATE accounts SET version = version + 1 WHERE id = ?"
-            if not db.execute(query, (account_id,)).rowcount:
-                raise LedgerError(f"There is no account {account_id}")
-            yield db
+            db.execute("UPDATE accounts SET version = version + 1 WHERE id = ?", (account["id"],))
+            yield db, account["id"]
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

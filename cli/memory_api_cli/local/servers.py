@@ -19,8 +19,8 @@ import tenacity
 HOST = "127.0.0.1"
 START_SECONDS = 60
 
-# The server takes over this shell's process. Its sibling waits for our end of the pipe to close,
-# which happens even if we are killed, and then asks the server to shut down.
+# The shell starts a background watcher, and then becomes the server. The watcher waits for our end
+# of the pipe to close, which happens even if we are killed, and then tells the server to stop.
 _GUARDED = 'exec 9<&0; (read _ <&9; kill -INT $$) 2>/dev/null & exec "$@"'
 _NOT_READY = (psycopg.OperationalError, redis.RedisError)
 _POSTGRES_FOLDERS = (

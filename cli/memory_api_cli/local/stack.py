@@ -19,7 +19,6 @@ from memory_api.config.settings import settings
 from memory_api.db.connection import Connection, connect, database
 from memory_api.db.migrate import migrate
 from memory_api.limits import limiter
-from memory_api.search import models
 from memory_api_cli import state
 from memory_api_cli.local import demo, demo_content, http, servers
 from memory_api_cli.local.chain import LOCAL_IDS, LocalChain
@@ -32,7 +31,7 @@ from memory_api_common.addresses import random_address
 
 RELAYER_TABLES = Path(__file__).with_name("relayer.sql")
 
-# Whatever could lead a handler from the caller's shell to a real service.
+# Settings in the caller's shell that could point the local stack at a real service.
 _NEVER_INHERITED = ("DATABASE_", "REDIS_", "SUI_GRAPHQL_URL", "PUBLIC_URL", "SOCKETS_", "NOTIFIER_")
 SECRETS = "secrets.json"
 CONNECTIONS = 24
@@ -65,8 +64,11 @@ def local_stack(
         env = _environment(saved, chain_url, http.url_of(chain_socket))
         env["PUBLIC_URL"] = http.url_of(gateway_socket)
         adopt_settings(env)
-        if settings().agent_api:
-            env["EMBEDDING_MODEL"] = _fetched_model(settings().embedding_model)
+        try:
+            model_files.use_folder()
+        except model_files.ModelError as error:
+            print(f"{error}\nThe stack starts anyway, and recalls by words.", file=sys.stderr)
+        env["EMBEDDING_MODEL"] = settings().embedding_model
 
         own_database = database_url is None
         if database_url is None:
@@ -128,7 +130,7 @@ def _attach_unless_detached(connection: Connection) -> None:
 
 
 def _ensure_demo_key(connection: Connection, folder: Path, saved: dict[str, str]) -> None:
-    """Someone who tries the console may well revoke it."""
+    """Makes a new one if the last was revoked, as someone who tries the console may do."""
     if not connection.execute(_KEY_WORKS, (opaque_tokens.digest(saved["api_key"]),)).rowcount:
         saved["api_key"] = api_keys.new_key()
         api_keys.store(
@@ -174,12 +176,3 @@ def _environment(saved: dict[str, str], chain_url: str | None, local_url: str) -
         return defaults | inherited | {"SUI_GRAPHQL_URL": chain_url}
     chain = {"SUI_NETWORK": "localnet", "SUI_GRAPHQL_URL": chain_url or f"{local_url}/graphql"}
     return defaults | LOCAL_IDS | inherited | chain
-
-
-def _fetched_model(name: str) -> str:
-    """As a folder. A stack that cannot fetch its model still starts, and recalls by words."""
-    try:
-        return str(model_files.folder_of(name)) if models.is_onnx(name) else name
-    except model_files.ModelError as error:
-        print(f"{error}\nRecall is by words alone until the next start.", file=sys.stderr)
-        return name

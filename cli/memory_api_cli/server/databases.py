@@ -33,13 +33,17 @@ def role_urls(url: str) -> dict[str, str]:
                 connect(each).close()
         except psycopg.Error as error:
             fields = {"reason": error.sqlstate or "roles_cannot_log_in"}
-            telemetry.log("every function uses DATABASE_URL's role", fields, logging.WARNING)
+            message = (
+                "every function uses DATABASE_URL's role. For roles with fewer rights, give it"
+                " CREATEROLE, and connect directly or through a pooler that lets new roles in"
+            )
+            telemetry.log(message, fields, logging.WARNING)
             return dict.fromkeys(KINDS, url)
     return urls
 
 
 def _logins(connection: Connection) -> dict[str, Login]:
-    """They follow from the given login, so that all servers agree with nothing stored."""
+    """They are derived from the given login, so all servers get the same without storing any."""
     given = connection.info
     # A login with no password gets random ones, so it has other roles than the same login with one.
     login = f"{given.dbname} {given.user} {bool(given.password)}"

@@ -4,27 +4,29 @@ import asyncio
 import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from typing import NoReturn
 
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from memory_api import telemetry
 from memory_api.config.settings import settings
 from memory_api.db.connection import Database, database_of_thread
+from memory_api.errors import ApiError, TooLarge, Unavailable
 from memory_api.push.notifier import Notifier
-from memory_api.web.messages import Event
+from memory_api.web.endpoint import endpoint
+from memory_api.web.messages import Event, Request
 from memory_api_cli.server.application import LambdaContext, enabled_functions, handler_of, routes
 from memory_api_cli.server.events import http_event, reply_body
 from memory_api_cli.server.sockets import ServerSockets
 
-# Its function also takes sockets' connects and disconnects.
+# The function of this route also handles WebSockets' connects and disconnects.
 WATCH_ROUTE = "GET /v1/owners/{owner}/watch"
-# For each function, and started only when needed. A request that waits, as a refused signature
-# does, holds one. So there are many, and a flood of one function leaves the others theirs.
+# Each function has its own threads, so a flood of one leaves the others alone. There are many,
+# started as needed, because a request holds its thread while it waits, as a refused signature does.
 THREADS = 256
 # Lambda's limit on an event.
 MOST_BODY_BYTES = 6 * 1024 * 1024
-# Of all the requests in this process. A small body is let in whatever the others hold.
+# The limit on all the bodies that this process holds at once. Small bodies are exempt.
 MOST_HELD_BYTES, SMALL_BODY_BYTES = 256 * 1024 * 1024, 64 * 1024
 
 
@@ -74,9 +76,7 @@ class Gateway:
         await send({"type": "lifespan.shutdown.complete"})
 
     async def _call_for_socket(self, event: Event) -> Event:
-        threads, context = self._threads[WATCH_ROUTE], LambdaContext(routes()[WATCH_ROUTE])
-        handler = handler_of(context.function_name)
-        return await asyncio.get_running_loop().run_in_executor(threads, handler, event, context)
+        return await self.answer(event | {"routeKey": WATCH_ROUTE})
 
     async def _serve_request(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = bytearray()
@@ -114,23 +114,22 @@ class Gateway:
             self._held_bytes += len(message["body"])
             has_more = message["more_body"]
             if len(body) > MOST_BODY_BYTES:
-                return _refusal(413, "Request Entity Too Large")
+                return self._refusal(scope, TooLarge(f"The body is over {MOST_BODY_BYTES} bytes"))
             if len(body) > SMALL_BODY_BYTES and self._held_bytes > MOST_HELD_BYTES:
-                return _refusal(503, "Service Unavailable", {"retry-after": "5"})
+                return self._refusal(scope, Unavailable("Too many large requests are under way"))
+        return await self.answer(self._event(scope, bytes(body)))
 
+    def _event(self, scope: Scope, body: bytes) -> Event:
         peer = scope["client"][0]
         target = (scope["raw_path"] + b"?" + scope["query_string"]).decode(errors="replace")
         headers = [(name.decode(), value.decode("latin-1")) for name, value in scope["headers"]]
         headers.append(("x-forwarded-for", peer))
-        event = http_event(scope["method"], target, headers, bytes(body), peer, self._with_agents)
-        return await self.answer(event)
+        return http_event(scope["method"], target, headers, body, peer, self._with_agents)
 
+    def _refusal(self, scope: Scope, error: ApiError) -> Event:
+        """Made as a handler's would be, so that it has a request id, CORS and a line in the log."""
 
-def _refusal(status: int, message: str, headers: Mapping[str, str] = {}) -> Event:
-    fields = {"route": "gateway", "status": status, "reason": "body_bytes", "Latency": 0}
-    telemetry.report("request", fields, {})
-    return {
-        "statusCode": status,
-        "headers": {"content-type": "application/json", **headers},
-        "body": f'{{"message":"{message}"}}',
-    }
+        def refuse(_: Request) -> NoReturn:
+            raise error
+
+        return endpoint(refuse)(self._event(scope, b""), None)

@@ -37,7 +37,7 @@ def listen(host: str, port: int) -> socket.socket:
         )
     except OSError as error:
         raise OSError(f"Cannot listen on port {port}: {error.strerror}") from None
-    # Each connection inherits these. Without the first, a reply's body waits for its head's ACK.
+    # Each connection inherits these. Without TCP_NODELAY, a body waits for the ACK of its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if option := getattr(socket, "TCP_USER_TIMEOUT", None):
         listener.setsockopt(socket.IPPROTO_TCP, option, UNREAD_REPLY_SECONDS * 1000)
@@ -69,11 +69,11 @@ def config(
 
 
 class ImpatientProtocol(HttpToolsProtocol):
-    """A request that arrives in one piece, as most do, sets no timer."""
+    """Cuts off a request that is too slow or too large. One that comes whole needs no timer."""
 
     _timer: asyncio.TimerHandle | None = None
     _is_in_body = _is_whole = False
-    # Since the last head or body ended.
+    # Received since the last head or body ended.
     _bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,17 +13,13 @@ from huggingface_hub import errors
 
 from memory_api import process
 from memory_api.config.settings import DEFAULT_MODEL, settings
-from memory_api.search.models import NETWORKS, TITAN, TOKENIZER, is_onnx, network_in
+from memory_api.search.models import NETWORKS, TOKENIZER, is_onnx, network_in
 
 DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 DEFAULT_SHA256 = {
     TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
     NETWORKS[0]: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
 }
-MB = 1024 * 1024
-LAMBDA_BYTES = 250 * MB
-# The shared and MCP layers, rounded up. SAM builds each layer apart, so they cannot be measured.
-OTHER_LAYERS_BYTES = 97 * MB
 
 
 class ModelError(Exception):
@@ -55,23 +50,12 @@ def folder_of(name: str) -> Path:
 def use_folder() -> None:
     """Off Lambda there is no layer to look in, so EMBEDDING_MODEL must name the model's folder."""
     if settings().agent_api and is_onnx(name := settings().embedding_model):
-        os.environ["EMBEDDING_MODEL"] = str(folder_of(name))
+        try:
+            os.environ["EMBEDDING_MODEL"] = str(folder_of(name))
+        except ModelError as error:
+            fix = "To recall by words alone, set EMBEDDING_MODEL=none."
+            raise ModelError(f"{error}\n{fix}") from None
         process.start_afresh()
-
-
-def check_fit(name: str, files: Iterable[Path], layer: Path) -> None:
-    """`layer` holds the libraries, and not yet the model's files."""
-    model = sum(file.stat().st_size for file in files)
-    libraries = sum(path.stat().st_size for path in layer.rglob("*") if path.is_file())
-    room = LAMBDA_BYTES - OTHER_LAYERS_BYTES - libraries
-    if model > room:
-        raise ModelError(
-            f"The model {name} takes {model / MB:.1f} MB, and there is room for {room / MB:.1f}.\n"
-            f"Lambda allows a function {LAMBDA_BYTES // MB} MB. The model's libraries take"
-            f" {libraries / MB:.1f}, and the other layers {OTHER_LAYERS_BYTES // MB}.\n"
-            f"Set EMBEDDING_MODEL to a smaller or quantized model, or to {TITAN},"
-            " which runs on Bedrock and reads many languages."
-        )
 
 
 def _fetched(name: str, revision: str | None, *, cached: bool) -> Path | None:

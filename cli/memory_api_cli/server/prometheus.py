@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # The library reads this when it is imported, so it is imported only within functions.
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
-# A level that is older than this is not shown: its job has stopped, or moved to another server.
+# A gauge that is older than this is not shown: its job has stopped, or moved to another server.
 FRESH_SECONDS = 60
 BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10)
 
@@ -71,7 +71,7 @@ def record_in_worker() -> None:
 
 @contextmanager
 def exposed(host: str, port: int) -> Iterator[int]:
-    """It gives the port."""
+    """Serves /metrics until the block ends, and gives the port that it listens on."""
     with tempfile.TemporaryDirectory(prefix="memory-api-metrics-") as folder:
         os.environ[FOLDER_VARIABLE] = folder
         from prometheus_client import CollectorRegistry, multiprocess, start_http_server

@@ -19,7 +19,7 @@ def is_loopback(host: str) -> bool:
 
 
 def _parsed(setting: str, url: str | None) -> SplitResult:
-    """The parser's own message could quote a password."""
+    """Raises an error of our own, because the parser's could quote a password."""
     try:
         parts = urlsplit(url or "")
         _ = parts.port

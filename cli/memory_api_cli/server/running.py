@@ -40,7 +40,7 @@ def run(host: str, port: int, metrics: tuple[str, int], workers: int, connection
         if readiness.is_loopback(host) and not settings().public_url:
             _set("PUBLIC_URL", f"http://{f'[{host}]' if ':' in host else host}:{port}")
         urls = _prepared_roles()
-        # So that nothing falls back on more rights than the least.
+        # Code that is given no role of its own then gets the one with the fewest rights.
         _set("DATABASE_URL", urls["reader"])
         os.environ[_FOR_WORKERS] = json.dumps([urls, connections])
 
@@ -72,7 +72,7 @@ def worker() -> Gateway:
 
 
 def _stop_after(parent: BaseProcess) -> None:
-    """A worker that outlived it would hold the port, with no scheduled work and no metrics."""
+    """A worker that outlived its parent would serve on, with no scheduled work or metrics."""
     parent.join()
     os.kill(os.getpid(), signal.SIGTERM)
 

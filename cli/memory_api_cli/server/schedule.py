@@ -18,7 +18,7 @@ from memory_api_cli.server.application import LambdaContext, enabled_functions, 
 TICK_SECONDS = 0.3
 # How often a server asks whether another has stopped running a job.
 ASKING_SECONDS = 3
-# Added to a job's own times, to give how long a server that has died keeps it.
+# A claim on a job lasts for one round and this margin. Then another server may take it over.
 MARGIN_SECONDS = 5
 
 _CLAIM = "SELECT routines.claim_job(%s, %s, %s, %s)"
@@ -49,7 +49,7 @@ JOBS = {"maintenance": Job(20, 25), "indexer": Job(20, 4, _has_texts_to_index)}
 
 @contextmanager
 def scheduled_work(own_database: Database | None = None) -> Iterator[None]:
-    """Its end waits for the rounds that have begun."""
+    """Runs the jobs until the block ends, and then waits for the rounds that have begun."""
     stopping = threading.Event()
     threads = [
         threading.Thread(target=_run, args=(name, own_database, stopping), daemon=True)

@@ -11,8 +11,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from memory_api.push.connecting import SOCKET_PATH
 from memory_api.web.messages import Event
 
-# In one process. They count among its connections, and must leave requests theirs.
+# For one process. It is half of its connections, so that the rest are left for requests.
 MOST_SOCKETS = 10_000
+RETRY_SECONDS = 30
 
 
 class ServerSockets:
@@ -21,7 +22,7 @@ class ServerSockets:
     def __init__(self, call_handler: Callable[[Event], Awaitable[Event]]) -> None:
         self.name = uuid.uuid4().hex
         self._call_handler = call_handler
-        # Each one's loop, and what is next for it: a message, or None to close.
+        # Each socket's event loop, and its queue of messages to send. None there means to close.
         self._open: dict[str, tuple[asyncio.AbstractEventLoop, asyncio.Queue[str | None]]] = {}
 
     def send(self, socket_id: str, message: str | None) -> bool:
@@ -44,7 +45,9 @@ class ServerSockets:
         elif len(self._open) < MOST_SOCKETS:
             status = await self._announce("$connect", socket_id, dict(socket.query_params))
         if status != 200:
-            await socket.send_denial_response(Response(status_code=status))
+            is_temporary = status == 429 or status >= 500
+            headers = {"retry-after": str(RETRY_SECONDS)} if is_temporary else None
+            await socket.send_denial_response(Response(status_code=status, headers=headers))
             return
         queue: asyncio.Queue[str | None] = asyncio.Queue()
         self._open[socket_id] = (asyncio.get_running_loop(), queue)
