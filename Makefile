@@ -6,7 +6,7 @@ BIN := .venv/bin
 export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: install dev test test-slow lint format lock bench schema
+.PHONY: install dev test test-slow node lint format lock bench schema
 
 install: .venv/installed
 	@$(BIN)/python scripts/install_servers.py
@@ -21,10 +21,21 @@ dev: install
 	$(BIN)/memory-api dev --port $(PORT)
 
 test: install
-	$(BIN)/pytest -n 3 --dist worksteal -q
+	$(BIN)/pytest -n 4 --dist worksteal -q
 
-test-slow: install
-	$(BIN)/pytest -m slow -q
+test-slow: install sam runtime node
+	@$(BIN)/python scripts/install_programs.py pgbouncer
+	$(BIN)/pytest -m slow -n 2 --dist loadfile -q
+
+# The TypeScript clients and the OpenID provider that the slow tests run.
+node: .tools/node/installed
+
+# mem0's peers are for its open-source stores, which the tests do not use.
+.tools/node/installed: $(wildcard tests/support/node/*) | .venv/installed
+	$(BIN)/python scripts/install_programs.py npm
+	mkdir -p $(@D) && cp -R $^ $(@D)
+	cd $(@D) && npm install --ignore-scripts --legacy-peer-deps --no-audit --no-fund
+	touch $@
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -38,8 +49,10 @@ format: .venv/installed
 schema: install
 	$(BIN)/python scripts/dump_schema.py
 	$(BIN)/python scripts/dump_keywords.py
+	$(BIN)/python scripts/dump_tables.py
 
 bench: install
+	@$(BIN)/python scripts/install_programs.py wrk
 	$(BIN)/python -m benchmarks $(ONLY)
 
 lock: .venv/installed

@@ -13,7 +13,7 @@ soak: install
 	SOAK_WRITES=$(SOAK_WRITES) SOAK_SEED=$(SOAK_SEED) \
 		$(LONG_RUN) -s -m slow tests/promises/test_soak.py -k nothing_is_lost
 	TOLD_STEPS=$(TOLD_STEPS) $(LONG_RUN) -m slow tests/promises/test_told.py -k random
-	HISTORIES=$(HISTORIES) $(LONG_RUN) tests/promises/test_histories.py
+	HISTORIES=$(HISTORIES) $(LONG_RUN) -m "" tests/promises/test_histories.py -k every_replica
 
 fuzz: install
 	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(LONG_RUN) tests/promises/test_parsers.py tests/transfer/test_hostile_files.py

@@ -1,4 +1,4 @@
-# Building for Lambda, and running SAM. docs/deploy.md and docs/sam-local.md explain the targets.
+# Building for Lambda, and running SAM. docs/deploy.md and docs/local.md explain the targets.
 
 UV := $(BIN)/uv
 LAMBDA_PYTHON := .tools/python/bin/python3.13
@@ -35,15 +35,13 @@ layer: $(LAMBDA_PYTHON) $(if $(filter model,$(LAYER)),.venv/installed)
 	$(LAMBDA_PYTHON) scripts/build_layer.py $(LAYER) $(LAYER_ARCHITECTURE) "$(LAYER_DIR)"
 	$(if $(filter model,$(LAYER)),$(BIN)/python scripts/fetch_model.py "$(LAYER_DIR)")
 
-# `sam build` calls these.
-build-SharedLayer:
-	$(MAKE) layer LAYER=shared LAYER_DIR="$(ARTIFACTS_DIR)"
-
-build-McpLayer:
-	$(MAKE) layer LAYER=mcp LAYER_DIR="$(ARTIFACTS_DIR)"
-
-build-ModelLayer:
-	$(MAKE) layer LAYER=model LAYER_DIR="$(ARTIFACTS_DIR)"
+# `sam build` calls these, and gives each a folder beside the others'.
+build-SharedLayer: LAYER := shared
+build-McpLayer: LAYER := mcp
+build-ModelLayer: LAYER := model
+build-SharedLayer build-McpLayer build-ModelLayer: .venv/installed
+	$(MAKE) layer LAYER=$(LAYER) LAYER_DIR="$(ARTIFACTS_DIR)"
+	$(BIN)/python scripts/check_sizes.py "$(ARTIFACTS_DIR)/.."
 
 $(UV):
 	$(PYTHON) scripts/create_venv.py
@@ -65,13 +63,14 @@ $(LAMBDA_PYTHON): | $(UV)
 rds-roots: .venv/installed
 	$(BIN)/python scripts/refresh_rds_roots.py $(if $(SOURCE),--source "$(SOURCE)")
 
-# The layers get the versions that the tests ran with.
+# The layers get the versions that the tests ran with. The MCP SDK would load uvicorn, and never use it.
 COMPILE := $(UV) pip compile --quiet --python-version 3.13 --no-header --no-annotate
 FOR_LAMBDA := --python-platform aarch64-manylinux_2_34 --constraint requirements/dev.txt
 
 lock-deploy: | $(UV)
 	$(COMPILE) $(FOR_LAMBDA) requirements/layer.in -o requirements/layer.txt
 	$(COMPILE) $(FOR_LAMBDA) requirements/mcp.in -o requirements/mcp.txt \
+		--no-emit-package=uvicorn --no-emit-package=click \
 		$$(sed 's/==.*//; s/^/--no-emit-package=/' requirements/layer.txt)
 	$(COMPILE) $(FOR_LAMBDA) --no-deps requirements/model.in -o requirements/model.txt
 	$(COMPILE) --universal requirements/sam.in -o requirements/sam.txt

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from memory_api.config.settings import settings
 from memory_api.search import models
-from memory_api_cli.server.model_files import ModelError, check_fit, folder_of
+from memory_api_cli.server.model_files import ModelError, folder_of
 
 name, layers = settings().embedding_model, sys.argv[1:]
 if not models.is_onnx(name):
@@ -19,10 +19,6 @@ except ModelError as error:
     sys.exit(bool(layers))
 files = (source / models.TOKENIZER, models.network_in(source))
 for layer in layers:
-    try:
-        check_fit(name, files, Path(layer))
-    except ModelError as error:
-        sys.exit(str(error))
     target = Path(layer, "python", models.LAYER_PACKAGE, Path(name).name)
     for file in files:
         copy = target / file.relative_to(source)

@@ -1,11 +1,13 @@
 """Real PostgreSQL and Redis for the whole run, and a clean service for each test."""
 
+import gc
 import ipaddress
-import logging
 import os
 import sys
 import time
 import uuid
+from copy import copy
+from unittest.mock import patch
 
 import psycopg
 import pytest
@@ -15,6 +17,7 @@ from memory_api import process, telemetry
 from memory_api.chain.deployment import deployment
 from memory_api.config.settings import DEFAULT_MODEL
 from memory_api.db.connection import connect
+from memory_api.search import onnx_model
 from memory_api_cli.local import http, servers
 from memory_api_cli.local.chain import LOCAL_IDS, LocalChain
 from memory_api_cli.local.ledger import Ledger
@@ -22,7 +25,7 @@ from memory_api_cli.server import model_files
 from memory_api_cli.server.gateway import Gateway
 from memory_api_cli.state import SETTING_NAMES
 from tests.support.chain import FaultyChain
-from tests.support.databases import attach_a_relayer
+from tests.support.databases import COPYING, attach_a_relayer, make_logins_cheap, pack_catalogs
 from tests.support.listeners import pushing_server
 from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET, LogLines, Service
 from tests.support.writer import Writer, assert_index_exact
@@ -53,6 +56,16 @@ def refuse_other_hosts(event, args):
 
 sys.addaudithook(refuse_other_hosts)
 
+# By default, Python spends a fifth of a run looking for garbage among the imported libraries.
+gc.set_threshold(50_000)
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    """Commands that run in this process adopt a stack's settings."""
+    with patch.dict(os.environ):
+        yield
+
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
@@ -63,7 +76,9 @@ def postgres(tmp_path_factory):
         "max_prepared_transactions=4",
     ]
     with servers.postgres_server(tmp_path_factory.mktemp("pg"), "pw", options=options) as server:
+        make_logins_cheap(server.url)
         attach_a_relayer(server.url)
+        pack_catalogs(server.url)
         yield server
 
 
@@ -73,21 +88,25 @@ def redis_server(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def superuser(postgres):
+    with psycopg.connect(postgres.url, dbname="template1", autocommit=True) as connection:
+        yield connection
+
+
 @pytest.fixture
-def new_database(postgres):
+def new_database(postgres, superuser):
     """Makes databases: migrated and attached by default, or empty with template="template0"."""
-    base = postgres.url.rpartition("/")[0]
     names = []
-    with psycopg.connect(f"{base}/template1", autocommit=True) as admin:
 
-        def create(template="postgres", options=""):
-            names.append(f"test_{uuid.uuid4().hex}")
-            admin.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template} {options}")
-            return f"{base}/{names[-1]}"
+    def create(template="postgres", options=""):
+        names.append(f"test_{uuid.uuid4().hex}")
+        superuser.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template} {COPYING} {options}")
+        return f"{postgres.url.rpartition('/')[0]}/{names[-1]}"
 
-        yield create
-        for name in names:
-            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    yield create
+    for name in names:
+        superuser.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture
@@ -107,11 +126,8 @@ def chain_server():
 def logs():
     """The functions' log lines, parsed."""
     lines = LogLines()
-    handler = telemetry.logger.registered_handler
-    assert isinstance(handler, logging.StreamHandler)
-    before, handler.stream = handler.stream, lines
-    yield lines
-    handler.stream = before
+    with telemetry.logging_to(lines):
+        yield lines
 
 
 @pytest.fixture
@@ -144,9 +160,20 @@ def model_folder():
     return model_files.folder_of(DEFAULT_MODEL)
 
 
+@pytest.fixture(scope="session")
+def loaded_model(model_folder):
+    return onnx_model.OnnxModel(model_folder)
+
+
 @pytest.fixture
-def model(service, model_folder):
-    """Makes the service use the default model, as it does outside tests."""
+def model(service, model_folder, loaded_model, monkeypatch):
+    """Makes the service use the default model, as it does outside tests, but loaded only once."""
+    load = onnx_model.OnnxModel
+
+    def copy_or_load(folder):
+        return copy(loaded_model) if folder == model_folder else load(folder)
+
+    monkeypatch.setattr(onnx_model, "OnnxModel", copy_or_load)
     service.configure(EMBEDDING_MODEL=model_folder)
 
 

@@ -6,8 +6,11 @@ from collections import Counter
 
 import pytest
 
+from memory_api.api.catalog import OPERATIONS
+from memory_api.api.tool_catalog import TOOLS
+from memory_api.config.settings import SETTING_NAMES
 from memory_api_cli.server.application import ROOT
-from memory_api_cli.state import SETTING_NAMES
+from scripts import dump_tables
 
 LAYER = ROOT / "layers/shared/memory_api"
 DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -64,13 +67,17 @@ def test_no_two_routines_share_a_name():
     assert [name for (_, name), count in counted.items() if count > 1] == []
 
 
-def test_an_adapter_only_calls_operations_and_only_the_catalog_imports_one():
+def test_an_adapter_only_calls_operations_and_only_a_catalog_imports_one():
     for path in LAYER.glob("*/**/*.py"):
         packages = {rest[0] for top, *rest in imported_by(path) if top == "memory_api"}
         if package_of(path) == "adapters":
             assert "db" not in packages, path
         elif "adapters" in packages:
-            assert path == LAYER / "api/catalog.py"
+            assert path in (LAYER / "api/catalog.py", LAYER / "api/tool_catalog.py")
+
+
+def test_the_catalog_of_tools_has_every_declared_tool():
+    assert list(TOOLS) == [tool.name for _, operation in OPERATIONS for tool in operation.tools]
 
 
 def test_only_invoke_lets_a_credential_into_an_operation():
@@ -87,9 +94,18 @@ def test_nothing_deployed_imports_the_command_or_the_client():
         assert tops.isdisjoint({"memory_api_cli", "memory_api_client"}), path
 
 
-def test_every_setting_is_documented():
-    text = "".join(path.read_text() for path in DOCS)
+def test_every_setting_that_an_operator_sets_is_documented():
+    text = (ROOT / "docs/settings.md").read_text() + str(
+        [*dump_tables.settings("Set by the stack")]
+    )
     assert [name for name in SETTING_NAMES if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", dump_tables.PAGES, ids=lambda page: page.name)
+def test_the_reference_tables_match_the_code(page):
+    text = page.read_text("utf-8")
+    assert text.count("<!-- table") == len(dump_tables.MARKED.findall(text)), "A marker is mistyped"
+    assert text == dump_tables.filled(page), "Run `make schema`"
 
 
 @pytest.mark.parametrize("page", DOCS, ids=lambda page: page.name)

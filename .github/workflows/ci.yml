@@ -11,7 +11,9 @@ jobs:
   ci:
     strategy:
       matrix:
-        machine: [ubuntu-24.04, ubuntu-24.04-arm]
+        include:
+          - {machine: ubuntu-24.04, python: "3.11"}
+          - {machine: ubuntu-24.04-arm, python: "3.13"}
     runs-on: ${{ matrix.machine }}
     timeout-minutes: 45
     steps:
@@ -21,7 +23,7 @@ jobs:
           fetch-depth: 0
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version: ${{ matrix.python }}
       # Ubuntu's own Chromium is a snap.
       - name: Install Chromium
         run: |

@@ -119,12 +119,11 @@ def test_the_local_chain_accepts_our_queries(path):
     assert graphql.validate(SCHEMA, graphql.parse(path.read_text())) == []
 
 
-@pytest.mark.skipif(
-    "REFERENCE_DATA" not in os.environ, reason="needs Sui's schema in REFERENCE_DATA"
-)
 def test_suis_own_schema_accepts_our_queries():
-    text = (Path(os.environ["REFERENCE_DATA"]) / "sui-schema.graphql").read_text()
-    schema = graphql.build_schema(text)
+    folder = os.environ.get("REFERENCE_DATA")
+    if not folder or not (file := Path(folder, "sui-schema.graphql")).exists():
+        pytest.skip("REFERENCE_DATA names no folder with sui-schema.graphql")
+    schema = graphql.build_schema(file.read_text())
     assert len(QUERIES) >= 4
     for path in QUERIES:
         assert graphql.validate(schema, graphql.parse(path.read_text())) == [], path.name

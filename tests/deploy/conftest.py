@@ -6,6 +6,7 @@ import pwd
 import subprocess
 import uuid
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ import boto3
 import psycopg
 import pytest
 import trustme
+from botocore.loaders import JSONFileLoader
 from moto import mock_aws
 
 from memory_api.admin import run_to_end
@@ -21,6 +23,7 @@ from memory_api_cli.local import servers
 from memory_api_cli.local.stack import RELAYER_TABLES
 from tests.deploy.deployment import Deployment
 from tests.deploy.tools import ROOT, SAM_PYTHON, make
+from tests.support.databases import COPYING
 
 
 @pytest.fixture(scope="session")
@@ -89,7 +92,7 @@ def database_url(tls_postgres, master_url, request):
     name = f"t{uuid.uuid4().hex[:12]}"
     template = "relayers" if "new_stack" in request.fixturenames else "attached"
     with psycopg.connect(tls_postgres.url, autocommit=True) as superuser:
-        superuser.execute(f"CREATE DATABASE {name} OWNER master TEMPLATE {template}")
+        superuser.execute(f"CREATE DATABASE {name} OWNER master TEMPLATE {template} {COPYING}")
         superuser.execute(f"REVOKE ALL ON DATABASE {name} FROM PUBLIC")
         yield f"{master_url}/{name}"
         superuser.execute(f"DROP DATABASE {name} WITH (FORCE)")
@@ -97,7 +100,9 @@ def database_url(tls_postgres, master_url, request):
 
 @pytest.fixture(scope="module")
 def aws():
-    with mock_aws():
+    # Each new process that a test plays would parse the same descriptions of AWS's services.
+    with mock_aws(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(JSONFileLoader, "load_file", staticmethod(cache(JSONFileLoader().load_file)))
         yield boto3.Session()
 
 

@@ -7,7 +7,6 @@ import sys
 from contextlib import contextmanager
 
 import psycopg
-from filelock import FileLock
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from memory_api_cli.local import servers
@@ -32,14 +31,8 @@ max_client_conn = 500
 
 
 def program():
-    def find():
-        return shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-
-    # Several workers may find it missing at once.
-    with FileLock(ROOT / ".venv/pgbouncer.lock"):
-        if find() is None:
-            subprocess.run([sys.executable, ROOT / "scripts/install_pgbouncer.py"], check=True)
-    return find()
+    subprocess.run([sys.executable, ROOT / "scripts/install_programs.py", "pgbouncer"], check=True)
+    return shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
 
 @contextmanager

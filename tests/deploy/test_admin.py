@@ -89,6 +89,7 @@ def test_a_failed_deploy_says_why_and_can_be_rolled_back(deploy, new_stack, chan
     assert deploy("Delete", PhysicalResourceId=answer["PhysicalResourceId"])["Status"] == "SUCCESS"
 
 
+@pytest.mark.slow
 def test_deletion_protection_follows_the_environment_and_outlasts_a_delete(deploy, aws):
     instance = make_instance(aws)
 

@@ -27,12 +27,11 @@ from memory_api.console import rendering, site
 from memory_api_cli.local import http, servers
 from memory_api_cli.local.chain import LOCAL_IDS
 from memory_api_cli.server.events import http_event
-from memory_api_cli.server.model_files import OTHER_LAYERS_BYTES
 from tests.deploy.cloudformation import Stack
 from tests.deploy.deployment import is_protected, make_instance
 from tests.deploy.lambda_runtime import Function
 from tests.deploy.samples import SAMPLE_OWNER, sample, succeeded
-from tests.deploy.tools import LAMBDA_PYTHON, ROOT, SAM_PYTHON, make
+from tests.deploy.tools import LAMBDA_PYTHON, ROOT, SAM_PYTHON, make, sparse_model
 from tests.support.command import dev
 from tests.support.service import User
 from tests.upgrade import releases
@@ -88,8 +87,6 @@ def test_the_layers_hold_arm64_binaries_bytecode_and_our_whole_package(build):
         bytecode = source.with_name("__pycache__") / f"{source.stem}.cpython-313.pyc"
         assert bytecode.read_bytes()[4] == 0b01, "it must be used whatever the source's date"
     assert sum(path.stat().st_size for path in files) < MOST_UNZIPPED_BYTES * 0.9
-    others = sum(path.stat().st_size for path in files if build / "ModelLayer" not in path.parents)
-    assert 0.9 * OTHER_LAYERS_BYTES < others < OTHER_LAYERS_BYTES
 
     ours = ROOT / "layers/shared"
     for path in ours.rglob("*.*"):
@@ -99,6 +96,13 @@ def test_the_layers_hold_arm64_binaries_bytecode_and_our_whole_package(build):
         )
     assert (build / "McpLayer/python/mcp").exists()
     assert not (build / "SharedLayer/python/mcp").exists()
+
+
+def test_a_function_that_is_too_large_for_lambda_fails_the_build(tmp_path):
+    """It fits without the shared and MCP layers, so the check must have found those too."""
+    model = sparse_model(tmp_path / "mine", 120 * 1024 * 1024)
+    with pytest.raises(AssertionError, match=r"McpServerFunction takes\s.*Lambda\s+allows\s+250"):
+        make("build", f"BUILD_DIR={tmp_path}/build", EMBEDDING_MODEL=str(model))
 
 
 def test_a_deploy_rehearsed_with_the_templates_settings(

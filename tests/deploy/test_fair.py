@@ -6,8 +6,10 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
+from psycopg.conninfo import make_conninfo
 
 from memory_api.auth import scopes
 from memory_api.config import secrets
@@ -16,6 +18,7 @@ from memory_api.feed import reading
 from memory_api.search import indexing, ranking
 from tests.promises.sabotage import break_python, break_sql
 from tests.promises.verdict import caught, require
+from tests.support.clocks import StoppedClock
 from tests.support.command import eventually
 from tests.support.service import User
 from tests.support.writer import Writer
@@ -25,9 +28,8 @@ pytestmark = pytest.mark.slow
 PROMISE = "Fair"
 # The template's default for a relayer's database. Of 100 connections, agents get 12.
 CONNECTION_PERCENT = 25
-# Requests are made to wait this long, so that the waiting can be told from their first tries.
-LONG_WAIT_SECONDS = 7
-SETTLING_SECONDS = 3
+# In place of a limit that only a fast machine would meet.
+AMPLE_SECONDS = 120
 WORDS = [f"w{n}" for n in range(ranking.MOST_WORDS)]
 # Each memory has twelve of the words.
 _LOAD = """
@@ -49,6 +51,7 @@ _RUNNING = """
     SELECT count(*) FROM pg_stat_activity
     WHERE usename LIKE 'memory_api_writer%%' AND state = 'active' AND datname = current_database()
 """
+_AT_THE_GATE = f"{_RUNNING} AND wait_event = 'PgSleep'"
 
 
 class Environments:
@@ -70,10 +73,14 @@ class Environments:
 
 
 @pytest.fixture
-def owners(stack, service, monkeypatch):
+def owners(stack, service, tls_postgres, monkeypatch):
     """A hog and a neighbour, once this process has become the agents' function."""
+    # Only a superuser sees what another role's backend is doing.
+    service.database_url = make_conninfo(tls_postgres.url, dbname=service.db.info.dbname)
+    service.reconnect()
     hog, neighbour = (Writer(**vars(service.new_key(*scopes.ALL))) for _ in range(2))
     stack.become("admin", DATABASE_CONNECTION_PERCENT=CONNECTION_PERCENT)
+    monkeypatch.setitem(roles._STATEMENT_TIMEOUTS, "writer", f"{AMPLE_SECONDS}s")
     with stack.connect("admin") as admin:
         roles.install(admin, roles.stored_logins())
     real = connection.Database
@@ -81,6 +88,10 @@ def owners(stack, service, monkeypatch):
     stack.become("writer")
     for each in (hog, neighbour):
         each.remember("green tea")
+    # Waits for a turn or a connection keep their limits. It is work that may take any time.
+    monkeypatch.setattr(store, "REQUEST_SECONDS", AMPLE_SECONDS)
+    monkeypatch.setattr(store, "PATIENT_SECONDS", AMPLE_SECONDS)
+    monkeypatch.setattr(lines, "PLACE_MILLISECONDS", AMPLE_SECONDS * 1000)
     return hog, neighbour
 
 
@@ -100,8 +111,9 @@ def in_a_new_environment(call):
         return thread.submit(call).result()
 
 
-def check(service, burst, neighbour):
-    """Sends the hog's calls at once, while the neighbour goes on working."""
+def check(service, burst, neighbour, gate=None):
+    """Sends the hog's calls at once, while the neighbour goes on working. A gate opens once each
+    call is refused or stands at it, and the neighbour has been served after that."""
 
     def neighbour_is_served():
         for call in (
@@ -113,6 +125,11 @@ def check(service, burst, neighbour):
 
     with ThreadPoolExecutor(len(burst)) as threads:
         running = [threads.submit(in_a_new_environment, call) for call in burst]
+        if gate:
+            with gate:
+                while service.value(_AT_THE_GATE) + sum(r.done() for r in running) < len(burst):
+                    time.sleep(0.1)
+                neighbour_is_served()
         while not all(each.done() for each in running):
             neighbour_is_served()
             time.sleep(0.1)
@@ -133,13 +150,21 @@ def heaviest_recall(hog):
     return lambda: hog.get("/v1/recall", query=" ".join(WORDS), limit=5000)
 
 
-def slow_down(service, owner, seconds):
+def gate_for(service, owner):
+    """The owner's recalls stay in the database until the connection that this gives is closed."""
     service.db.execute(
-        "CREATE FUNCTION memory_api.slowly(text) RETURNS text LANGUAGE sql AS"
-        f" $$SELECT $1 FROM pg_sleep(CASE $1 WHEN '{owner}' THEN {seconds} ELSE 0 END)$$;"
-        "GRANT EXECUTE ON FUNCTION memory_api.slowly TO PUBLIC"
+        f"""CREATE FUNCTION memory_api.slowly(text) RETURNS text LANGUAGE plpgsql AS $$BEGIN
+                WHILE $1 = '{owner}' AND NOT pg_try_advisory_xact_lock_shared(0) LOOP
+                    PERFORM pg_sleep(0.2);
+                END LOOP;
+                RETURN $1;
+            END$$;
+            GRANT EXECUTE ON FUNCTION memory_api.slowly TO PUBLIC"""
     )
     break_sql(service, "gather_memories", "_of(address", "_of(memory_api.slowly(address)")
+    gate = service.writer()
+    gate.execute("SELECT pg_advisory_xact_lock(0)")
+    return gate
 
 
 def test_the_heaviest_recalls_of_100_000_memories_fail_no_one(service, owners):
@@ -169,38 +194,50 @@ def test_a_burst_of_quick_requests_leaves_connections_for_others(service, owners
     check(service, [lambda: hog.get("/v1/recall", query="tea")] * 30, neighbour)
 
 
-def test_a_request_that_gives_up_ends_its_query(service, owners):
+def test_a_request_that_gives_up_ends_its_query(service, owners, monkeypatch):
     hog, _ = owners
-    slow_down(service, hog.owner, 7)
+    monkeypatch.setattr(store, "REQUEST_SECONDS", connection.REQUEST_SECONDS)
 
-    assert hog.get("/v1/recall", query="tea").status_code == 503
+    with gate_for(service, hog.owner), ThreadPoolExecutor(1) as thread:
+        reply = thread.submit(hog.get, "/v1/recall", query="tea")
+        eventually(lambda: service.value(_RUNNING) == 1)
+        assert reply.result().status_code == 503
+        eventually(lambda: service.value(_RUNNING) == 0)
 
-    time.sleep(1)
-    assert service.value(_RUNNING) == 0
+    with connection.database().connection(AMPLE_SECONDS) as own:
+        assert own.execute("SHOW client_connection_check_interval").fetchone() == ("200ms",)
 
 
 def test_an_owner_past_its_share_is_told_429(service, owners):
     hog, neighbour = owners
-    slow_down(service, hog.owner, 2)
+    gate = gate_for(service, hog.owner)
 
-    statuses = check(service, [lambda: hog.get("/v1/recall", query="tea")] * 12, neighbour)
+    statuses = check(service, [lambda: hog.get("/v1/recall", query="tea")] * 12, neighbour, gate)
 
     assert statuses == {200: 4, 429: 8}
 
 
-def connections_while_waiting(service, role, burst, neighbours_call):
-    """How many connections the role holds, and opens, once a burst has begun to wait."""
+def connections_while_waiting(service, monkeypatch, role, burst, neighbours_call):
+    """How many connections the role holds, and opens, once all of a burst stands in line."""
     held = f"SELECT ARRAY(SELECT pid FROM pg_stat_activity WHERE usename ^@ 'memory_api_{role}')"
-    with ThreadPoolExecutor(len(burst)) as threads:
+    clock = StoppedClock(monkeypatch, lines, reading, store)
+    in_line, reach_the_front = set(), lines.Line.reach_the_front
+
+    def noted(line, until):
+        in_line.add(threading.current_thread())
+        return reach_the_front(line, until)
+
+    monkeypatch.setattr(lines.Line, "reach_the_front", noted)
+    with ThreadPoolExecutor(len(burst)) as threads, ExitStack() as afterwards:
+        afterwards.callback(clock.move, AMPLE_SECONDS)
         running = [threads.submit(in_a_new_environment, call) for call in burst]
-        eventually(lambda: sum(each.running() for each in running) == len(burst))
-        time.sleep(SETTLING_SECONDS)
+        eventually(lambda: len(in_line) == len(burst), AMPLE_SECONDS)
         samples = []
-        for _ in range(20):
+        for _ in range(40):
             samples.append(service.value(held))
             time.sleep(0.05)
-        reply = in_a_new_environment(neighbours_call)
         assert not any(each.done() for each in running), "the burst ended too soon to be measured"
+        reply = in_a_new_environment(neighbours_call)
     require(reply.is_success, PROMISE, f"the neighbour got {reply.status_code}")
     # Idle environments keep theirs throughout.
     kept = set.intersection(*map(set, samples))
@@ -214,8 +251,6 @@ def connections_while_waiting(service, role, burst, neighbours_call):
 
 def wait_behind_a_backlog(stack, service, owners, monkeypatch, route):
     hog, neighbour = owners
-    monkeypatch.setattr(reading, "BACKLOG_SECONDS", LONG_WAIT_SECONDS)
-    monkeypatch.setattr(reading, "FULL_SECONDS", LONG_WAIT_SECONDS)
     stack.become("reader")
     assert in_a_new_environment(lambda: hog.get(f"/v1/owners/{hog.owner}/memories")).is_success
     stack.become("reader")
@@ -223,6 +258,7 @@ def wait_behind_a_backlog(stack, service, owners, monkeypatch, route):
     service.writer().execute("SELECT routines.lock_owner(%s)", (hog.owner,))
     return connections_while_waiting(
         service,
+        monkeypatch,
         "reader",
         [lambda: hog.get(f"/v1/owners/{hog.owner}/{route}")] * 40,
         lambda: neighbour.get(f"/v1/owners/{neighbour.owner}/memories"),
@@ -240,12 +276,11 @@ def test_reads_that_wait_for_a_backlog_hold_no_connection(
 
 def test_writes_that_wait_for_another_hold_no_connection(service, owners, monkeypatch):
     hog, neighbour = owners
-    for name in ("QUEUE_SECONDS", "WRITE_QUEUE_SECONDS", "FULL_SECONDS"):
-        monkeypatch.setattr(store, name, LONG_WAIT_SECONDS)
     service.writer().execute("SELECT routines.lock_writes(%s)", (hog.owner,))
 
     statuses = connections_while_waiting(
         service,
+        monkeypatch,
         "writer",
         [lambda: hog.try_remember("tea")] * 40,
         lambda: neighbour.try_remember("a"),
@@ -264,11 +299,11 @@ def test_the_checker_catches_waiting_requests_that_all_ask_the_database(
 
 def test_the_checker_catches_an_owner_with_no_share(service, owners):
     hog, neighbour = owners
-    slow_down(service, hog.owner, 2)
+    gate = gate_for(service, hog.owner)
     break_sql(service, "take_a_turn", "RAISE 'owner_busy'", "RETURN address")
 
     with caught(PROMISE):
-        check(service, [lambda: hog.get("/v1/recall", query="tea")] * 30, neighbour)
+        check(service, [lambda: hog.get("/v1/recall", query="tea")] * 30, neighbour, gate)
 
 
 def test_the_checker_catches_idle_environments_that_keep_every_connection(

@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from memory_api.api.catalog import TOOLS
+from memory_api.api.tool_catalog import TOOLS
 from memory_api.auth import scopes
 from memory_api.declarations.fields import MOST_CONTENT_BYTES
 from memory_api.web.endpoint import endpoint

@@ -10,16 +10,17 @@ from starlette.responses import Response
 
 from memory_api.admin import run_step
 from memory_api.admin import sweep as admin_sweep
-from memory_api.chain import walrus
+from memory_api.chain import client, walrus
 from memory_api.chain.client import chain
 from memory_api.db.connection import database
 from memory_api.errors import ChainUnavailable
 from memory_api.maintenance import expiry
-from memory_api.maintenance.run import maintain
+from memory_api.maintenance import run as rounds
 from memory_api_cli.local.ledger import FIRST_EPOCH as EPOCH
 from memory_api_cli.local.ledger import Blob
 from memory_api_cli.server.application import LambdaContext, handler_of
 from memory_api_common import base64url
+from tests.support.clocks import StoppedClock, counting_waits
 from tests.support.command import run
 from tests.support.service import Replica
 
@@ -219,6 +220,7 @@ def test_one_owner_is_checked_on_demand_and_no_other(service, user, typed):
 def test_a_check_on_demand_takes_steps_and_drops_an_older_listing(service, user, monkeypatch):
     service.configure(SWEEP_CHAIN_REQUESTS_PER_SECOND=1)
     monkeypatch.setattr(admin_sweep, "ROUND_SECONDS", 0.9)
+    StoppedClock(monkeypatch, admin_sweep, expiry, moves_in_sleep=True)
     blob_ids = store_on_walrus(user, 100)
     assert run_step(database(), "sweep", {"owner": user.owner}).resume
     assert service.value("SELECT count(*) FROM memory_api.listed_blobs") == 50
@@ -398,25 +400,29 @@ def test_new_memories_go_first_and_a_huge_owner_takes_turns(service, monkeypatch
     assert order == [huge, small, routine, huge, huge]
 
 
-def test_an_owner_too_large_for_one_run_is_finished_by_later_ones_within_the_budget(service, user):
+def test_an_owner_too_large_for_one_run_is_finished_by_later_ones_within_the_budget(
+    service, user, monkeypatch
+):
+    StoppedClock(monkeypatch, rounds, expiry, moves_in_sleep=True)
     service.configure(SWEEP_CHAIN_REQUESTS_PER_SECOND=5)
     store_on_walrus(user, 400)
     runs = 0
     while None in end_epochs(user):
         before = service.chain.count("Blobs")
-        maintain(database(), 0.9)
+        rounds.maintain(database(), 0.9)
         assert service.chain.count("Blobs") - before <= 5
         runs += 1
         assert runs < 50
     assert (runs > 1, service.chain.count("Blobs")) == (True, 8)
 
 
-def test_a_slow_chain_cannot_hold_the_function_past_its_deadline(service, user):
+def test_a_slow_chain_cannot_hold_the_function_past_its_deadline(service, user, monkeypatch):
+    StoppedClock(monkeypatch, rounds, expiry, client)
     store_on_walrus(user)
     service.chain.delay = 8
-    started = time.monotonic()
-    assert sweep(seconds=2)["SweepFailures"] == 1
-    assert time.monotonic() - started < 6
+    with counting_waits() as waits:
+        assert sweep(seconds=1)["SweepFailures"] == 1
+    assert 1 < waits.seconds < 3
 
 
 def test_overlapping_runs_list_each_owner_once_and_send_each_memory_once(service):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from memory_api.adapters.xmemo import skill
-from memory_api.api.catalog import OPERATIONS, TOOLS
+from memory_api.api.catalog import OPERATIONS
+from memory_api.api.tool_catalog import TOOLS
 from memory_api.auth import scopes
 from tests.support import oauth
 from tests.support.writer import ok

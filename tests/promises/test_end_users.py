@@ -15,6 +15,7 @@ from tests.promises.doors import CLOSED, DOORS, OPEN_DOORS, Data, Theirs, token_
 from tests.promises.sabotage import break_python, break_sql
 from tests.promises.verdict import caught, require
 from tests.support import oauth
+from tests.support.marks import slow
 from tests.support.writer import Writer, ok
 
 MARKER = "othersmarker"
@@ -141,7 +142,7 @@ def test_every_id_that_an_operation_takes_is_tried():
     assert {str(door): door.untried_ids() for door in OPEN_DOORS if door.untried_ids()} == {}
 
 
-@pytest.mark.parametrize("surface", ["route", "tool", "skill"])
+@pytest.mark.parametrize("surface", ["route", "tool", *slow("skill")])
 def test_a_token_neither_sees_nor_changes_nor_detects_what_is_not_its_users(service, surface):
     check_isolated(service, [door for door in DOORS if door.surface == surface])
 
@@ -161,6 +162,7 @@ def test_what_others_store_changes_no_result_by_words(service):
     check_unmoved(service)
 
 
+@pytest.mark.slow
 def test_what_others_store_changes_no_result_by_meaning(service, model):
     check_unmoved(service)
 

@@ -120,6 +120,7 @@ def test_an_erased_user_leaves_no_text_word_hash_or_vector(service):
     check(service)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("routine", "old", "new"),
     [

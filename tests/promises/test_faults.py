@@ -1,6 +1,5 @@
 """The table of failures in docs/guarantees.md, against real servers behind a proxy."""
 
-import time
 from contextlib import ExitStack
 from functools import partial
 
@@ -9,10 +8,13 @@ import pytest
 import redis
 from nacl.signing import SigningKey
 
-from memory_api.db import redis_store
+from memory_api.auth import account_cache
+from memory_api.db import connection, redis_store
 from memory_api_cli.local import servers
 from tests.promises import outages
 from tests.promises.verdict import caught, require
+from tests.support.clocks import counting_waits
+from tests.support.command import eventually
 from tests.support.proxy import Proxy
 from tests.support.service import User
 
@@ -75,14 +77,16 @@ def rig(service, user, postgres, redis_server, wait):
             DATABASE_URL=to_postgres.url, REDIS_URL=to_redis.url, SUI_GRAPHQL_URL=to_chain.url
         )
         proxies = {"postgres": to_postgres, "redis": to_redis, "chain": to_chain}
-        yield Rig(service, user, postgres, redis_server, proxies, wait)
+        rig = Rig(service, user, postgres, redis_server, proxies, wait)
+        yield rig
+        print(f"longest wait: {rig.longest_wait:.2f} s")
 
 
 class Rig:
     def __init__(self, service, user, postgres, redis_server, proxies, wait):
         self.service, self.user, self.proxies = service, user, proxies
         self.postgres, self.redis, self.chain = postgres, redis_server, service.chain
-        self._wait = wait
+        self._wait, self.longest_wait = wait, 0
         user.store_many(60)
         agent = service.new_key("memory:read", owner=user.owner)
         stranger = User(service, user.owner, user.account_id, SigningKey.generate())
@@ -108,10 +112,10 @@ class Rig:
         self._wait(31)
 
     def expect(self, caller, expected=FINE):
-        """Checks the reply, and gives the seconds that it took."""
-        started = time.monotonic()
-        response = self.callers[caller]()
-        seconds = time.monotonic() - started
+        with counting_waits() as waits:
+            response = self.callers[caller]()
+        self.longest_wait = max(self.longest_wait, waits.seconds)
+        require(waits.seconds < PROMPT_SECONDS, PROMISE, f"{caller} waited {waits.seconds} s")
         if (response.status_code, response.headers.get("retry-after")) == (401, "1"):
             # It was signed in the second before Redis's loss was noticed, so it is signed again.
             response = self.callers[caller]()
@@ -121,29 +125,18 @@ class Rig:
             require(_content(response) == self._right[caller], PROMISE, f"{caller}: wrong page")
         else:
             require("memory_id" not in response.text, PROMISE, f"{caller}: part of a page")
-        return seconds
 
     def expect_no_intruder(self):
         for intruder in self._intruders:
             require(intruder().status_code in (401, 500, 503), PROMISE, "an intruder got in")
 
     def endure(self, fault, table):
-        def attempt():
-            with fault(self):
-                seconds = [self.expect(caller, expected) for caller, expected in table.items()]
-                self.expect_no_intruder()
-            return max(seconds + [self.expect(caller) for caller in self.callers])
-
-        require_prompt(attempt)
-
-
-def require_prompt(attempt):
-    """A busy machine only adds time, so the best of three counts. Every reply must be right."""
-    seconds = []
-    while len(seconds) < 3 and min(seconds, default=PROMPT_SECONDS) >= PROMPT_SECONDS:
-        seconds.append(attempt())
-    print(f"slowest reply: {min(seconds):.2f} s")
-    require(min(seconds) < PROMPT_SECONDS, PROMISE, f"the slowest replies took {seconds} s")
+        with fault(self):
+            for caller, expected in table.items():
+                self.expect(caller, expected)
+            self.expect_no_intruder()
+        for caller in self.callers:
+            self.expect(caller)
 
 
 def _content(response):
@@ -225,35 +218,26 @@ for _store in ("postgres", "redis", "chain"):
 
 @pytest.mark.parametrize("fault", BETWEEN_REQUESTS)
 def test_a_fault_while_the_function_was_frozen_fails_no_request(rig, fault):
-    def attempt(caller):
+    for caller in ("signature", "owner token", "API key", "health"):
         BETWEEN_REQUESTS[fault](rig)
         rig.outlast_caches()
-        seconds = rig.expect(caller)
+        rig.expect(caller)
         # A caller who did not need that store has left the fault armed. This one needs all three.
         rig.outlast_caches()
-        return max(seconds, rig.expect("signature"))
-
-    for caller in ("signature", "owner token", "API key", "health"):
-        require_prompt(partial(attempt, caller))
+        rig.expect("signature")
 
 
 def test_every_connection_forgotten_at_once_fails_no_request(rig):
-    def attempt():
-        for proxy in rig.proxies.values():
-            proxy.forget_connections()
-        rig.outlast_caches()
-        return rig.expect("signature")
-
-    require_prompt(attempt)
+    for proxy in rig.proxies.values():
+        proxy.forget_connections()
+    rig.outlast_caches()
+    rig.expect("signature")
 
 
 def test_a_write_that_meets_the_stall_first_is_refused_as_promptly(rig):
-    def attempt():
-        rig.expect("agent's write")
-        with rig.postgres.stalled():
-            return rig.expect("agent's write", (503, "5"))
-
-    require_prompt(attempt)
+    rig.expect("agent's write")
+    with rig.postgres.stalled():
+        rig.expect("agent's write", (503, "5"))
 
 
 def test_a_write_whose_reply_is_lost_is_stored_once_however_it_is_retried(rig):
@@ -305,11 +289,11 @@ def test_requests_that_give_up_on_a_lock_leave_no_backend_waiting(rig):
         outages.postgres_tables_locked(rig.postgres),
         psycopg.connect(rig.postgres.url, autocommit=True) as observer,
     ):
-        require_prompt(lambda: rig.expect("signature", (500, "5")))
-        patience = time.monotonic() + 10
-        while observer.execute(waiting).fetchone() != (0,):
-            assert time.monotonic() < patience, "each such request would use up a connection"
-            time.sleep(0.1)
+        for caller in ("signature", "owner token", "API key"):
+            rig.expect(caller, (500, "5"))
+        rig.expect("health")
+        # Or each such request would use up a connection.
+        eventually(lambda: observer.execute(waiting).fetchone() == (0,))
     rig.expect("signature")
 
 
@@ -317,23 +301,36 @@ def test_a_slow_chain_has_one_deadline_however_many_accounts_are_tried(rig):
     service, user = rig.service, rig.user
     service.configure(MEMWAL_ACCOUNT_ID=service.new_user().account_id)
     rig.callers["unnamed account"] = lambda: user.get(account_id="")
+    rig.expect("signature")
+    service.ledger.revoke_key(user.account_id, user.public_key)
+    rig.outlast_caches()
 
-    def attempt():
-        rig.expect("signature")
-        service.ledger.revoke_key(user.account_id, user.public_key)
-        rig.outlast_caches()
-        with outages.chain_behaving(rig.chain, delay=1.7):
-            seconds = rig.expect("unnamed account", (503, "5"))
-        service.ledger.add_key(user.account_id, user.public_key, "cli")
-        rig.outlast_caches()
-        return seconds
-
-    require_prompt(attempt)
+    with outages.chain_behaving(rig.chain, delay=1.7):
+        rig.expect("unnamed account", (503, "5"))
 
 
-def test_the_checker_catches_a_slow_refusal(rig, monkeypatch):
-    monkeypatch.setattr(redis_store, "TIMEOUT_SECONDS", 1.6)
+# Each dependency's timeout is made too long, which also shows that its waits are counted.
+TOO_PATIENT = {
+    "Redis": (redis_store, "TIMEOUT_SECONDS", 1.6, REDIS_FAULTS["stalled"], REDIS_DOWN),
+    "PostgreSQL": (
+        connection,
+        "KEPT_CONNECTION_SECONDS",
+        1.2,
+        POSTGRES_FAULTS["stalled"],
+        POSTGRES_DOWN,
+    ),
+    "the chain": (account_cache, "CHAIN_SECONDS", 3.9, CHAIN_FAULTS["unreachable"], CHAIN_DOWN),
+}
+
+
+@pytest.mark.parametrize("dependency", TOO_PATIENT)
+def test_the_checker_catches_a_slow_refusal(rig, monkeypatch, dependency):
+    module, name, seconds, fault, table = TOO_PATIENT[dependency]
+    monkeypatch.setattr(module, name, seconds)
     rig.service.configure()
+    rig.expect("signature")
+    rig.outlast_caches()
 
-    with caught(PROMISE), rig.redis.stalled():
-        require_prompt(lambda: rig.expect("API key", REDIS_DOWN["API key"]))
+    with caught(PROMISE), fault(rig):
+        rig.expect("owner token", table["owner token"])
+    assert rig.longest_wait >= PROMPT_SECONDS

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from nacl.signing import SigningKey
@@ -19,6 +20,7 @@ from memory_api.web import endpoint
 from memory_api_common.addresses import random_address
 from tests.promises.sabotage import break_lua
 from tests.promises.verdict import caught, require
+from tests.support.command import eventually
 from tests.support.service import User
 
 PROMISE = "Flood"
@@ -100,6 +102,21 @@ def ask_from(address, user):
     return user.service.get(user.path(), user.sign(user.path()), source_ip=address).status_code
 
 
+@contextmanager
+def no_new_turns(service):
+    """Stops the clock that gives out turns. Afterwards, it goes on from where it stopped."""
+
+    def redis_now():
+        seconds, microseconds = service.redis.time()
+        return seconds * 1_000_000 + microseconds
+
+    stopped_at = redis_now()
+    with pytest.MonkeyPatch.context() as patch:
+        break_lua(patch, lookups._ask, "clock[1] * 1000000 + clock[2]", str(stopped_at))
+        yield
+    service.redis.incrby(lookups._SPENT, redis_now() - stopped_at)
+
+
 def stranger(user):
     return User(user.service, user.owner, random_address(), SigningKey.generate())
 
@@ -113,12 +130,12 @@ def stranger(user):
 )
 def test_a_newcomer_gets_through_a_flood_that_fills_every_query(service, user, addresses):
     service.configure(CHAIN_UNKNOWN_LOOKUPS_PER_MINUTE=120)
-    started = time.monotonic()
-    flood = Counter(ask_from(addresses[n % len(addresses)], stranger(user)) for n in range(240))
+    with no_new_turns(service):
+        flood = Counter(ask_from(addresses[n % len(addresses)], stranger(user)) for n in range(240))
 
     assert ask_from("198.51.100.1", user) == 200
     assert flood[503] > 150
-    assert len(service.chain.requests) <= 20 + (time.monotonic() - started) / 0.6 + 2
+    assert len(service.chain.requests) <= 20 + 2
 
 
 def test_newcomers_get_through_a_flood_in_which_no_address_comes_twice(service, user):
@@ -138,23 +155,29 @@ def test_newcomers_get_through_a_flood_in_which_no_address_comes_twice(service, 
 
 def test_a_newcomer_at_the_floods_own_address_gets_through_on_a_retry(service, user):
     service.configure(CHAIN_UNKNOWN_LOOKUPS_PER_MINUTE=120)
-    while ask_from("192.0.2.1", stranger(user)) != 503:
-        pass
-
-    ask_from("192.0.2.1", user)
+    with no_new_turns(service):
+        while ask_from("192.0.2.1", stranger(user)) != 503:
+            pass
+        ask_from("192.0.2.1", user)
     time.sleep(0.7)
 
     assert ask_from("192.0.2.1", user) == 200
 
 
-@pytest.mark.parametrize(("pause", "query"), [(0.7, "Objects"), (1.8, "Account")])
+@pytest.mark.parametrize(("ids_are_dropped", "query"), [(False, "Objects"), (True, "Account")])
 def test_a_flood_that_has_ended_keeps_no_one_out_and_its_ids_are_dropped(
-    service, user, pause, query
+    service, user, ids_are_dropped, query
 ):
     service.configure(CHAIN_UNKNOWN_LOOKUPS_PER_MINUTE=120)
-    while service.redis.zcard(lookups._WAITING) < accounts.MOST_AT_ONCE:
-        ask_from("192.0.2.1", stranger(user))
-    time.sleep(pause)
+    with no_new_turns(service):
+        while service.redis.zcard(lookups._WAITING) < accounts.MOST_AT_ONCE:
+            ask_from("192.0.2.1", stranger(user))
+    if ids_are_dropped:
+        assert service.redis.pttl(lookups._WAITING) <= 1600
+        eventually(lambda: not service.redis.exists(lookups._WAITING))
+    else:
+        service.redis.persist(lookups._WAITING)
+        time.sleep(0.7)
     before = service.chain.count(query)
 
     assert ask_from("192.0.2.1", user) == 200

@@ -17,6 +17,7 @@ from tests.promises.sabotage import break_python, break_sql
 from tests.promises.verdict import caught, require
 from tests.support.command import run
 from tests.support.databases import postgres_tool
+from tests.support.marks import seeds
 from tests.support.service import Replica, make_cursor, open_cursor
 
 ROUTES = ("memories", "namespaces")
@@ -130,7 +131,7 @@ def random_history(service, copy_of, seed):
     assert told == {False, True}
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(1, 2))
 def test_a_client_starts_again_exactly_when_it_has_seen_what_was_lost(service, copy_of, seed):
     random_history(service, copy_of, seed)
 

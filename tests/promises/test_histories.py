@@ -8,9 +8,10 @@ from memory_api.feed import pages
 from tests.promises.history import History
 from tests.promises.sabotage import break_python, break_sql
 from tests.promises.verdict import caught
+from tests.support.marks import seeds
 
 STEPS = 1200
-SEEDS = range(int(os.environ.get("HISTORIES", "2")))
+SEEDS = seeds(1, int(os.environ.get("HISTORIES", "2")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 
 import pytest
 
-from memory_api.api.catalog import TOOLS
 from memory_api.api.rest import ROUTES
+from memory_api.api.tool_catalog import TOOLS
 from memory_api.auth import scopes, spaces
 from memory_api.limits import budgets
 from tests.openapi.contract import SERVED
@@ -321,6 +321,7 @@ def test_browsing_ones_own_address_shows_nothing_of_another_owner(service, user)
         assert stranger.get(user.path(route)).status_code == 403
 
 
+@pytest.mark.slow
 def test_the_checker_catches_a_path_that_is_trusted(service, personal, monkeypatch):
     break_python(
         monkeypatch, spaces.readable_feed, "raise Forbidden(", "return owner or Forbidden("
@@ -330,6 +331,7 @@ def test_the_checker_catches_a_path_that_is_trusted(service, personal, monkeypat
         check(personal, by_signature(service.new_user()), set())
 
 
+@pytest.mark.slow
 def test_the_checker_catches_a_change_that_forgets_the_owner(service, personal):
     break_sql(service, "find_memory", "memory.owner = address AND", "")
 
@@ -337,6 +339,7 @@ def test_the_checker_catches_a_change_that_forgets_the_owner(service, personal):
         check(personal, by_key(service.new_key("memory:delete")), set())
 
 
+@pytest.mark.slow
 def test_the_checker_catches_an_export_that_forgets_the_owner(service, personal):
     break_sql(service, "export_records", "WHERE $7 AND owner = $1", "WHERE $7")
 
@@ -344,6 +347,7 @@ def test_the_checker_catches_an_export_that_forgets_the_owner(service, personal)
         check(personal, by_key(service.new_key(*scopes.ALL)), set())
 
 
+@pytest.mark.slow
 def test_the_checker_catches_a_key_that_reaches_its_siblings(service, user, personal):
     break_sql(service, "keys_reached_by", "manages OR", "true OR")
 
@@ -351,6 +355,7 @@ def test_the_checker_catches_a_key_that_reaches_its_siblings(service, user, pers
         check(personal, by_key(service.new_key("memories.read", owner=user.owner)), {"metadata"})
 
 
+@pytest.mark.slow
 def test_the_checker_catches_a_scope_that_implies_too_much(service, user, personal, monkeypatch):
     monkeypatch.setitem(scopes.ALLOWS, "memories.read", ("memories.read", "memory:read"))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-INSTALLER = Path(__file__).parents[2] / "scripts" / "install_browser.py"
+INSTALLER = Path(__file__).parents[2] / "scripts" / "install_programs.py"
 # Without these, Chromium calls its makers at every start.
 FLAGS = [
     "--disable-gpu",
@@ -37,7 +37,7 @@ def find_chromium():
 def page():
     """A new tab, which can reach nothing but loopback."""
     if find_chromium() is None:
-        subprocess.run([sys.executable, INSTALLER], check=True)
+        subprocess.run([sys.executable, INSTALLER, "chromium"], check=True)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS)
         yield browser.new_page()

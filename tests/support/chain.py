@@ -1,6 +1,7 @@
 """The local chain, with a record of what it was asked and ways to make it misbehave."""
 
 import asyncio
+import threading
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -15,6 +16,9 @@ class FaultyChain:
         self.requests = []
         # Seconds between reading the ledger and replying.
         self.delay = 0
+        # While a test keeps this clear, no reply is sent.
+        self.may_reply = threading.Event()
+        self.may_reply.set()
         # Given the true answer, the operation's name and its variables, returns JSON or a Response.
         self.tamper = None
 
@@ -36,5 +40,7 @@ class FaultyChain:
         if self.tamper:
             answer = self.tamper(answer, name, asked["variables"])
         await asyncio.sleep(self.delay)
+        while not self.may_reply.is_set():
+            await asyncio.sleep(0.01)
         response = answer if isinstance(answer, Response) else JSONResponse(answer)
         await response(scope, receive, send)

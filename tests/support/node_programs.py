@@ -1,7 +1,6 @@
 """Node, and the packages that tests/support/node lists."""
 
 import subprocess
-import sys
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -14,7 +13,7 @@ NODE = Path(playwright.__file__).parent / "driver" / "node"
 
 @cache
 def installed():
-    subprocess.run([sys.executable, ROOT / "scripts/install_node_clients.py"], check=True)
+    subprocess.run(["make", "--silent", "node"], cwd=ROOT, check=True)
     return ROOT / ".tools/node"
 
 

@@ -234,6 +234,10 @@ def test_an_upgrade_under_load_keeps_the_database_the_cursors_and_the_sync_file(
         if release == LAST_RELEASE:
             go_on_serving(old, replica, state, released)
             namespaces = assert_totals_follow(old, totals, namespaces)
+            for text in ("First page", "Second page"):
+                old.agent.post("/v1/remember", {"content": text, "path": "a", "bucket": "paged"})
+            paging = {"bucket": "paged", "limit": 1}
+            paging["cursor"] = old.agent.post("/v1/memories/export", paging).json()["next_cursor"]
 
     with serving(state, today, "--port", str(port)) as new:
         assert_current(replica, new)
@@ -255,6 +259,7 @@ def test_an_upgrade_under_load_keeps_the_database_the_cursors_and_the_sync_file(
 
         if release == LAST_RELEASE:
             assert_has_what_was_written_meanwhile(new)
+            assert "Second page" in new.agent.post("/v1/memories/export", paging).json()["jsonl"]
         assert note["id"] in new.agent.get("/v1/recall", query="What does Ana drink").text
         eventually(lambda: note["id"] in new.agent.get("/v1/recall", query="a hot beverage").text)
         eventually(lambda: new.agent.get("/v1/memories/stats").json()["indexing"]["waiting"] == 0)
