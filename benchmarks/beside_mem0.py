@@ -83,6 +83,7 @@ def speeds(local, source, size):
         for text in asked + said:
             model.embed(text)
     local.settle()
+    share = meaning.share_of_exact(local.db, agent, asked)
 
     def ours(route, body):
         return partial(handle, agent.event("POST", f"/mem0/v3/memories/{route}/", body))
@@ -96,9 +97,9 @@ def speeds(local, source, size):
     whole = medians([partial(next, cycle(calls)) for calls in contenders], 100)
     with remembered:
         bare = medians([partial(next, cycle(calls)) for calls in contenders], 100)
-    for work, at in (("Search", 0), ("Add", 2)):
+    for work, at, exact in (("Search", 0, f"{share:.1%}"), ("Add", 2, "")):
         both = [(times[at], times[at + 1], times[at] / times[at + 1]) for times in (whole, bare)]
-        yield work, f"{size:,}", *both[0], *both[1]
+        yield work, f"{size:,}", *both[0], *both[1], exact
 
 
 def shares(local, conversation):
@@ -136,6 +137,7 @@ def main(sizes=SIZES):
             "No embedding: mem0",
             "Ours",
             "Ratio",
+            "Of the exact top ten",
         ]
         print_table(f"Beside mem0 on {store}", header, rows)
         sides = zip(*(shares(local, each) for each in data), strict=True)

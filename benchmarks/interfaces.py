@@ -15,6 +15,7 @@ from functools import partial
 from pydoc_data.topics import topics
 
 import httpx
+from websockets.sync.client import connect
 
 from benchmarks import harness, mcp_calls
 from memory_api.admin import run_to_end
@@ -22,6 +23,7 @@ from memory_api.auth import scopes
 from memory_api.db.connection import database
 from memory_api_cli.server.application import LambdaContext, handler_of
 from memory_api_client import ApiKey, Client
+from memory_api_client.langgraph import MemoryApiStore
 from tests.support.command import PROGRAM
 
 INTERFACES = ("REST", "MCP", "Client", "Command", "Console")
@@ -53,6 +55,7 @@ class Owner:
         self.feed = f"/v1/owners/{address}"
         self.client = Client(url, ApiKey(self.key))
         self.content, self.knowledge = self.client.content, self.client.knowledge
+        self.store = MemoryApiStore(self.client)
         self.http = httpx.Client(base_url=url, follow_redirects=True, timeout=60, trust_env=False)
         # As for a user, Python may keep bytecode, which the first round writes.
         self.env = {
@@ -132,6 +135,14 @@ def follow(owner, cursor=None):
         after = page["next_cursor"]
         page = owner.rest("GET", f"{owner.feed}/memories", limit=500, updated_after=after)
     owner.cursor = page["next_cursor"]
+
+
+def messages():
+    return [{"role": role, "content": text()} for role in ("user", "assistant") * 2]
+
+
+def open_socket(owner):
+    connect(owner.rest("GET", f"{owner.feed}/watch")["url"], proxy=None).close()
 
 
 def new_copy(owner):
@@ -221,6 +232,25 @@ FEATURES = {
         "Command": lambda o: o.command("connections", "list"),
         "Console": lambda o: o.page("/assistants"),
     },
+    "List teams": {
+        "REST": lambda o: o.rest("GET", "/v1/teams"),
+        "Console": lambda o: o.page("/teams"),
+    },
+    "List webhooks": {
+        "REST": lambda o: o.rest("GET", "/v1/webhooks"),
+        "Client": lambda o: o.client.account.webhooks(),
+        "Console": lambda o: o.page("/webhooks"),
+    },
+    "Read the audit trail": {
+        "REST": lambda o: o.rest("GET", "/v1/audit"),
+        "Client": lambda o: next(o.client.account.audit()),
+        "Console": lambda o: o.page("/activity"),
+    },
+    "Make a user token": {
+        "REST": lambda o: o.rest("POST", "/v1/user-tokens", user_id="user 7"),
+        "Client": lambda o: o.client.account.create_user_token("user 7"),
+    },
+    "Open a socket": {"REST": open_socket},
     "Copy the feed †": {
         "REST": follow,
         "Client": lambda o: o.client.sync(new_copy(o)),
@@ -244,6 +274,17 @@ FEATURES = {
         "MCP": lambda o: o.tool("remember", content=text(2), path="notes"),
         "Client": lambda o: o.content.remember(text(2), "notes"),
     },
+    "Add four messages": {
+        "REST": lambda o: o.rest("POST", "/v1/messages", messages=messages(), user_id="user 7"),
+        "Client": lambda o: o.content.add_messages(messages(), user_id="user 7"),
+    },
+    "mem0's search": {
+        "REST": lambda o: o.rest(
+            "POST", "/mem0/v3/memories/search/", query=question(), filters={"user_id": "user 7"}
+        ),
+    },
+    "LangGraph's put": {"Client": lambda o: o.store.put(("a",), question(), {"text": text()})},
+    "LangGraph's search": {"Client": lambda o: o.store.search(("a",), query=question())},
     "Edit": {
         "REST": lambda o: o.rest("PATCH", f"/v1/memories/{o.unedited()}", content=text()),
         "MCP": lambda o: o.tool("update_memory", memory_id=o.unedited(), content=text()),

@@ -16,7 +16,7 @@ from benchmarks.harness import medians, print_table, seconds, stack
 from memory_api.db.connection import database
 from memory_api.search import background, meaning, models
 
-SIZES = (1000, 100_000)
+SIZES = (1000, 10_000)
 QUESTIONS = 200
 
 
