@@ -108,9 +108,10 @@ def test_a_headless_client_of_either_generation_calls_every_tool(url, person, mo
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
-def test_the_official_client_signs_in_through_a_real_browser(service, url, person, page, mode):  # noqa: F811
+@pytest.mark.parametrize(("mode", "host"), [("auto", "localhost"), ("legacy", "127.0.0.1")])
+def test_the_official_client_signs_in_through_a_browser(service, url, person, page, mode, host):  # noqa: F811
     service.configure(PUBLIC_URL=url)
+    url = url.replace("127.0.0.1", host)
     links = SimpleQueue()
 
     async def open_url(address):

@@ -36,6 +36,21 @@ def error_of(response):
     return query_of(response)["error"] if response.is_redirect else response.json()["error"]
 
 
+@pytest.mark.parametrize(
+    ("public", "host", "issuer"),
+    [
+        ("http://127.0.0.1:8000", "LocalHost:8000", "http://localhost:8000"),
+        ("http://127.0.0.1:8000", "localhost:9000", "http://127.0.0.1:8000"),
+        ("http://127.0.0.1:8000", "other.example:8000", "http://127.0.0.1:8000"),
+        (ORIGIN, "localhost:8000", ORIGIN),
+    ],
+)
+def test_only_localhost_stands_for_the_public_address(service, public, host, issuer):
+    service.configure(PUBLIC_URL=public)
+    found = service.get("/.well-known/oauth-authorization-server", {"host": host})
+    assert found.json()["issuer"] == issuer
+
+
 def test_a_client_finds_its_way_from_a_401(service):
     refused = call_tool(service, None, "recall")
     metadata = f"{ORIGIN}/.well-known/oauth-protected-resource/mcp"

@@ -74,7 +74,10 @@ class Request:
     def origin(self) -> str:
         """This API's own origin, for links. The gateway vouches for its domain name."""
         domain = self.event["requestContext"].get("domainName")
-        return (settings().public_url or f"https://{domain}").rstrip("/").lower()
+        public = (settings().public_url or f"https://{domain}").rstrip("/").lower()
+        # People write either name for their own machine, and OAuth needs the one that they wrote.
+        by_name = public.replace("http://127.0.0.1:", "http://localhost:")
+        return by_name if by_name == f"http://{domain}".lower() else public
 
     def path_parameter(self, name: str) -> str:
         return str(self.event["pathParameters"][name])
