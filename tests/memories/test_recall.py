@@ -238,3 +238,11 @@ def test_a_recall_that_could_not_weigh_every_match_says_so(agent, monkeypatch):
     found, truncated = recalled("rare tea")
     assert (found[0], len(found) <= 10, truncated) == ("rare tea", True, True)
     assert recalled("rare") == (["rare tea"], False)
+
+
+def test_a_recall_says_when_it_has_not_read_all_of_its_query(agent):
+    def is_truncated(words):
+        query = " ".join(f"x{a}x{b}x" for a in "bcdfghjklmnpqrstvwz" for b in "bcdfghjklmnpqrstvwz")
+        return ok(agent.get("/v1/recall", query=query[: 6 * words]))["truncated"]
+
+    assert (is_truncated(ranking.MOST_WORDS), is_truncated(ranking.MOST_WORDS + 1)) == (False, True)

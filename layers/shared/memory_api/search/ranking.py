@@ -95,6 +95,11 @@ def query_of(
     return Query(words, meant, use, tuple(filter(_is_identifier, spelled)))
 
 
+def is_too_long(text: str) -> bool:
+    """Whether some of its words will not be read. A character gives two words at most."""
+    return 2 * len(text) > MOST_WORDS and len(terms.query_words(text)) > MOST_WORDS
+
+
 def question_in(text: str) -> str:
     """What a long query asks, at either end of what was pasted. A short one is all question."""
     if len(text) <= LONG_QUERY:
