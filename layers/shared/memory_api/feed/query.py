@@ -20,7 +20,10 @@ _NAMES = {
 }
 _ONLY_FOR_BROWSE = ("order", "agent_id", "status", "expires_before", "cursor")
 # Ignoring one of these would give an app every user's memories, as if they were one user's.
-_ONLY_FOR_AGENTS = ("user_id", "session_id", "bucket", "scope", "path", "since", "until")
+_ONLY_FOR_AGENTS = (
+    "user_id", "without_user", "session_id", "bucket", "scope", "path", "memory_type", "role",
+    "source", "semantic_key", "metadata", "since", "until",
+)  # fmt: skip
 _BROWSE_NAMES = (*_ONLY_FOR_BROWSE, "namespace", "limit")
 # A `+` that was not escaped arrives as a space.
 _SPACE_FOR_PLUS = re.compile(r"(:[0-9.]+) ([0-9]{2}:?[0-9]{2})$")
