@@ -206,7 +206,7 @@ def _concurrency(stack: DeployedStack) -> str:
 
 def _throttle(stack: DeployedStack) -> str:
     held = [name for name, value in DEV_VALUES.items() if stack.parameters.get(name) == value]
-    if stack.parameters.get("Environment") == "prod" and "RequestsPerSecond" in held:
+    if stack.is_prod and "RequestsPerSecond" in held:
         raise Problem(
             f"this prod stack has dev's {DEV_VALUES['RequestsPerSecond']} requests a second",
             f"Deploy with --parameter-overrides {' '.join(f'{name}=auto' for name in held)},"

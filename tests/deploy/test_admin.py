@@ -17,6 +17,7 @@ from memory_api_cli.server.application import handler_of
 from memory_api_cli.server.gateway import Gateway
 from tests.deploy.deployment import is_protected, make_instance
 
+STACK_NAME = "memory-api-prod"
 LOG_GROUP = "functions"
 
 
@@ -164,7 +165,7 @@ class Cloud:
         }
         self.logs.put_log_events(logGroupName=LOG_GROUP, logStreamName="one", logEvents=[line])
 
-    def run(self, *arguments, stack="memory-api-dev"):
+    def run(self, *arguments, stack=STACK_NAME):
         return CliRunner().invoke(main, [*arguments, "--stack", stack], catch_exceptions=False)
 
     def failures(self):
@@ -193,13 +194,13 @@ def cloud(stack, aws, monkeypatch, parameters):
             "Outputs": {name: {"Value": value} for name, value in outputs.items()},
         }
         aws.client("cloudformation").create_stack(
-            StackName="memory-api-dev",
+            StackName=STACK_NAME,
             TemplateBody=json.dumps(template),
             Parameters=[{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
         )
         cloud.logs.create_log_stream(logGroupName=LOG_GROUP, logStreamName="one")
         yield cloud
-        aws.client("cloudformation").delete_stack(StackName="memory-api-dev")
+        aws.client("cloudformation").delete_stack(StackName=STACK_NAME)
 
 
 def test_operator_commands_work_on_a_stack_and_log_no_key(cloud, service, user):
@@ -275,6 +276,7 @@ def test_check_passes_a_sound_stack(cloud, model):
             "--parameter-overrides RequestsPerSecond=auto BackupDays=auto,",
         ),
         (outside_checks.DEV_VALUES | {"Environment": "prod", "RequestsPerSecond": "auto"}, None),
+        (outside_checks.DEV_VALUES | {"Environment": "auto"}, "RequestsPerSecond=auto"),
     ],
 )
 def test_check_finds_production_held_to_devs_throttle(cloud, fix):
