@@ -1,8 +1,10 @@
 """A gateway's open sockets, listed in Redis as well as in PostgreSQL.
 
 A restored database forgets the newer sockets, and API Gateway has no way to list them.
+A server knows its own, and needs no list.
 """
 
+from memory_api.config.settings import settings
 from memory_api.db import redis_store
 
 # API Gateway ends every socket before this.
@@ -10,12 +12,14 @@ LONGEST_SECONDS = 7500
 
 
 def add(gateway: str, socket_id: str) -> None:
-    redis_store.command("SADD", _key(gateway), socket_id)
-    redis_store.command("EXPIRE", _key(gateway), LONGEST_SECONDS)
+    if settings().sockets_url:
+        redis_store.command("SADD", _key(gateway), socket_id)
+        redis_store.command("EXPIRE", _key(gateway), LONGEST_SECONDS)
 
 
 def remove(gateway: str, socket_id: str) -> None:
-    redis_store.command("SREM", _key(gateway), socket_id)
+    if settings().sockets_url:
+        redis_store.command("SREM", _key(gateway), socket_id)
 
 
 def listed(gateway: str) -> list[str]:
