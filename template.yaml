@@ -243,6 +243,7 @@ Globals:
     Environment:
       Variables:
         STACK_NAME: !Ref AWS::StackName
+        SECRETS_MANAGER_URL: !Sub https://secretsmanager.${AWS::Region}.${AWS::URLSuffix}
         DATABASE_URL: !If
           - MakesProxy
           - !GetAtt Proxy.Outputs.Url

@@ -65,6 +65,7 @@ def secrets_manager(env):
 def deployed_settings(env, secrets_url):
     settings = env | {
         "AWS_ENDPOINT_URL": secrets_url,
+        "SECRETS_MANAGER_URL": secrets_url,
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_ACCESS_KEY_ID": "benchmark",
         "AWS_SECRET_ACCESS_KEY": "benchmark",

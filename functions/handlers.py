@@ -9,6 +9,8 @@ from memory_api.config.settings import settings
 _NEARLY_ALWAYS_QUERY = {"memories", "namespaces", "data_plane", "mcp_server", "console"}
 # Past this, a store is in trouble. The first request tries again, and can report that.
 LOGIN_SECONDS = 0.3
+# A new session's first routine is slow. This one reads a feed that no one has.
+_WARM_UP = "SELECT routines.memories_page('', 'epoch', NULL, NULL, 1, NULL, NULL, NULL)"
 
 
 def __getattr__(name: str) -> object:
@@ -25,7 +27,10 @@ def __getattr__(name: str) -> object:
         if name in _NEARLY_ALWAYS_QUERY:
             from memory_api.db.connection import database
 
-            meanwhile.submit(database().read, "SELECT", waits_for_room=False)
+            meanwhile.submit(database().read, _WARM_UP, waits_for_room=False)
+            from memory_api.db import redis_store
+
+            meanwhile.submit(redis_store.command, "PING")
         handler = import_module(f"functions.{name}.app").handler
     wait([meanwhile.submit(lambda: None)], LOGIN_SECONDS)
     meanwhile.shutdown(wait=False)

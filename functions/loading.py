@@ -9,13 +9,7 @@ from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 # Each one's `__init__` loads all of its parts, and a function uses few. Parents come first.
-_USED_IN_PART = (
-    "aws_lambda_powertools",
-    "botocore.docs",
-    "redis",
-    "redis.asyncio",
-    "redis.commands",
-)
+_USED_IN_PART = ("aws_lambda_powertools", "redis", "redis.asyncio", "redis.commands")
 _OF_MCP = ("mcp", "mcp.client", "mcp.server")
 
 

@@ -15,7 +15,7 @@ import psycopg
 import pytest
 import trustme
 from botocore.loaders import JSONFileLoader
-from moto import mock_aws
+from moto.server import ThreadedMotoServer
 
 from memory_api.admin import run_to_end
 from memory_api.db.connection import Database
@@ -100,10 +100,17 @@ def database_url(tls_postgres, master_url, request):
 
 @pytest.fixture(scope="module")
 def aws():
-    # Each new process that a test plays would parse the same descriptions of AWS's services.
-    with mock_aws(), pytest.MonkeyPatch.context() as patch:
+    """moto as a server, which other processes can reach too."""
+    server = ThreadedMotoServer(servers.HOST, 0, verbose=False)
+    server.start()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("AWS_ENDPOINT_URL", "SECRETS_MANAGER_URL"):
+            patch.setenv(name, "http://{}:{}".format(*server.get_host_and_port()))
+        # Each new session would parse the same descriptions of AWS's services.
         patch.setattr(JSONFileLoader, "load_file", staticmethod(cache(JSONFileLoader().load_file)))
         yield boto3.Session()
+    server.stop()
+    server._server.server_close()
 
 
 @pytest.fixture

@@ -13,10 +13,8 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-import boto3
 import httpx
 import pytest
-from moto.server import ThreadedMotoServer
 from nacl.signing import SigningKey
 from starlette.requests import Request
 from starlette.responses import Response
@@ -62,18 +60,6 @@ def host_build(build, tmp_path_factory):
     folder = tmp_path_factory.mktemp("x86_64") / "build"
     make("build", f"BUILD_DIR={folder}", LAYER_ARCHITECTURE="x86_64")
     return folder
-
-
-@pytest.fixture(scope="module")
-def aws():
-    """moto as a server, which other processes can reach."""
-    server = ThreadedMotoServer(servers.HOST, 0, verbose=False)
-    server.start()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", "http://{}:{}".format(*server.get_host_and_port()))
-        yield boto3.Session()
-    server.stop()
-    server._server.server_close()
 
 
 def test_the_layers_hold_arm64_binaries_bytecode_and_our_whole_package(build):

@@ -19,10 +19,10 @@ print(json.dumps(list(sys.modules)))
 
 
 @pytest.mark.parametrize("function", ["memories", "mcp_server"])
-def test_it_loads_neither_boto3_nor_templates_and_then_collects_garbage(function):
+def test_it_loads_neither_an_aws_client_nor_templates_and_then_collects_garbage(function):
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", PROBE, function], cwd=ROOT))
     assert f"functions.{function}.app" in loaded
-    assert {"boto3", "jinja2", "redis.client", "mcp.client.client"}.isdisjoint(loaded)
+    assert {"botocore.client", "jinja2", "redis.client", "mcp.client.client"}.isdisjoint(loaded)
 
 
 @pytest.mark.slow
@@ -41,9 +41,11 @@ sys.exit(pytest.main(["-q", "-x", *sys.argv[1:]]))
 def test_a_function_that_queries_has_logged_in_before_its_first_request(service):
     program = """
 from functions import handlers
-from memory_api.db.connection import database
+from memory_api.db import connection, redis_store
 handlers.LOGIN_SECONDS = 60
 handlers.memories
-assert len(database()._idle) == 1
+assert len(connection.database()._idle) == len(redis_store._store()._idle) == 1
+# A failure at the start is silent.
+assert connection.database().read(handlers._WARM_UP)
 """
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)

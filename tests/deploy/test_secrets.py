@@ -2,31 +2,23 @@ import json
 import time
 
 import pytest
-from botocore.exceptions import EndpointConnectionError
+import urllib3
+from moto.core import enable_iam_authentication
+from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.routing import Route
 
 from memory_api.auth import owner_tokens
 from memory_api.config import secrets, secrets_manager
-from memory_api.config.settings import SettingsError, load
+from memory_api.config.settings import SettingsError, load, settings
 from memory_api.db.connection import database
+from memory_api_cli.local import http
+from memory_api_cli.local.servers import free_port
 from tests.deploy.deployment import KINDS
 from tests.support.service import SERVICE_CREDENTIAL, TOKEN_SECRET
 
 ARN = "arn:aws:secretsmanager:us-east-1:123456789012:secret:a-AbCdEf"
 NEW_SECRET = "the second token secret, also long enough"
-
-
-def count_calls():
-    calls = []
-    events = secrets_manager.provider().client.meta.events
-    events.register("before-call.*.*", lambda model, **_: calls.append(model.name))
-    return calls
-
-
-def cut_off_secrets_manager():
-    def refuse(**_):
-        raise EndpointConnectionError(endpoint_url="nowhere")
-
-    secrets_manager.provider().client.meta.events.register("before-call.*.*", refuse)
 
 
 def drop_connections(service):
@@ -43,11 +35,64 @@ def mint(user, credential=SERVICE_CREDENTIAL):
 def test_a_cold_signed_read_makes_two_calls_and_a_warm_one_none(stack, user):
     memory = user.store()
     stack.become("reader")
-    calls = count_calls()
 
     assert user.walk().ids == [memory]
     assert user.walk().ids == [memory]
-    assert calls == ["GetSecretValue"] * 2
+    assert (
+        secrets_manager.provider()
+        .http.connection_from_url(settings().secrets_manager_url)
+        .num_requests
+        == 2
+    )
+
+
+def test_a_secret_is_asked_for_with_the_signature_of_the_functions_role(
+    resources, aws, monkeypatch
+):
+    iam, arn = aws.client("iam"), resources.arns["token"]
+    role = iam.create_role(RoleName="function", AssumeRolePolicyDocument="{}")["Role"]["Arn"]
+    allowed = {"Effect": "Allow", "Action": "secretsmanager:GetSecretValue", "Resource": "*"}
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [allowed]})
+    iam.put_role_policy(RoleName="function", PolicyName="read", PolicyDocument=policy)
+    given = aws.client("sts").assume_role(RoleArn=role, RoleSessionName="test")["Credentials"]
+    right = {
+        "AWS_ACCESS_KEY_ID": given["AccessKeyId"],
+        "AWS_SECRET_ACCESS_KEY": given["SecretAccessKey"],
+        "AWS_SESSION_TOKEN": given["SessionToken"],
+    }
+    with enable_iam_authentication():
+        resources.service.configure(**right)
+        assert secrets_manager.read(arn).text == TOKEN_SECRET
+        for name in right:
+            resources.service.configure(**right | {name: "wrong"})
+            with pytest.raises(secrets_manager.SecretUnavailable):
+                secrets_manager.read(arn)
+
+
+@pytest.mark.parametrize(
+    ("replies", "outcome"),
+    [
+        ([(503, "down"), (200, '{"SecretString": " a ", "CreatedDate": 1.5E9}')], ("a", 1.5e9)),
+        ([(500, "down"), (500, "down")], "secret_MaxRetryError"),
+        ([(400, '{"__type": "com.amazon#AccessDeniedException"}')], "secret_AccessDeniedException"),
+        ([(200, '{"SecretBinary": "YQ==", "CreatedDate": 1}')], "secret_is_binary"),
+        ([(200, "<html>")], "secret_DecodeError"),
+    ],
+)
+def test_each_kind_of_reply_gives_the_secret_or_a_reason(service, replies, outcome):
+    waiting = list(replies)
+
+    def answer(_):
+        status, body = waiting.pop(0)
+        return Response(body, status)
+
+    with http.serving(Starlette(routes=[Route("/", answer, methods=["POST"])])) as url:
+        service.configure(SECRETS_MANAGER_URL=url)
+        try:
+            found = secrets_manager.read(ARN)
+        except secrets_manager.SecretUnavailable as error:
+            found = error.reason
+    assert (found, waiting) == (outcome, [])
 
 
 def test_a_running_function_survives_the_rotation_of_its_database_password(stack, user, service):
@@ -140,13 +185,13 @@ def test_an_outage_of_secrets_manager_is_ridden_out_for_an_hour(stack, user, ser
     stack.become("reader")
     probe = user.path("_token_probe")
     assert service.get(probe, user.bearer()).status_code == 200
-    cut_off_secrets_manager()
+    secrets_manager.provider().http = urllib3.ProxyManager(f"http://127.0.0.1:{free_port()}")
 
     wait(3500)
     assert service.get(probe, user.bearer()).status_code == 200
     wait(200)
     assert service.get(probe, user.bearer()).status_code == 503
-    assert service.refusal == "secret_EndpointConnectionError"
+    assert service.refusal == "secret_MaxRetryError"
     assert service.logs[-1]["FailClosedRefusals"] == 1
 
 

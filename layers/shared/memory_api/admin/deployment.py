@@ -10,11 +10,12 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from memory_api.admin.database import migrate
 from memory_api.admin.step import STATEMENT_SECONDS, OperatorError, Step
-from memory_api.config import secrets_manager
 from memory_api.config.secrets import Login
 from memory_api.config.settings import settings
 from memory_api.db import roles
 from memory_api.db.connection import Database
+
+_PATIENT = Config(connect_timeout=5, read_timeout=20)
 
 
 def provision(database: Database) -> Step:
@@ -28,7 +29,7 @@ def provision(database: Database) -> Step:
 def protect(database: Database, instance: str, protected: bool, was_protected: bool) -> Step:
     """Deletion protection follows `Environment`, but stays where an operator turned it on."""
     if protected or was_protected:
-        rds = boto3.client("rds", config=Config(connect_timeout=5, read_timeout=20))
+        rds = boto3.client("rds", config=_PATIENT)
         try:
             rds.modify_db_instance(DBInstanceIdentifier=instance, DeletionProtection=protected)
         except (BotoCoreError, ClientError) as error:
@@ -67,7 +68,7 @@ def _rotate_passwords(database: Database) -> None:
 
 
 def _store(arn: str, text: str) -> None:
-    client = secrets_manager.provider().client
+    client = boto3.client("secretsmanager", config=_PATIENT)
     try:
         client.put_secret_value(SecretId=arn, SecretString=text)
     except client.exceptions.ClientError as error:

@@ -1,13 +1,18 @@
-"""Secrets Manager. Imported only when a setting names a secret, since botocore is slow to load."""
+"""Secrets Manager. Imported only when a setting names a secret, since botocore is slow to load.
 
+botocore only signs the one call that we make. Its whole client would add a sixth to a cold start.
+"""
+
+import os
 import time
 from typing import Any, NamedTuple
 
-# boto3 would also load all of its S3 support, at every cold start.
-import botocore.session
-from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+import msgspec
+import urllib3
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
 
+from memory_api.config.settings import SettingsError, settings
 from memory_api.errors import Unavailable
 from memory_api.process import once_per_process
 
@@ -18,9 +23,13 @@ REFRESH_SECONDS = 60
 # How long a known value is used while Secrets Manager cannot be reached.
 STALE_SECONDS = 3600
 
-_CLIENT = Config(
-    connect_timeout=1, read_timeout=1, retries={"mode": "standard", "total_max_attempts": 2}
-)
+_GET_SECRET_VALUE = {
+    "Content-Type": "application/x-amz-json-1.1",
+    "X-Amz-Target": "secretsmanager.GetSecretValue",
+}
+# Lambda sets these for the function's role.
+_CREDENTIAL_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_ONE_RETRY = urllib3.Retry(1, allowed_methods=None, status_forcelist=range(500, 600))
 
 
 class SecretUnavailable(Unavailable):
@@ -36,6 +45,20 @@ class Version(NamedTuple):
     created: float
 
 
+class _Credentials(msgspec.Struct):
+    """What the signer reads. botocore's own class would load most of its client."""
+
+    access_key: str | None
+    secret_key: str | None
+    token: str | None
+
+
+class _Reply(msgspec.Struct, rename="pascal"):
+    secret_string: str | None = None
+    created_date: float = 0
+    error: str = msgspec.field(default="", name="__type")
+
+
 class _Known(NamedTuple):
     version: Version
     read_at: float
@@ -44,13 +67,12 @@ class _Known(NamedTuple):
 
 class _Provider:
     def __init__(self) -> None:
-        session = botocore.session.get_session()
-        self.client: Any = session.create_client("secretsmanager", config=_CLIENT)
+        self.http = urllib3.PoolManager(timeout=1, retries=_ONE_RETRY)
         self.known: dict[tuple[str, str], _Known] = {}
         self.replaced: dict[str, tuple[Version, Version]] = {}
 
     def close(self) -> None:
-        self.client.close()
+        self.http.clear()
 
 
 provider = once_per_process(_Provider)
@@ -80,15 +102,22 @@ def read_replaced(arn: str, current: Version) -> Version:
 
 
 def _fetch(arn: str, stage: str) -> Version:
+    if (url := settings().secrets_manager_url) is None:
+        raise SettingsError("Only a stack's functions can read a setting that ends in _ARN")
+    credentials: Any = _Credentials(*map(os.environ.get, _CREDENTIAL_VARIABLES))
+    body = msgspec.json.encode({"SecretId": arn, "VersionStage": stage})
+    request = AWSRequest("POST", url, _GET_SECRET_VALUE, body)
+    SigV4Auth(credentials, "secretsmanager", region_name=arn.split(":")[3]).add_auth(request)
     try:
-        reply = provider().client.get_secret_value(SecretId=arn, VersionStage=stage)
-    except BotoCoreError as error:
+        answer = provider().http.request("POST", url, body, headers=dict(request.headers))
+        reply = msgspec.json.decode(answer.data, type=_Reply)
+    except (urllib3.exceptions.HTTPError, msgspec.DecodeError) as error:
         raise SecretUnavailable(f"secret_{type(error).__name__}") from None
-    except ClientError as error:
-        code = error.response["Error"]["Code"]
+    if answer.status != 200:
+        code = reply.error.rpartition("#")[2] or answer.status
         if code == "ResourceNotFoundException" and stage == PREVIOUS:
             return Version("", 0)
-        raise SecretUnavailable(f"secret_{code}") from None
-    if "SecretString" not in reply:
+        raise SecretUnavailable(f"secret_{code}")
+    if reply.secret_string is None:
         raise SecretUnavailable("secret_is_binary")
-    return Version(reply["SecretString"].strip(), reply["CreatedDate"].timestamp())
+    return Version(reply.secret_string.strip(), reply.created_date)

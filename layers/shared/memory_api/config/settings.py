@@ -160,6 +160,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename=str.upper):
     database_reader_secret_arn: Arn | None = None
     database_writer_secret_arn: Arn | None = None
     database_maintenance_secret_arn: Arn | None = None
+    # Where those secrets are read.
+    secrets_manager_url: HttpUrl | None = None
     # The reading role's share of the database's connections.
     database_connection_percent: Annotated[int, Meta(ge=1, le=100)] = 100
     # The stack's WebSocket API and notifier.
@@ -221,7 +223,7 @@ SETTING_NAMES = [field.encode_name for field in msgspec.structs.fields(Settings)
 LISTABLE_NAMES = [
     name
     for name in SETTING_NAMES
-    if name not in (*OWN_PARAMETERS, "SOCKETS_URL", "NOTIFIER_FUNCTION")
+    if name not in (*OWN_PARAMETERS, "SOCKETS_URL", "NOTIFIER_FUNCTION", "SECRETS_MANAGER_URL")
     and not (name.startswith("STACK_") or name.endswith("_ARN"))
 ]
 
