@@ -8,9 +8,9 @@ from memory_api_common.replies.transfer import BadLine, Imported
 
 Row = Mapping[str, object] | str
 
-# The most that the server counts as one write.
+# The most that the server counts as one write. An export's line has some 700 characters.
 PAGE_LINES = 1000
-PAGE_CHARACTERS = 512 * 1024
+PAGE_CHARACTERS = 1024 * 1024
 # No record is this long, and a request with one would be refused whole.
 LONGEST_LINE_BYTES = 5_000_000
 
@@ -43,11 +43,13 @@ def _pages(rows: Iterable[Row]) -> Iterator[tuple[list[str], list[BadLine]]]:
     size = 0
     for number, row in enumerate(rows, 1):
         line, cause = _line(row)
-        if len(lines) == PAGE_LINES or (lines and size + len(line) > PAGE_CHARACTERS):
+        # In bytes as sent, so that a page in any script also fits a request.
+        length = len(_encode(line))
+        if len(lines) == PAGE_LINES or (lines and size + length > PAGE_CHARACTERS):
             yield lines, refused
             lines, refused, size = [], [], 0
         lines.append(line)
-        size += len(line) + 1
+        size += length
         if cause:
             refused.append(BadLine(number, cause))
     yield lines, refused

@@ -8,6 +8,7 @@ import pytest
 
 from memory_api.auth import scopes
 from memory_api.transfer import importing
+from memory_api_common import import_pages
 from tests.support.writer import Writer, ok
 
 
@@ -196,6 +197,15 @@ def test_a_page_weighs_on_the_budget_and_a_whole_budget_is_always_enough(agent, 
     assert agent.listed() == []
     service.redis.flushall()
     assert remaining(agent.try_import(notes(5000), limit=5000, dry_run=True)) == (200, "0")
+
+
+def test_an_export_costs_no_more_writes_to_import_than_its_rows_did(agent):
+    def pages(rows):
+        return [len(lines) for lines, _ in import_pages._pages(rows)]
+
+    agent.import_rows(notes(1, user_id="ana", content="A sentence of a usual length. " * 4))
+    assert pages(agent.exported() * 2000) == [1000, 1000]
+    assert pages([{"content": "茶" * 150_000}] * 4) == [2, 2]
 
 
 def test_a_page_that_passes_the_quota_stores_nothing(agent, service):

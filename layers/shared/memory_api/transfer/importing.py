@@ -16,11 +16,9 @@ from memory_api.declarations.operation import changes_content
 from memory_api.declarations.requests import Write, about
 from memory_api.errors import Unprocessable
 from memory_api.transfer import records
+from memory_api_common.import_pages import PAGE_CHARACTERS, PAGE_LINES
 from memory_api_common.replies.transfer import BadLine, Imported
 
-# A page counts as one write for each of these, by whichever gives more.
-LINES_IN_A_WRITE = 1000
-CHARACTERS_IN_A_WRITE = 512 * 1024
 # A page ends early after this much work, so that the owner's other writes wait under a second.
 # The unit is one term of the index. A row costs several, and far more if it is stored by itself.
 MOST_WORK = 60_000
@@ -53,7 +51,7 @@ class ImportMemories(Write):
 
     def weight(self) -> int:
         taken = min(len(self.lines), self.limit)
-        return math.ceil(max(taken / LINES_IN_A_WRITE, len(self.jsonl) / CHARACTERS_IN_A_WRITE))
+        return math.ceil(max(taken / PAGE_LINES, len(self.jsonl) / PAGE_CHARACTERS))
 
 
 class ImportPage(Command, frozen=True):
@@ -120,7 +118,7 @@ def import_memories(access: Access, request: ImportMemories) -> Imported:
 
     Only a row's text is required, and fields that are not ours go into `metadata`. A row that was
     imported before is skipped. A page may end before `limit`: go on until `next_cursor` is null. It
-    counts as one write for each 1,000 lines or 524,288 characters. Knowledge also needs
+    counts as one write for each 1,000 lines or 1,048,576 characters. Knowledge also needs
     `knowledge:write`.
     """
     page, taken = _Page(access, request), 0
