@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import ExitStack
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -172,6 +173,21 @@ def test_a_socket_that_the_database_has_forgotten_is_closed(service, user, url):
             assert service.value("SELECT routines.purge_sockets()") == 1
         with pytest.raises(ConnectionClosed):
             socket.recv(10)
+
+
+def test_forgotten_sockets_are_closed_together_and_one_that_fails_keeps_none_open(service):
+    held = {str(n) for n in range(notifier.CLOSES_AT_ONCE * 2)}
+    together = threading.Barrier(notifier.CLOSES_AT_ONCE)
+
+    def close(socket_id):
+        together.wait(10)
+        if socket_id == "0":
+            raise OSError
+        held.remove(socket_id)
+
+    sockets = SimpleNamespace(name="g", is_a_process=False, held=held.copy, close=close)
+    counts = notifier.Notifier(lambda: service.database_url, sockets).run(threading.Event(), 60)
+    assert (held, counts) == ({"0"}, {"NotifierFailures": 1})
 
 
 def test_a_round_reads_no_more_with_20000_idle_watchers(service, user):

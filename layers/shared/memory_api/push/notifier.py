@@ -30,6 +30,8 @@ HANDSHAKE_SECONDS = 15
 STATEMENT_SECONDS = 5
 # To quick receivers, and as many to slow ones. Each takes two threads, of Lambda's 1,024.
 WEBHOOKS_AT_ONCE = 150
+# A restore may forget every socket, and each takes a call to the gateway.
+CLOSES_AT_ONCE = 64
 CHANGED = '{"type":"changed"}'
 
 _BEGIN = "SELECT * FROM routines.begin_round(%s, %s)"
@@ -174,9 +176,10 @@ class Notifier:
 
     def _close_the_forgotten(self) -> None:
         """A restore, or a long outage, loses rows. Those clients must connect again."""
-        with self._noting_failure():
-            for (socket_id,) in self._for_threads.read(_UNKNOWN, (list(self._sockets.held()),)):
-                self._sockets.close(socket_id)
+        with self._noting_failure(), ThreadPoolExecutor(CLOSES_AT_ONCE) as threads:
+            forgotten = self._for_threads.read(_UNKNOWN, (list(self._sockets.held()),))
+            for each in [threads.submit(self._sockets.close, name) for (name,) in forgotten]:
+                each.result()
             return
         self._must_compare.set()
 
