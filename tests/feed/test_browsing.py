@@ -6,10 +6,9 @@ from datetime import timedelta
 import pytest
 
 from memory_api.db.connection import database
-from memory_api.declarations.requests import InSpace
 from memory_api.feed import browsing, reading
 from memory_api.maintenance.run import maintain
-from memory_api.memories.filters import InPeriod
+from memory_api.memories.reading import ListMemories
 from memory_api_common.addresses import address_of
 from tests.support.browsing import (
     ORDERS,
@@ -216,11 +215,13 @@ def test_bad_input_is_a_400_that_says_why(user, target, message):
     assert message in reply.json()["error"]
 
 
-def test_the_feed_ignores_none_of_the_agents_filters(user):
-    filters = InPeriod.model_fields.keys() - InSpace.model_fields.keys() - {"owner_timezone"}
+@pytest.mark.parametrize("route", ["memories", "namespaces"])
+def test_the_feed_ignores_none_of_the_agents_filters(user, route):
+    paging = {"limit", "cursor", "offset", "time_order", "temporal_axis_mode", "prefer_working"}
+    filters = ListMemories.model_fields.keys() - paging - {"owner_timezone"}
     assert "user_id" in filters
     for name in filters:
-        assert user.get(user.path(f"memories?{name}=x")).status_code == 400, name
+        assert user.get(user.path(f"{route}?{name}=x")).status_code == 400, name
 
 
 def test_a_cursor_works_only_for_its_own_route_owner_order_and_filter(service, user):

@@ -22,7 +22,8 @@ _ONLY_FOR_BROWSE = ("order", "agent_id", "status", "expires_before", "cursor")
 # Ignoring one of these would give an app every user's memories, as if they were one user's.
 _ONLY_FOR_AGENTS = (
     "user_id", "without_user", "session_id", "bucket", "scope", "path", "memory_type", "role",
-    "source", "semantic_key", "metadata", "since", "until",
+    "source", "semantic_key", "metadata", "since", "until", "path_prefix", "semantic_key_prefix",
+    "agent_id", "status", "team_id",
 )  # fmt: skip
 _BROWSE_NAMES = (*_ONLY_FOR_BROWSE, "namespace", "limit")
 # A `+` that was not escaped arrives as a space.
