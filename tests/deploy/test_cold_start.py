@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from functions import handlers
+from memory_api.db.connection import database
 from tests.deploy.tools import ROOT
 
 PROBE = """
@@ -45,7 +47,11 @@ from memory_api.db import connection, redis_store
 handlers.LOGIN_SECONDS = 60
 handlers.memories
 assert len(connection.database()._idle) == len(redis_store._store()._idle) == 1
-# A failure at the start is silent.
-assert connection.database().read(handlers._WARM_UP)
 """
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize("role", ["reader", "writer"])
+def test_each_role_may_warm_up_since_a_failure_would_be_silent(stack, role):
+    stack.become(role)
+    assert database().read(handlers._WARM_UP)

@@ -73,8 +73,9 @@ def test_a_secret_is_asked_for_with_the_signature_of_the_functions_role(
     ("replies", "outcome"),
     [
         ([(503, "down"), (200, '{"SecretString": " a ", "CreatedDate": 1.5E9}')], ("a", 1.5e9)),
-        ([(500, "down"), (500, "down")], "secret_MaxRetryError"),
-        ([(400, '{"__type": "com.amazon#AccessDeniedException"}')], "secret_AccessDeniedException"),
+        ([(400, '{"__type": "ThrottlingException"}'), (200, '{"SecretString": "a"}')], ("a", 0)),
+        ([(500, "{}")] * 2, "secret_500"),
+        ([(400, '{"__type": "aws#AccessDeniedException"}')] * 2, "secret_AccessDeniedException"),
         ([(200, '{"SecretBinary": "YQ==", "CreatedDate": 1}')], "secret_is_binary"),
         ([(200, "<html>")], "secret_DecodeError"),
     ],
@@ -84,7 +85,7 @@ def test_each_kind_of_reply_gives_the_secret_or_a_reason(service, replies, outco
 
     def answer(_):
         status, body = waiting.pop(0)
-        return Response(body, status)
+        return Response(body, status, {"retry-after": "3600"})
 
     with http.serving(Starlette(routes=[Route("/", answer, methods=["POST"])])) as url:
         service.configure(SECRETS_MANAGER_URL=url)

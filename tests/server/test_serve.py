@@ -31,6 +31,10 @@ BLOCKED = (
         ({"PUBLIC_URL": "http://memory.example.com"}, "must start with https://"),
         ({"PUBLIC_URL": "https://memory.example.com"}, "Set TRUSTED_PROXY_HOPS"),
         ({"OWNER_TOKEN_SERVICE_CREDENTIAL": "hunter2"}, "16 characters or more"),
+        (
+            {"OWNER_TOKEN_SECRET_ARN": "arn:aws:secretsmanager:a:123456789012:secret:a"},
+            "for Lambda",
+        ),
         ({"DATABASE_URL": "empty"}, "Run `memory-api migrate`"),
     ],
 )

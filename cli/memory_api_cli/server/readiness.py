@@ -5,7 +5,7 @@ import os
 from urllib.parse import SplitResult, urlsplit
 
 from memory_api.admin import check
-from memory_api.config.settings import SettingsError, settings
+from memory_api.config.settings import SETTING_NAMES, SettingsError, settings
 from memory_api.db.connection import Database
 
 SHORTEST_SERVICE_CREDENTIAL = 16
@@ -36,9 +36,8 @@ def refuse_unsafe_settings() -> None:
     problems = {
         "Set DATABASE_URL, as in postgresql://user:password@host/name.": not chosen.database_url,
         "Set REDIS_URL, as in redis://:password@host:6379.": not chosen.redis_url,
-        "Put the login in DATABASE_URL. DATABASE_SECRET_ARN is for Lambda.": (
-            chosen.database_secret_arn
-        ),
+        "Settings that end in _ARN are for Lambda. Give the secrets themselves, as in"
+        " DATABASE_URL.": any(getattr(chosen, n.lower()) for n in SETTING_NAMES if "_ARN" in n),
         "Budgets are off. Unset MEMORY_OS_ENV and MEMORY_OS_RATE_LIMIT_ENABLED, and raise any"
         " budget that is too small.": not chosen.meters_agents,
         "Set PUBLIC_URL to the address that callers use. Sign-in links are made from it.": (

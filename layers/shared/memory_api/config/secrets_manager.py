@@ -29,7 +29,14 @@ _GET_SECRET_VALUE = {
 }
 # Lambda sets these for the function's role.
 _CREDENTIAL_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-_ONE_RETRY = urllib3.Retry(1, allowed_methods=None, status_forcelist=range(500, 600))
+# Throttling is a 400 here. A request that waits for the secret has no time for Retry-After.
+_ONE_RETRY = urllib3.Retry(
+    1,
+    allowed_methods=None,
+    status_forcelist=range(400, 600),
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
 
 
 class SecretUnavailable(Unavailable):
