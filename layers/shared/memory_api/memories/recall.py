@@ -179,7 +179,7 @@ def answer(access: Access, question: Question, limit: int, *, with_variety: bool
         prefer_working=question.prefer_working,
         with_variety=with_variety,
     )
-    truncated |= ranking.is_too_long(f"{question.query} {question.hypothetical_answer or ''}")
+    truncated |= any(map(ranking.is_too_long, (question.query, question.hypothetical_answer or "")))
     return Answer(found, truncated, query, window)
 
 
