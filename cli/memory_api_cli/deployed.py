@@ -38,8 +38,8 @@ class DeployedStack:
             each["ParameterKey"]: each["ParameterValue"] for each in stack.get("Parameters", ())
         }
         # The same rule as the template's `IsProd`.
-        environment = self.parameters.get("Environment")
-        self.is_prod = environment == "prod" or (environment, name) == ("auto", "memory-api-prod")
+        kind = (self.parameters.get("Environment"), stack["StackName"])
+        self.is_prod = kind[0] == "prod" or kind == ("auto", "memory-api-prod")
         self.outputs = {out["OutputKey"]: out["OutputValue"] for out in stack.get("Outputs", ())}
         if "AdminFunctionName" not in self.outputs:
             raise OperatorError(
