@@ -114,6 +114,7 @@ def test_a_deploy_rehearsed_with_the_templates_settings(
         "SUI_GRAPHQL_URL": service.chain.url,
         "SSL_CERT_FILE": str(authority.path),
         "SOCKETS_URL": "ws://127.0.0.1:1/default",
+        "SECRETS_MANAGER_URL": os.environ["AWS_ENDPOINT_URL"],
         **LOCAL_IDS,
         **{name: value for name, value in os.environ.items() if name.startswith("AWS_")},
     }

@@ -331,7 +331,7 @@ def test_each_function_starts_with_its_settings(plan):
         assert settings.temporary_agents_enabled == (plan.parameters["TemporaryAgents"] == "true")
         assert settings.trusted_proxy_hops == int(plan.parameters["TrustedProxyHops"])
         assert settings.memory_os_env == "production"
-        assert settings.secrets_manager_url == "https://secretsmanager.us-east-1.amazonaws.com"
+        assert settings.secrets_manager_url == "https://secretsmanager.ap-southeast-2.amazonaws.com"
         for setting, value in re.findall(r"(\w+)=([^,]+)", plan.parameters["Settings"]):
             assert str(getattr(settings, setting.lower())) == value
 
