@@ -112,17 +112,19 @@ class Model:
         return 200, {"id": memory.id, "outcome": "replayed", "content": memory.content}
 
     def _remember(self, who, new_id, body):
-        old = body.get("supersedes") and self._find(who, body["supersedes"], {})
+        old = body.get("supersedes") and self._find(who, body["supersedes"], {}, deleted_too=True)
         given = {name: body[name] for name in (*SAME_COPY, "semantic_key") if name in body}
         wanted = Memory(new_id, **given)
         if old:
             wanted.user_id = wanted.user_id or old.user_id
         memory = self._holder_of_key(wanted, but=old)
         if old and body.get("dedupe"):
-            # A retry finds that its copy has already superseded the old one.
+            # A retry finds that its copy has superseded the old one, even if that is now deleted.
             copies = self._alike(wanted, SAME_COPY, but=None)
             if old.superseded_by in [copy.id for copy in copies]:
                 old, new_id = None, old.superseded_by
+        if old and old.deleted_by:
+            raise Refused(404)
         if memory:
             # The new value does not inherit the old one's expiry.
             body = {"expires_at": "never"} | body

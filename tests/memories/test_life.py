@@ -283,6 +283,15 @@ def test_only_an_exact_copy_counts_as_a_retry_of_superseding(agent, other):
     assert (reply.status_code, agent.memory(new["id"])) == (409, new)
 
 
+def test_a_retry_of_superseding_succeeds_after_the_old_memory_is_deleted(agent):
+    old = agent.remember("tea")
+    new = agent.remember("coffee", supersedes=old)
+    agent.forget(old)
+
+    assert ok(agent.try_remember("coffee", supersedes=old, dedupe=True))["id"] == new
+    assert agent.try_remember("milk", supersedes=old, dedupe=True).status_code == 404
+
+
 def test_a_memory_may_move_to_where_it_supersedes_the_holder_of_its_key(agent):
     old = agent.remember("tea", semantic_key="drink", bucket="work")
     new = agent.remember("coffee", semantic_key="drink")
