@@ -2,6 +2,7 @@ import uuid
 
 import pytest
 
+from memory_api.search import ranking
 from tests.support.writer import Writer, ok, problems
 
 HANDBOOK = "\n\n".join(
@@ -38,6 +39,25 @@ def test_a_hit_cites_the_passage_that_answers(agent, base):
     part = ok(agent.get(target, offset=citation["offset"], limit_chars=citation["length"]))
     assert part["canonical_content"] == hit["content"]
     assert ok(agent.get(target))["canonical_content"] == HANDBOOK
+
+
+def test_a_search_that_could_not_weigh_every_match_says_so(agent, base, monkeypatch):
+    def said(query):
+        context = agent.context(query, include_knowledge=True, max_items=50)
+        return search(agent, query)["truncated"], context["budget"]["truncated"]
+
+    for n in range(20):
+        add(agent, base, f"Note {n}", "tea" if n else "rare tea")
+    assert said("rare tea") == (False, False)
+    monkeypatch.setattr(ranking, "MOST_POSTINGS", 10)
+    assert (said("rare tea"), said("rare")) == ((True, True), (False, False))
+
+
+def test_a_search_says_when_it_has_not_read_all_of_its_query(agent, base, monkeypatch):
+    add(agent, base, "Handbook", HANDBOOK)
+    monkeypatch.setattr(ranking, "MOST_WORDS", 2)
+    assert not search(agent, "canteen refunds")["truncated"]
+    assert search(agent, "canteen refunds bicycles")["truncated"]
 
 
 def test_search_lists_each_published_item_once_across_pages(agent, base):

@@ -1,5 +1,6 @@
 import pytest
 
+from memory_api.search import ranking
 from tests.support.writer import ok, problems
 
 
@@ -37,6 +38,19 @@ def test_limit_stands_for_max_items(agent):
     assert len(agent.context("tea")["items"]) == 8
     assert len(agent.context("tea", limit=9)["items"]) == 9
     assert len(agent.context("tea", limit=9, max_items=2)["items"]) == 2
+
+
+def test_a_project_context_says_when_its_search_was_cut(agent, monkeypatch):
+    def is_truncated():
+        pack = ok(agent.post("/v1/projects/apollo/context", {"durable_query": "tea"}))
+        return pack["budget"]["truncated"]
+
+    agent.import_rows(
+        [{"content": f"tea {n}", "scope": "tenant:project:apollo"} for n in range(20)]
+    )
+    assert not is_truncated()
+    monkeypatch.setattr(ranking, "MOST_POSTINGS", 10)
+    assert is_truncated()
 
 
 def test_a_project_context_has_its_answers_then_its_latest_memories(agent):

@@ -12,6 +12,7 @@ from memory_api_common.replies.fields import (
     Reply,
     Score,
     Time,
+    Truncated,
     Version,
 )
 
@@ -98,3 +99,4 @@ class Passages(Reply):
     items: list[Passage]
     next_cursor: NextCursor
     meaning: MeaningUse
+    truncated: Truncated = False

@@ -71,7 +71,7 @@ def search_knowledge(access: Access, request: SearchKnowledge) -> Passages:
     """
     skipped = min(int(request.cursor), 10**9)
     query = ranking.query_of(request.query, by_meaning=request.match == "both")
-    hits = best_passages(
+    hits, is_cut = best_passages(
         access.owner,
         query,
         request.knowledge_base_id,
@@ -81,7 +81,8 @@ def search_knowledge(access: Access, request: SearchKnowledge) -> Passages:
         request.user_id,
     )
     following = str(skipped + request.limit) if len(hits) > request.limit else None
-    return Passages(hits[: request.limit], following, query.use)
+    truncated = is_cut or ranking.is_too_long(request.query)
+    return Passages(hits[: request.limit], following, query.use, truncated)
 
 
 def best_passages(
@@ -92,7 +93,8 @@ def best_passages(
     offset: int,
     least: float,
     user_id: str | None,
-) -> list[Passage]:
+) -> tuple[list[Passage], bool]:
+    """The passages, and whether a limit of work may have left some out."""
     last = min(offset + limit, MOST_HITS)
     gathering = GatherPassages(
         base, user_id, query.by_words(), last, query.direction(), PASSAGES_BY_MEANING
@@ -102,8 +104,9 @@ def best_passages(
     chosen = choosing.choose(scored, last, least)[offset:]
     loading = LoadPassages([each.number for each in chosen], user_id)
     loaded = store.run(list[Passage | None], "load_passages", owner, loading) if chosen else []
-    return [
+    passages = [
         msgspec.structs.replace(passage, score=ranking.shown_score(each.score))
         for each, passage in zip(chosen, loaded, strict=True)
         if passage
     ]
+    return passages, gathered.is_cut

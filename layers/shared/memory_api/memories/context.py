@@ -70,16 +70,18 @@ def recall_context(access: Access, request: RecallContext) -> Context:
     given = request.max_items if "max_items" in request.model_fields_set else MOST_ITEMS
     most = min(request.limit, given) if request.limit else request.max_items
     found = answer(access, request, most, with_variety=True)
+    pack = Pack(most, request.max_tokens, request.owner_timezone, truncated=found.truncated)
     candidates: list[Match | Passage] = [*found.memories]
     if request.include_knowledge and found.query.words:
         # No item has the empty user, so that leaves only the items that have none.
         user = request.user_id or ("" if request.without_user else None)
-        candidates += best_passages(
+        passages, is_cut = best_passages(
             access.owner, found.query, None, most, 0, request.threshold, user
         )
+        pack.truncated |= is_cut
+        candidates += passages
         candidates.sort(key=lambda each: each.score, reverse=True)
 
-    pack = Pack(most, request.max_tokens, request.owner_timezone, truncated=found.truncated)
     items = pack.add(candidates, found.query.words)
     if request.time_order:
         memories = request.in_asked_order([item for item in items if item.id])
@@ -122,12 +124,14 @@ def project_context(access: Access, request: ProjectContext) -> replies.ProjectC
     if request.durable_query:
         question = Question(query=request.durable_query, **labels)
         found = answer(access, question, request.max_items, with_variety=True)
+        pack.truncated |= found.truncated
         durable = pack.add(found.memories, found.query.words, share=2 / 3)
 
     latest = Question(query="*", temporal_axis_mode="updated_at", **labels)
     taken = {item.id for item in durable}
-    memories = answer(access, latest, request.max_items).memories
-    recent = pack.add([memory for memory in memories if memory.id not in taken], [])
+    listed = answer(access, latest, request.max_items)
+    pack.truncated |= listed.truncated
+    recent = pack.add([memory for memory in listed.memories if memory.id not in taken], [])
     team = None if owner == caller.owner else owner
     return replies.ProjectContext(
         ContextText(text_of(durable), durable),

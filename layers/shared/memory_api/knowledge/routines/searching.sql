@@ -66,7 +66,8 @@ BEGIN
         weighed := ARRAY(SELECT DISTINCT unnest(weighed || near));
     END IF;
     RETURN concat(
-        '{"is_cut":false,"pieces":', routines.pieces_json(totals.id, command.meant, weighed), ',"candidates":', to_json(ARRAY(
+        '{"is_cut":', routines.is_cut(q)::text, ',"pieces":', routines.pieces_json(totals.id, command.meant, weighed),
+        ',"candidates":', to_json(ARRAY(
             SELECT json_build_array(document, words, CASE WHEN document IN (SELECT unnest(weighed)) THEN size ELSE 0 END, item)
             FROM (
                 SELECT document, max(score) AS words FROM (
