@@ -42,9 +42,7 @@ def _pages(rows: Iterable[Row]) -> Iterator[tuple[list[str], list[BadLine]]]:
     refused: list[BadLine] = []
     size = 0
     for number, row in enumerate(rows, 1):
-        line, cause = _line(row)
-        # In bytes as sent, so that a page in any script also fits a request.
-        length = len(_encode(line))
+        line, length, cause = _line(row)
         if len(lines) == PAGE_LINES or (lines and size + length > PAGE_CHARACTERS):
             yield lines, refused
             lines, refused, size = [], [], 0
@@ -55,11 +53,13 @@ def _pages(rows: Iterable[Row]) -> Iterator[tuple[list[str], list[BadLine]]]:
     yield lines, refused
 
 
-def _line(row: Row) -> tuple[str, str | None]:
+def _line(row: Row) -> tuple[str, int, str | None]:
+    """Its length is in bytes as sent, so that a page in any script also fits a request."""
     try:
         line = row.strip().replace("\n", " ") if isinstance(row, str) else _encode(row).decode()
-        if len(_encode(line)) > LONGEST_LINE_BYTES:
-            return "", f"The row is over {LONGEST_LINE_BYTES} bytes"
+        if (length := len(_encode(line))) <= LONGEST_LINE_BYTES:
+            return line, length, None
+        cause = f"The row is over {LONGEST_LINE_BYTES} bytes"
     except (TypeError, ValueError, RecursionError) as error:
-        return "", f"The row cannot be written as JSON: {error}"
-    return line, None
+        cause = f"The row cannot be written as JSON: {error}"
+    return "", len('""'), cause
